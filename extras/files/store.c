@@ -1,0 +1,261 @@
+/* Saving a model with its external data.
+ *
+ * Two files cannot be replaced in one step. So where new weights are to replace old ones, they
+ * first go to a spare name and the model is switched to that; then the same is done again with the
+ * wanted name. Each switch is one rename. */
+#include "system.h"
+
+#include <string.h>
+
+enum { SMALLEST_EXTERNAL = 1024, DATA_ALIGNMENT = 4096, PROGRESS_STEP = 1 << 24 };
+
+typedef struct {
+  onnx_context *ctx;
+  onnx_model *model;
+  const char *path;
+  onnx_store_options options;
+  onnx_tensors tensors; /* all that are not temporary; later those that go to the data file */
+  uint64_t *offsets, size;
+  const char *old_file; /* the bytes of a data file that is taken over as it is, or null */
+} data_store;
+
+static void collect_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
+  onnx_tensors *tensors = (onnx_tensors *)user;
+  if (tensor->data_location == ONNX_EXTERNAL && !tensor->external_bytes.data)
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%.*s': its external data was not loaded",
+              ONNX_FORMAT(tensor->name));
+  if (!temporary && onnx_reserve(ctx, tensors, 1, sizeof(onnx_tensor *)))
+    tensors->data[tensors->count++] = tensor;
+}
+
+/* Makes a large tensor's values its raw_data, and says whether it is one. */
+static int is_large(onnx_context *ctx, onnx_tensor *tensor) {
+  int64_t count = onnx_tensor_count(tensor);
+  uint64_t size =
+      count < 0 ? 0 : ((uint64_t)count * (uint64_t)onnx_data_type_bits(tensor->data_type) + 7) / 8;
+  if (tensor->raw_data.size || size < SMALLEST_EXTERNAL)
+    return tensor->raw_data.size >= SMALLEST_EXTERNAL;
+  if (onnx_read_tensor(ctx, tensor, 0, NULL, 0)) return 0;
+  onnx_string raw = tensor->float_data.size ? tensor->float_data : tensor->double_data,
+              none = {NULL, 0};
+  if (raw.size != size) {
+    void *values = onnx_scratch(ctx, (size_t)size, 1);
+    onnx_read_tensor(ctx, tensor, tensor->data_type, values, (size_t)count);
+    const onnx_tensor *made = onnx_make_tensor(ctx, NULL, tensor->data_type, &count, 1,
+                                               tensor->data_type, values, (size_t)count);
+    if (!made) return 0;
+    raw = made->raw_data;
+  }
+  tensor->raw_data = raw;
+  tensor->float_data = tensor->double_data = tensor->int32_data = tensor->int64_data =
+      tensor->uint64_data = none;
+  return 1;
+}
+
+static void lay_out_anew(data_store *store, int external) {
+  uint32_t count = 0;
+  store->old_file = NULL;
+  store->size = 0;
+  for (size_t i = 0; i < store->tensors.count; i++)
+    if (store->tensors.data[i]->data_location == ONNX_EXTERNAL)
+      onnx_inline_tensor(store->tensors.data[i]);
+  for (size_t i = 0; external && i < store->tensors.count; i++) {
+    onnx_tensor *tensor = store->tensors.data[i];
+    if (!is_large(store->ctx, tensor)) continue;
+    tensor->external_bytes = tensor->raw_data;
+    tensor->raw_data = onnx_text(NULL);
+    tensor->data_location = ONNX_EXTERNAL;
+    store->offsets[count] = (store->size + DATA_ALIGNMENT - 1) / DATA_ALIGNMENT * DATA_ALIGNMENT;
+    store->size = store->offsets[count] + tensor->external_bytes.size;
+    store->tensors.data[count++] = tensor;
+  }
+  store->tensors.count = count;
+}
+
+/* The name of the one file beside the model that all external tensors came from; else null. */
+static const char *adopt_layout(data_store *store) {
+  const char *name = NULL;
+  for (size_t i = 0; i < store->tensors.count; i++) {
+    const onnx_tensor *tensor = store->tensors.data[i];
+    if (tensor->data_location != ONNX_EXTERNAL) continue;
+    onnx_string location = onnx_external_key(tensor, "location");
+    uint64_t offset = onnx_external_number(store->ctx, tensor, "offset", 0);
+    const char *start = tensor->external_bytes.data - offset;
+    if (!name) name = onnx_external_location(store->ctx, tensor), store->old_file = start;
+    if (!onnx_is(location, name) || strchr(name, '/') || start != store->old_file) return NULL;
+    if (store->size < offset + tensor->external_bytes.size)
+      store->size = offset + tensor->external_bytes.size;
+  }
+  return name;
+}
+
+static void point_tensors_at(data_store *store, const char *name) {
+  onnx_string location = onnx_copy_text(store->ctx, name);
+  for (size_t i = 0; !store->old_file && i < store->tensors.count; i++) {
+    onnx_tensor *tensor = store->tensors.data[i];
+    char offset[24], length[24];
+    (void)snprintf(offset, sizeof offset, "%llu", (unsigned long long)store->offsets[i]);
+    (void)snprintf(length, sizeof length, "%llu", (unsigned long long)tensor->external_bytes.size);
+    onnx_entry entries[] = {{NULL, onnx_text("location"), location},
+                            {NULL, onnx_text("offset"), onnx_copy_text(store->ctx, offset)},
+                            {NULL, onnx_text("length"), onnx_copy_text(store->ctx, length)}};
+    tensor->external_data.count = 0;
+    if (!onnx_reserve(store->ctx, &tensor->external_data, 3, sizeof *entries)) return;
+    memcpy(tensor->external_data.data, entries, sizeof entries);
+    tensor->external_data.count = 3;
+  }
+}
+
+static void write_span(const data_store *store, onnx_new_file *file, uint64_t offset,
+                       const char *data, size_t size) {
+  for (size_t done = 0, step; done < size && !onnx_failed(store->ctx); done += step) {
+    step = size - done < (size_t)PROGRESS_STEP ? size - done : (size_t)PROGRESS_STEP;
+    onnx_append_to_file(file, data + done, step);
+    if (store->options.progress)
+      store->options.progress(store->options.user, offset + done + step, store->size);
+  }
+}
+
+static void write_data(const data_store *store, const char *path) {
+  static const char padding[DATA_ALIGNMENT] = {0};
+  onnx_new_file file;
+  onnx_start_file(store->ctx, &file, path);
+  if (store->old_file) write_span(store, &file, 0, store->old_file, (size_t)store->size);
+  for (uint64_t i = 0, end = 0; !store->old_file && i < store->tensors.count; i++) {
+    onnx_string bytes = store->tensors.data[i]->external_bytes;
+    onnx_append_to_file(&file, padding, (size_t)(store->offsets[i] - end));
+    write_span(store, &file, store->offsets[i], bytes.data, bytes.size);
+    end = store->offsets[i] + bytes.size;
+  }
+  onnx_finish_file(&file);
+}
+
+static void write_model(const data_store *store) {
+  onnx_new_file file;
+  onnx_start_file(store->ctx, &file, store->path);
+  onnx_write(store->ctx, ONNX_MODEL(store->model), onnx_append_to_file, &file);
+  onnx_finish_file(&file);
+}
+
+static const char *beside(onnx_context *ctx, const char *path, const char *name) {
+  onnx_string folder = onnx_folder_of(path);
+  return onnx_join_path(ctx, folder.size ? folder : onnx_text("./"), onnx_text(name));
+}
+
+/* Writes a data file that no model uses, then the model. */
+static void switch_to(data_store *store, const char *name) {
+  const char *path = beside(store->ctx, store->path, name);
+  point_tensors_at(store, name);
+  write_data(store, path);
+  if (onnx_failed(store->ctx)) return;
+  write_model(store);
+  if (onnx_failed(store->ctx)) onnx_remove_file(path);
+}
+
+typedef struct {
+  const char *model, *data;
+  int found;
+} data_search;
+
+static void look_for_data(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
+  data_search *search = (data_search *)user;
+  (void)temporary;
+  if (!search->found && tensor->data_location == ONNX_EXTERNAL)
+    search->found = onnx_is_same_file(
+        beside(ctx, search->model, onnx_external_location(ctx, tensor)), search->data);
+}
+
+static int uses_data(const char *model_path, const char *data_path) {
+  onnx_context *ctx = onnx_create(NULL);
+  onnx_open_options options = {1, 0};
+  data_search search = {model_path, data_path, 0};
+  onnx_model *model;
+  if (onnx_sort_of_file(model_path, 1) == FILE_REGULAR &&
+      !onnx_open_model(ctx, model_path, &options, &model))
+    onnx_visit_tensors(ctx, model, look_for_data, &search);
+  onnx_destroy(ctx);
+  return search.found;
+}
+
+static int is_free(const data_store *store, const char *name) {
+  return onnx_sort_of_file(beside(store->ctx, store->path, name), 0) == FILE_MISSING &&
+         strcmp(name, store->path + onnx_folder_of(store->path).size) != 0;
+}
+
+/* Whether the data file is the old model's, and only that one's as far as can be known. */
+static int is_ours(const data_store *store, const char *name) {
+  const char *path = beside(store->ctx, store->path, name), *source = store->options.source;
+  return uses_data(store->path, path) &&
+         (!source || onnx_is_same_file(source, store->path) || !uses_data(source, path));
+}
+
+static int holds_old_file(const data_store *store, const char *name) {
+  onnx_string bytes;
+  const char *path = beside(store->ctx, store->path, name);
+  return uses_data(store->path, path) && !onnx_map_file(store->ctx, path, &bytes) &&
+         bytes.size >= store->size && !memcmp(bytes.data, store->old_file, (size_t)store->size);
+}
+
+/* The first of model.onnx.data, model.onnx.1.data... that is free, or with `or_ours` is that. */
+static const char *choose_name(const data_store *store, int or_ours) {
+  for (unsigned number = 0;; number++) {
+    char suffix[24] = ".data";
+    if (number) (void)snprintf(suffix, sizeof suffix, ".%u.data", number);
+    const char *name = onnx_join_path(
+        store->ctx, onnx_text(store->path + onnx_folder_of(store->path).size), onnx_text(suffix));
+    if (onnx_failed(store->ctx) || is_free(store, name) || (or_ours && is_ours(store, name)))
+      return name;
+  }
+}
+
+static void store_anew(data_store *store) {
+  const char *wanted = choose_name(store, 1), *spare = choose_name(store, 0);
+  if (!strcmp(store->path, "-") || onnx_sort_of_file(store->path, 1) == FILE_OTHER)
+    onnx_fail(store->ctx, ONNX_ERROR_ARGUMENT,
+              "external data needs a folder: write to a file, or move the weights inline");
+  switch_to(store, spare);
+  if (onnx_failed(store->ctx) || !strcmp(wanted, spare)) return;
+  switch_to(store, wanted);
+  if (!onnx_failed(store->ctx)) {
+    onnx_remove_file(beside(store->ctx, store->path, spare));
+    return;
+  }
+  onnx_clear(store->ctx); /* the model is whole under the spare name */
+  point_tensors_at(store, spare);
+}
+
+int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
+                     const onnx_store_options *options) {
+  size_t mark = onnx_begin(ctx);
+  data_store store;
+  uint64_t size = 0;
+  memset(&store, 0, sizeof store);
+  store.ctx = ctx;
+  store.model = model;
+  store.path = path;
+  if (options) store.options = *options;
+  onnx_visit_tensors(ctx, model, collect_tensor, &store.tensors);
+  store.offsets = (uint64_t *)onnx_scratch(ctx, store.tensors.count, sizeof *store.offsets);
+  if (!store.offsets) return onnx_end(ctx, mark);
+  uint32_t weights = store.options.weights;
+  int to_file = strcmp(path, "-") != 0 && onnx_sort_of_file(path, 1) != FILE_OTHER;
+  const char *name = weights == ONNX_WEIGHTS_AS_THEY_ARE ? adopt_layout(&store) : NULL;
+  if (weights == ONNX_WEIGHTS_AS_THEY_ARE && !to_file) weights = ONNX_WEIGHTS_INLINE;
+  if (weights == ONNX_WEIGHTS_AS_THEY_ARE && !onnx_encoded_size(ctx, ONNX_MODEL(model), &size) &&
+      size >> 31)
+    name = NULL;
+
+  if (name && to_file && is_free(&store, name)) {
+    switch_to(&store, name);
+  } else if (name && to_file && holds_old_file(&store, name)) {
+    write_model(&store);
+  } else {
+    lay_out_anew(&store, weights == ONNX_WEIGHTS_EXTERNAL ||
+                             (weights != ONNX_WEIGHTS_INLINE && (store.old_file || size >> 31)));
+    if (store.tensors.count)
+      store_anew(&store);
+    else
+      write_model(&store);
+  }
+  return onnx_end(ctx, mark);
+}

@@ -1,0 +1,64 @@
+"""Holds onnxc against the reference packages: run.py [--only A,B] [FOLDER...]
+
+Each file named suite_*.py has a function `checks(cases)` that yields (name, function, arguments).
+A check passes unless it raises. What it returns goes to the suite's `summary`, if it has one.
+"""
+
+import argparse
+import importlib
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def attempt(check):
+    name, function, arguments = check
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        try:
+            return name, None, function(*arguments)
+        except Exception as error:
+            return name, f"{type(error).__name__}: {str(error).strip()[:600]}", None
+        finally:
+            os.chdir("/")
+
+
+def main():
+    import common
+
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--only", default="")
+    parser.add_argument("--match", default="", help="only the checks with this in their names")
+    parser.add_argument("folders", nargs="*", type=Path)
+    args = parser.parse_args()
+    cases = common.find_cases([folder.resolve() for folder in args.folders])
+    passed = failed = 0
+    for file in sorted(Path(__file__).parent.glob("suite_*.py")):
+        title = file.stem.removeprefix("suite_")
+        if args.only and title not in args.only.split(","):
+            continue
+        start = time.monotonic()
+        suite = importlib.import_module(file.stem)
+        checks = [check for check in suite.checks(cases) if args.match in check[0]]
+        with multiprocessing.Pool() as pool:
+            results = pool.map(attempt, checks, chunksize=4)
+        if hasattr(suite, "summary") and not args.match:
+            values = {name: value for name, fault, value in results if not fault}
+            results.append(attempt(("summary", suite.summary, (values,))))
+        faults = [f"FAIL {title}: {name}: {fault}" for name, fault, _ in results if fault]
+        print(*faults[:40], sep="\n", end="\n" if faults else "")
+        good = len(results) - len(faults)
+        print(f"{title}: {good} of {len(results)} in {time.monotonic() - start:.0f} s", flush=True)
+        passed += good
+        failed += len(faults)
+    print(f"conformance: {passed} passed, {failed} failed")
+    sys.exit(failed > 0 or not passed)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,4 @@
+/* The firmware that flash is counted beyond. */
+#include "board.h"
+
+int firmware(void) { return 0; }

@@ -1,0 +1,60 @@
+# Targets for working on onnxc. They need Python 3 and the packages that .ci/run installs.
+VENV ?= build/venv
+PYTHON = $(VENV)/bin/python
+CASES ?= $(wildcard ../shared)
+C_FILES = $(wildcard *.[ch] extras/*/*.[ch] examples/*.c test/*.[ch] test/*/*.[ch])
+SOURCES = $(CORE) $(EXTRAS) $(CLI)
+STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
+  -Wno-format-nonliteral -Wstrict-prototypes -Wmissing-prototypes
+
+.PHONY: conformance generate format lint strict sanitize mcu bench
+
+$(VENV)/installed: tools/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+# CASES lists folders to search for cases, beside ONNX's backend tests; ONLY picks suites by name.
+conformance: $(VENV)/installed all examples
+	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
+
+GENERATORS = tools/signatures.py
+generate: $(VENV)/installed all
+	for script in $(GENERATORS); do ONNXC_BUILD=$(B) $(PYTHON) $$script $(CHECK) || exit 1; done
+
+format: $(VENV)/installed
+	clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format --quiet .
+
+TIDY = $(patsubst %,$(B)/tidy/%.ok,$(filter %.c,$(filter-out test/mcu/%,$(C_FILES))))
+$(B)/tidy/%.ok: % $(HEADERS) .clang-tidy | $(B)/tests.inc
+	@clang-tidy --quiet $< -- -std=c99 $(INCLUDES) -I$(B) -Itest 2> /dev/null
+	@mkdir -p $(@D) && touch $@
+
+lint: $(VENV)/installed $(TIDY)
+	clang-format --dry-run --Werror $(C_FILES)
+	$(VENV)/bin/ruff check --quiet . && $(VENV)/bin/ruff format --check --quiet .
+	$(VENV)/bin/mypy $(wildcard tools/*.py extras/python/*.py)
+	$(MAKE) generate CHECK=--check
+
+strict:
+	@mkdir -p $(B)
+	gcc -std=c99 $(STRICT) $(INCLUDES) -fsyntax-only $(SOURCES)
+	clang -std=c99 $(STRICT) $(INCLUDES) -fsyntax-only $(SOURCES)
+	for header in $(HEADERS); do \
+	  c++ -std=c++11 -Werror $(WARNINGS) $(INCLUDES) -fsyntax-only -x c++ $$header || exit 1; done
+	for options in -O2 '-Os -DONNX_NO_STDIO -DONNX_NO_MALLOC' '-DONNX_NO_MESSAGES -DONNX_NO_CHECKER'; do \
+	  cat $(CORE) | gcc -std=c99 $(STRICT) -I. $$options -c -x c - -o $(B)/core.o || exit 1; done
+
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+sanitize:
+	$(MAKE) B=$(B)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)' test
+
+mcu: all examples
+	test/mcu/run.sh $(B) $(CASES)
+
+$(B)/bench: $(call objects,$(wildcard test/bench/*.c)) $(B)/libonnxc.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+bench: $(VENV)/installed all $(B)/bench
+	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/bench/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
