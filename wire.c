@@ -351,7 +351,7 @@ size_t onnx_printable(onnx_string text) {
   if (first < 0xc2 || first > 0xf4 || length > text.size) return 0;
   for (size_t i = 1; i < length; i++) {
     if ((at[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (at[i] & 0x3fU);
+    code = code << 6 | ((uint8_t)at[i] & 0x3fU);
   }
   uint32_t least = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
   return code < least || code > 0x10ffff || code >> 11 == 0x1b ? 0 : length;
@@ -723,7 +723,7 @@ HOT const char *read_varint(const char *at, const char *end, uint64_t *value) {
     return at + 1;
   }
   if (SPECIALIZE && end - at > 1 && !(at[1] & 0x80)) {
-    *value = (*at & 0x7fU) | (unsigned)at[1] << 7;
+    *value = ((uint8_t)*at & 0x7fU) | (unsigned)at[1] << 7;
     return at + 2;
   }
   at = read_long_varint(at, end, &longer);
@@ -1064,7 +1064,7 @@ HOT int find_attribute_type(decoder *d, onnx_attribute *attribute, const char *a
     onnx_field field, slow;
     const char *payload = skip_tag(at, end, type_row);
     uint32_t tag = payload ? (uint32_t)type_row->number << 3 : (uint8_t)*at;
-    if (SPECIALIZE && (payload || (tag < 0x80 && !(tag & 5)))) {
+    if ((payload || (tag < 0x80 && !(tag & 5))) && SPECIALIZE) {
       at = read_payload(payload ? payload : at + 1, end, tag & 2, &field);
     } else {
       at = read_field(at, end, &slow, 0);

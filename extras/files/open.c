@@ -154,10 +154,11 @@ static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, v
   uint64_t needed =
       onnx_tensor_count(tensor) < 0 ? 0 : ((uint64_t)onnx_tensor_count(tensor) * bits + 7) / 8;
   if (!onnx_external_key(tensor, "length").data && needed) length = needed; /* others may follow */
-  if (offset > size || length > size - offset)
+  uint64_t end = offset + length; /* neither reaches 2^63 */
+  if (end > size)
     onnx_fail(ctx, ONNX_ERROR_FORMAT,
               "its external data file %s is too short: it has %lld bytes, but %lld are needed",
-              location, (long long)size, (long long)(offset + length));
+              location, (long long)size, (long long)end);
   if (length < needed)
     onnx_fail(ctx, ONNX_ERROR_INVALID,
               "its external length is %lld, but its shape needs %lld bytes", (long long)length,
