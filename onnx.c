@@ -127,6 +127,24 @@ void *onnx_map_get(const onnx_map *map, onnx_string key) {
   return slot ? map->items.data[(uint32_t)slot - 1].value : NULL;
 }
 
+/* Adds a name to a set, and says whether it is new. */
+static int is_new(onnx_context *ctx, onnx_map *set, onnx_string name) {
+  void **slot = onnx_map_put(ctx, set, name);
+  int fresh = !slot || !*slot;
+  if (slot) *slot = ctx;
+  return fresh;
+}
+
+typedef struct name_scope {
+  onnx_map names;
+  const struct name_scope *outer;
+} name_scope;
+
+static int is_defined(const name_scope *scope, onnx_string name) {
+  while (scope && !onnx_map_get(&scope->names, name)) scope = scope->outer;
+  return scope != NULL;
+}
+
 /* ---- Data types ---- */
 
 enum {
@@ -311,6 +329,13 @@ static uint64_t bits_of(const data_type_row *type, double value) {
   return type->bits == 64 ? load_bits(&value, 0, 64) : narrow(type, value);
 }
 
+/* An integer of more than 53 bits, with its lowest bits folded into one that a double keeps. A
+ * float that is rounded from that double is then the nearest to the integer itself. */
+static uint64_t rounded_to_odd(uint64_t bits, int is_signed) {
+  int fits_double = (is_signed && bits >> 63 ? 0 - bits : bits) >> 53 == 0;
+  return fits_double || !(bits & 0x7ff) ? bits : (bits & ~(uint64_t)0x7ff) | 0x800;
+}
+
 void onnx_convert(int32_t to_type, void *to, int32_t from_type, const void *from, size_t count) {
   const data_type_row *source = data_type_of(real_type(from_type));
   const data_type_row *target = data_type_of(real_type(to_type));
@@ -322,6 +347,8 @@ void onnx_convert(int32_t to_type, void *to, int32_t from_type, const void *from
   for (size_t i = 0; i < count; i++) {
     uint64_t bits = load_bits(from, i, source->bits);
     if (source->sort == IS_SIGNED) bits = sign_extended(bits, source->bits);
+    if (source->sort < IS_BOOL && target->sort >= IS_IEEE && target->bits < 64)
+      bits = rounded_to_odd(bits, source->sort == IS_SIGNED);
     if (source->sort >= IS_IEEE || target->sort >= IS_IEEE)
       bits = bits_of(target, real_of(source, source->sort == IS_BOOL ? bits != 0 : bits));
     else if (source->sort == IS_BOOL || target->sort == IS_BOOL)
@@ -400,7 +427,8 @@ onnx_tensor *onnx_make_tensor(onnx_context *ctx, const char *name, int32_t data_
   if (data_type == ONNX_STRING) {
     copy_names(ctx, &tensor->string_data, (const char *const *)values, count);
   } else if (!count || given(ctx, values, "the list of values")) {
-    size_t size = (size_t)bytes_in(data_type, elements);
+    uint64_t wanted = bytes_in(data_type, elements);
+    size_t size = wanted == (size_t)wanted ? (size_t)wanted : (size_t)-1;
     void *bytes = onnx_alloc(ctx, size, 1);
     if (!bytes) return NULL;
     onnx_convert(data_type, bytes, values_type, values, (size_t)reals);
@@ -521,6 +549,7 @@ onnx_tensor *onnx_store_typed(onnx_context *ctx, onnx_tensor *tensor) {
   const data_type_row *type = data_type_of(tensor->data_type);
   onnx_string raw = tensor->raw_data, typed = raw;
   unsigned width = entry_bits(tensor->data_type) / 8;
+  if (!type->bits || tensor->data_location == ONNX_EXTERNAL) return tensor;
   if (!raw.size) return tensor->raw_data.data = NULL, tensor;
   if (type->typed != IN(float) && type->typed != IN(double)) {
     char *to = (char *)onnx_alloc(ctx, raw.size / width, type->sort == IS_SIGNED ? 10 : width + 2);
@@ -959,20 +988,44 @@ typedef struct {
 
 static void push_item(sorter *s, sort_item *item) {
   onnx_toggle_scratch(s->ctx);
-  if (item && item->state == UNSEEN) (void)APPEND(s->ctx, s->stack, item);
+  if (item->state == UNSEEN) (void)APPEND(s->ctx, s->stack, item);
   onnx_toggle_scratch(s->ctx);
 }
 
-/* Pushes the producers of what a node and its subgraphs read; with `sort`, sorts those. */
-static void push_producers(sorter *s, const onnx_node *node, int sort) {
-  for (size_t i = node->input.count; i--;)
-    push_item(s, (sort_item *)onnx_map_get(&s->producers, node->input.data[i]));
+static void push_producer(sorter *s, onnx_string name, const name_scope *inner) {
+  sort_item *item = (sort_item *)onnx_map_get(&s->producers, name);
+  if (!item || is_defined(inner, name)) return;
+  if (item->state == WAITING)
+    onnx_fail(s->ctx, ONNX_ERROR_INVALID, "the nodes form a cycle: '%.*s' depends on itself",
+              ONNX_FORMAT(name));
+  push_item(s, item);
+}
+
+/* What a subgraph defines is its own, even if a node outside has an output of that name. */
+static void define_locals(onnx_context *ctx, const onnx_graph *graph, onnx_map *names) {
+  for (size_t i = 0; i < graph->input.count; i++) is_new(ctx, names, graph->input.data[i]->name);
+  for (size_t i = 0; i < graph->initializer.count; i++)
+    is_new(ctx, names, graph->initializer.data[i]->name);
+  for (size_t i = 0; i < graph->node.count; i++)
+    for (size_t k = 0; k < graph->node.data[i]->output.count; k++)
+      is_new(ctx, names, graph->node.data[i]->output.data[k]);
+}
+
+/* Pushes the producers of what a node and its subgraphs read, and sorts its own subgraphs. */
+static void push_producers(sorter *s, const onnx_node *node, const name_scope *inner) {
+  for (size_t i = node->input.count; i--;) push_producer(s, node->input.data[i], inner);
   for (size_t i = 0, count; i < node->attribute.count; i++) {
     onnx_graph *const *graphs = onnx_get_graphs(&node->attribute.data[i], &count);
     for (size_t g = 0; g < count && onnx_nest(s->ctx, 3); g++) {
-      if (sort) onnx_sort_nodes(s->ctx, graphs[g]);
+      name_scope scope;
+      memset(&scope, 0, sizeof scope);
+      scope.outer = inner;
+      if (!inner) onnx_sort_nodes(s->ctx, graphs[g]);
+      define_locals(s->ctx, graphs[g], &scope.names);
       for (size_t k = 0; k < graphs[g]->node.count; k++)
-        push_producers(s, graphs[g]->node.data[k], 0);
+        push_producers(s, graphs[g]->node.data[k], &scope);
+      for (size_t k = 0; k < graphs[g]->output.count; k++)
+        push_producer(s, graphs[g]->output.data[k]->name, &scope);
       onnx_nest(s->ctx, -3);
     }
   }
@@ -999,7 +1052,7 @@ int onnx_sort_nodes(onnx_context *ctx, onnx_graph *graph) {
       sort_item *item = s.stack.data[s.stack.count - 1];
       if (item->state == UNSEEN) {
         item->state = WAITING;
-        push_producers(&s, item->node, 1);
+        push_producers(&s, item->node, NULL);
         continue;
       }
       if (item->state == WAITING) *next++ = item->node;
@@ -1420,11 +1473,6 @@ typedef struct {
   const char *opsets;
 } signature;
 
-typedef struct check_scope {
-  onnx_map names;
-  const struct check_scope *outer;
-} check_scope;
-
 typedef struct {
   onnx_context *ctx;
   int64_t ir_version;
@@ -1766,20 +1814,7 @@ static const char *type_lacks(const onnx_type *type) {
 
 /* ---- The checker: nodes and graphs ---- */
 
-static void check_graph(checker *c, const onnx_graph *graph, const check_scope *outer);
-
-/* Adds a name to a set, and says whether it is new. */
-static int is_new(checker *c, onnx_map *set, onnx_string name) {
-  void **slot = onnx_map_put(c->ctx, set, name);
-  int fresh = !slot || !*slot;
-  if (slot) *slot = c;
-  return fresh;
-}
-
-static int is_defined(const check_scope *scope, onnx_string name) {
-  while (scope && !onnx_map_get(&scope->names, name)) scope = scope->outer;
-  return scope != NULL;
-}
+static void check_graph(checker *c, const onnx_graph *graph, const name_scope *outer);
 
 /* The attribute type that a field among the unknown bytes is a value for, or 0. */
 static int32_t type_of_surplus(const onnx_field *field) {
@@ -1808,7 +1843,7 @@ static int holds_value(const onnx_attribute *attribute) {
   }
 }
 
-static void check_attribute(checker *c, const onnx_attribute *attribute, const check_scope *scope) {
+static void check_attribute(checker *c, const onnx_attribute *attribute, const name_scope *scope) {
   int32_t type = attribute->type, held = 0;
   int typed = is_present(type, attribute->rare, 20);
   size_t count;
@@ -1841,7 +1876,7 @@ static const onnx_opset *import_in(const onnx_map *imports, onnx_string domain) 
   return (const onnx_opset *)import;
 }
 
-static void check_node(checker *c, const onnx_node *node, check_scope *scope) {
+static void check_node(checker *c, const onnx_node *node, name_scope *scope) {
   const onnx_opset *import = import_in(&c->imports, node->domain);
   const onnx_attribute *attributes = node->attribute.data;
   onnx_map seen;
@@ -1855,7 +1890,7 @@ static void check_node(checker *c, const onnx_node *node, check_scope *scope) {
   if (!import)
     REJECT(c, "domain '%.*s' is not imported: add it to opset_import", ONNX_FORMAT(node->domain));
   for (size_t i = 0; i < node->attribute.count && !onnx_failed(c->ctx); i++) {
-    int repeated = node->attribute.count > 16 && !is_new(c, &seen, attributes[i].name);
+    int repeated = node->attribute.count > 16 && !is_new(c->ctx, &seen, attributes[i].name);
     for (size_t k = 0; node->attribute.count <= 16 && k < i; k++)
       repeated |= onnx_same(attributes[k].name, attributes[i].name);
     if (repeated) REJECT(c, "it is given twice");
@@ -1866,13 +1901,13 @@ static void check_node(checker *c, const onnx_node *node, check_scope *scope) {
   if (import) check_signature(c, node, import->version);
   for (size_t i = 0; i < node->output.count; i++) {
     onnx_string name = node->output.data[i];
-    if (name.size && (is_defined(scope->outer, name) || !is_new(c, &scope->names, name)))
+    if (name.size && (is_defined(scope->outer, name) || !is_new(c->ctx, &scope->names, name)))
       REJECT(c, "output '%.*s' is defined already: each value needs a name of its own",
              ONNX_FORMAT(name));
   }
 }
 
-static void check_nodes(checker *c, const onnx_graph *graph, check_scope *scope) {
+static void check_nodes(checker *c, const onnx_graph *graph, name_scope *scope) {
   for (size_t i = 0; i < graph->node.count && !onnx_failed(c->ctx); i++) {
     const onnx_node *node = graph->node.data[i];
     check_node(c, node, scope);
@@ -1893,29 +1928,29 @@ static void check_interface(checker *c, const onnx_value_infos *list, const char
   }
 }
 
-static void define_inputs(checker *c, const onnx_graph *graph, check_scope *scope,
-                          const check_scope *outer) {
+static void define_inputs(checker *c, const onnx_graph *graph, name_scope *scope,
+                          const name_scope *outer) {
   memset(scope, 0, sizeof *scope);
   scope->outer = outer;
   onnx_map_reserve(c->ctx, &scope->names,
                    (size_t)graph->input.count + graph->initializer.count + graph->node.count + 16);
   for (size_t i = 0; i < graph->input.count; i++)
-    if (!is_new(c, &scope->names, graph->input.data[i]->name))
+    if (!is_new(c->ctx, &scope->names, graph->input.data[i]->name))
       REJECT(c, "input[%zu]: '%.*s' is listed twice", i, ONNX_FORMAT(graph->input.data[i]->name));
 }
 
-static void define_initializer(checker *c, onnx_map *seen, check_scope *scope, onnx_string name,
+static void define_initializer(checker *c, onnx_map *seen, name_scope *scope, onnx_string name,
                                int must_be_input) {
   if (!name.size) REJECT(c, "it has no name");
-  if (!is_new(c, seen, name))
+  if (!is_new(c->ctx, seen, name))
     REJECT(c, "another initializer is named '%.*s' too", ONNX_FORMAT(name));
-  if (is_new(c, &scope->names, name) && must_be_input)
+  if (is_new(c->ctx, &scope->names, name) && must_be_input)
     REJECT(c, "'%.*s' must also be a graph input, unless ir_version is 4 or more",
            ONNX_FORMAT(name));
 }
 
-static void check_graph(checker *c, const onnx_graph *graph, const check_scope *outer) {
-  check_scope scope;
+static void check_graph(checker *c, const onnx_graph *graph, const name_scope *outer) {
+  name_scope scope;
   onnx_map seen;
   onnx_string rest = onnx_unknown(graph), sparse;
   if (!onnx_nest(c->ctx, outer ? 3 : 2)) return;
@@ -1955,7 +1990,7 @@ static void add_imports(checker *c, onnx_map *imports, const onnx_opsets *list, 
 
 static void check_function(checker *c, const onnx_function *function, const onnx_map *shared) {
   const onnx_graph *body = &function->body;
-  check_scope scope;
+  name_scope scope;
   onnx_map outputs, attributes;
   memset(&outputs, 0, sizeof outputs);
   attributes = c->imports = outputs;
@@ -1963,10 +1998,10 @@ static void check_function(checker *c, const onnx_function *function, const onnx
   if (!body->name.size || !function->domain.data) REJECT(c, "it needs a name and a domain");
   define_inputs(c, body, &scope, NULL);
   for (size_t i = 0; i < body->output.count; i++)
-    if (!is_new(c, &outputs, body->output.data[i]->name))
+    if (!is_new(c->ctx, &outputs, body->output.data[i]->name))
       REJECT(c, "output[%zu] is listed twice", i);
   for (size_t i = 0; i < function->attribute.count; i++)
-    if (!is_new(c, &attributes, function->attribute.data[i]))
+    if (!is_new(c->ctx, &attributes, function->attribute.data[i]))
       REJECT(c, "attribute[%zu] is listed twice", i);
   check_nodes(c, body, &scope);
   for (size_t i = 0; i < body->node.count; i++) {
@@ -2012,7 +2047,7 @@ int onnx_check_model(onnx_context *ctx, const onnx_model *model) {
     REJECT(c, "ir_version: %lld is newer than this checker's %d", (long long)model->ir_version,
            ONNX_NEWEST_IR);
   for (size_t i = 0; model->rare && i < model->rare->metadata_props.count; i++)
-    if (!is_new(c, &keys, model->rare->metadata_props.data[i].key))
+    if (!is_new(c->ctx, &keys, model->rare->metadata_props.data[i].key))
       REJECT(c, "metadata_props[%zu]: its key is given twice", i);
   if ((model->ir_version >= 3) != (model->opset_import.count != 0))
     REJECT(c, "opset_import: a model has one if and only if its ir_version is 3 or more");

@@ -30,6 +30,11 @@
 #else
 #define APART static
 #endif
+#if SPECIALIZE /* a leaf's locals must not swell the frame of an interpreter that recurses */
+#define LEAF HOT
+#else
+#define LEAF APART
+#endif
 
 #ifdef ONNX_NO_MESSAGES
 #define FAIL(ctx, code, ...) stick((ctx), (code))
@@ -276,9 +281,10 @@ int onnx_reserve(onnx_context *ctx, void *list, size_t more, size_t size) {
   if (onnx_failed(ctx)) return 0;
   any_list old = load_list(list), grown = old;
   if (old.capacity >= old.count && more <= old.capacity - old.count) return 1;
-  if (more > MAX_MESSAGE_SIZE - old.count)
+  if (old.count > MAX_MESSAGE_SIZE || more > MAX_MESSAGE_SIZE - old.count)
     return !FAIL(ctx, ONNX_ERROR_LIMIT, "a list cannot hold 2^31 items");
   grown.capacity = old.count + (more > old.count || !more ? (uint32_t)more : old.count);
+  if (grown.capacity > MAX_MESSAGE_SIZE) grown.capacity = MAX_MESSAGE_SIZE;
   grown.data = (char *)onnx_alloc(ctx, grown.capacity, size);
   if (!grown.data) return 0;
   if (old.count) memcpy(grown.data, old.data, old.count * size);
@@ -817,9 +823,18 @@ HOT const char *skip_tag(const char *at, const char *end, const field_row *row) 
  * gets exact allocations; lists that come in pieces grow by doubling. A dry run follows the same
  * steps and stores nothing: it measures, and it vets the messages that stay as bytes. */
 
+/* A message that has its place, and whose own fields are to be decoded next. */
+typedef struct {
+  const field_row *row; /* null if there is none */
+  char *part;
+  onnx_string bytes;
+  long index; /* in its list, or -1 */
+} inner_message;
+
 typedef struct {
   onnx_context *ctx;
   const char *begin, *end; /* of the input */
+  inner_message inner;     /* from decode_field, which leaves the stack before the recursion */
   uint32_t depth_left;
   uint8_t dry, merged, located;
   size_t needed;    /* by the dry run so far */
@@ -853,7 +868,7 @@ APART int mark_present(decoder *d, char *part, unsigned bit) {
 
 /* Bytes are borrowed while they are adjacent in the input; a copy has room to a power of two. */
 static int append_bytes(decoder *d, onnx_string *to, onnx_string more) {
-  int borrowed = (uintptr_t)to->data - (uintptr_t)d->begin <= (size_t)(d->end - d->begin);
+  int borrowed = (uintptr_t)to->data - (uintptr_t)d->begin < (size_t)(d->end - d->begin);
   size_t size = to->size + more.size, room = 8;
   if (!to->size) {
     *to = more;
@@ -932,9 +947,19 @@ APART int fail_to_read(decoder *d, int kind, const char *at, const char *end,
   return row ? fail_within(d, row, -1) : 0;
 }
 
-/* Stores one value. `at` and `end` bound the rest of the message, where more items may follow. */
+HOT int descend(decoder *d, const inner_message *inner) {
+  const field_row *row = inner->row;
+  const char *at = inner->bytes.data;
+  long index = inner->index;
+  int ok = d->dry ? decode_dry(d, row->type, inner->bytes)
+                  : decode_message(d, row->type, inner->part, at, at + inner->bytes.size);
+  return ok || fail_within(d, row, index);
+}
+
+/* Stores one value, or for a message fills `inner`. `at` and `end` bound the rest of this message,
+ * where more items may follow. */
 HOT int store(decoder *d, int kind, const field_row *row, char *part, const onnx_field *field,
-              const char *at, const char *end) {
+              const char *at, const char *end, inner_message *inner) {
   char *base = row->held & IN_RARE ? (char *)claim_rare(d, part) : part;
   int held = held_as(row), fresh = held == HELD_LIST;
   long index = -1;
@@ -975,11 +1000,12 @@ HOT int store(decoder *d, int kind, const field_row *row, char *part, const onnx
     } else if (!fresh) {
       d->merged = 1;
     }
-    if (d->dry) return decode_dry(d, row->type, field->bytes) || fail_within(d, row, index);
-    if (fresh) memset(slot, 0, value_size(row));
-    at = field->bytes.data;
-    return decode_message(d, row->type, slot, at, at + field->bytes.size) ||
-           fail_within(d, row, index);
+    if (fresh && !d->dry) memset(slot, 0, value_size(row));
+    inner->row = row;
+    inner->part = slot;
+    inner->bytes = field->bytes;
+    inner->index = index;
+    return 1;
   }
   if (!is_number(row)) {
     *(onnx_string *)(void *)slot = field->bytes;
@@ -1038,26 +1064,28 @@ APART const char *decode_field(decoder *d, int kind, char *part, const char *at,
   if (packed < 0) field.value = 0;
   if (!next || packed < 0) return fail_to_read(d, kind, at, end, &field), (const char *)NULL;
   *last = field.number;
+  d->inner.row = NULL;
   if (!row || !has_place(row, kind, part)) {
     ok = keep(d, row, part, &field, slice(at, (size_t)(next - at)), late);
+    d->inner.row = NULL; /* vetting a message has used it */
   } else if (held_as(row) == HELD_PACKED) {
     ok = append_bytes(d, (onnx_string *)(void *)(part + row->offset), field.bytes);
   } else if (!is_packed(row, &field)) {
-    ok = store(d, kind, row, part, &field, next, end);
+    ok = store(d, kind, row, part, &field, next, end, &d->inner);
   } else if (packed) {
     any_list list = load_list(part + row->offset);
     if ((size_t)packed > list.capacity - list.count)
       ok = grow_list(d, &list, (size_t)packed, item_size(row));
     memcpy(part + row->offset, &list, sizeof list);
     for (onnx_string run = field.bytes; ok && next_packed(&run, row, &field);)
-      ok = store(d, kind, row, part, &field, end, end);
+      ok = store(d, kind, row, part, &field, end, end, &d->inner);
   }
   return ok ? next : NULL;
 }
 
 /* An attribute's type comes after its value, yet says where that goes. */
-HOT int find_attribute_type(decoder *d, onnx_attribute *attribute, const char *at,
-                            const char *end) {
+LEAF int find_attribute_type(decoder *d, onnx_attribute *attribute, const char *at,
+                             const char *end) {
   const field_row *type_row = &attribute_rows[14];
   unsigned numbers = 0;
   while (at && at < end) {
@@ -1094,6 +1122,7 @@ HOT int decode_fields(decoder *d, int kind, int in_order, char *part, const char
     for (int i = 0; i < rows; i++) {
       const field_row *row = &messages[kind].rows[i];
       onnx_field field;
+      inner_message inner;
       if (!has_place(row, kind, part) || row->type == AS_ATTRIBUTE_TYPE) {
         const char *next = row->type == AS_ATTRIBUTE_TYPE && type ? skip_tag(at, end, row) : NULL;
         if (next && end - next == 1 && *next == type) return 1;
@@ -1101,14 +1130,15 @@ HOT int decode_fields(decoder *d, int kind, int in_order, char *part, const char
       }
       for (const char *next; (next = skip_tag(at, end, row)) != NULL; at = next) {
         if ((next = read_payload(next, end, wire_type_of(row), &field)) == NULL) break;
-        if (!store(d, kind, row, part, &field, next, end)) return 0;
+        if (!store(d, kind, row, part, &field, next, end, &inner)) return 0;
+        if (is_message(row) && !descend(d, &inner)) return 0;
         if (next == end) return 1;
         last = row->number;
       }
     }
     uint32_t number = last;
     at = decode_field(d, kind, part, at, end, &number);
-    if (!at) return 0;
+    if (!at || (d->inner.row && !descend(d, &d->inner))) return 0;
     last = number;
     if (kind == ONNX_KIND_ATTRIBUTE) ((onnx_attribute *)(void *)part)->type = type;
   }
@@ -1457,7 +1487,7 @@ int onnx_encode_into(onnx_context *ctx, int kind, const void *part, void *buffer
 int onnx_write(onnx_context *ctx, int kind, const void *part, onnx_writer writer, void *user) {
   encoder e;
   size_t mark = onnx_begin(ctx);
-  is_kind(ctx, kind);
+  if (is_kind(ctx, kind) && !writer) FAIL(ctx, ONNX_ERROR_ARGUMENT, "the writer is null");
   uint64_t size = measure(&e, ctx, kind, part, 1);
   size_t limit = size > 1 << 20 ? 1 << 16 : 232;
   e.writer = writer;

@@ -131,8 +131,13 @@ static void vet_path(onnx_context *ctx, const data_loader *loader, const char *l
 
 static const onnx_string *map_location(onnx_context *ctx, data_loader *loader,
                                        const char *location) {
-  void **slot = onnx_map_put(ctx, &loader->files, onnx_text(location));
-  if (!slot || *slot) return slot ? (const onnx_string *)*slot : NULL;
+  const void *known = onnx_map_get(&loader->files, onnx_text(location));
+  if (known) return (const onnx_string *)known;
+  onnx_string key = onnx_copy_text(ctx, location);
+  onnx_toggle_scratch(ctx); /* the map must last: scratch memory goes with a temporary tensor */
+  void **slot = onnx_map_put(ctx, &loader->files, key);
+  onnx_toggle_scratch(ctx);
+  if (!slot) return NULL;
   onnx_string *bytes = (onnx_string *)(*slot = onnx_alloc(ctx, 1, sizeof *bytes));
   vet_path(ctx, loader, location);
   const char *path = onnx_join_path(ctx, loader->folder.size ? loader->folder : onnx_text("./"),
@@ -141,13 +146,9 @@ static const onnx_string *map_location(onnx_context *ctx, data_loader *loader,
 }
 
 static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
-  data_loader own = *(data_loader *)user; /* scratch memory goes with a temporary tensor */
   if (tensor->data_location != ONNX_EXTERNAL) return;
-  memset(&own.files, 0, sizeof own.files);
   const char *location = onnx_external_location(ctx, tensor);
-  const onnx_string *file =
-      (const onnx_string *)onnx_map_get(&((data_loader *)user)->files, onnx_text(location));
-  if (!file) file = map_location(ctx, temporary ? &own : (data_loader *)user, location);
+  const onnx_string *file = map_location(ctx, (data_loader *)user, location);
   uint64_t size = file ? file->size : 0, offset = onnx_external_number(ctx, tensor, "offset", 0);
   uint64_t length = onnx_external_number(ctx, tensor, "length", offset < size ? size - offset : 0);
   uint64_t bits = (uint64_t)onnx_data_type_bits(tensor->data_type);

@@ -5,18 +5,29 @@
  * wanted name. Each switch is one rename. */
 #include "system.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum { SMALLEST_EXTERNAL = 1024, DATA_ALIGNMENT = 4096, PROGRESS_STEP = 1 << 24 };
+
+/* Writers align to this at most: a wider gap is where weights were that the model has lost. */
+#define WIDEST_PADDING 65536U
+
+typedef struct {
+  onnx_tensor *tensor;
+  uint64_t offset;
+} data_piece;
 
 typedef struct {
   onnx_context *ctx;
   onnx_model *model;
   const char *path;
   onnx_store_options options;
-  onnx_tensors tensors; /* all that are not temporary; later those that go to the data file */
-  uint64_t *offsets, size;
-  const char *old_file; /* the bytes of a data file that is taken over as it is, or null */
+  onnx_tensors tensors; /* all that are not temporary */
+  data_piece *pieces;   /* of the data file, by offset */
+  size_t count;
+  uint64_t size;
+  int has_gaps;
 } data_store;
 
 static void collect_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
@@ -53,48 +64,69 @@ static int is_large(onnx_context *ctx, onnx_tensor *tensor) {
 }
 
 static void lay_out_anew(data_store *store, int external) {
-  uint32_t count = 0;
-  store->old_file = NULL;
+  store->count = 0;
   store->size = 0;
   for (size_t i = 0; i < store->tensors.count; i++)
     if (store->tensors.data[i]->data_location == ONNX_EXTERNAL)
       onnx_inline_tensor(store->tensors.data[i]);
   for (size_t i = 0; external && i < store->tensors.count; i++) {
     onnx_tensor *tensor = store->tensors.data[i];
-    if (!is_large(store->ctx, tensor)) continue;
+    size_t mark = onnx_begin(store->ctx);
+    /* One that is external by now stands twice in the model, and has its piece. */
+    int moves = tensor->data_location != ONNX_EXTERNAL && is_large(store->ctx, tensor);
+    if (onnx_end(store->ctx, mark) || !moves) continue;
+    data_piece *piece = &store->pieces[store->count++];
     tensor->external_bytes = tensor->raw_data;
     tensor->raw_data = onnx_text(NULL);
     tensor->data_location = ONNX_EXTERNAL;
-    store->offsets[count] = (store->size + DATA_ALIGNMENT - 1) / DATA_ALIGNMENT * DATA_ALIGNMENT;
-    store->size = store->offsets[count] + tensor->external_bytes.size;
-    store->tensors.data[count++] = tensor;
+    piece->tensor = tensor;
+    piece->offset = (store->size + DATA_ALIGNMENT - 1) / DATA_ALIGNMENT * DATA_ALIGNMENT;
+    store->size = piece->offset + tensor->external_bytes.size;
   }
-  store->tensors.count = count;
 }
 
-/* The name of the one file beside the model that all external tensors came from; else null. */
+static int by_offset(const void *a, const void *b) {
+  const data_piece *x = (const data_piece *)a, *y = (const data_piece *)b;
+  if (x->offset != y->offset) return x->offset < y->offset ? -1 : 1;
+  return (x->tensor->external_bytes.size != 0) - (y->tensor->external_bytes.size != 0);
+}
+
+/* Takes the layout from the tensors, if they all lie in one file beside the model and do not
+ * overlap unless they are equal. Returns the name of that file, or null. */
 static const char *adopt_layout(data_store *store) {
+  onnx_context *ctx = store->ctx;
   const char *name = NULL;
   for (size_t i = 0; i < store->tensors.count; i++) {
-    const onnx_tensor *tensor = store->tensors.data[i];
+    onnx_tensor *tensor = store->tensors.data[i];
+    uint64_t size = tensor->external_bytes.size;
     if (tensor->data_location != ONNX_EXTERNAL) continue;
     onnx_string location = onnx_external_key(tensor, "location");
-    uint64_t offset = onnx_external_number(store->ctx, tensor, "offset", 0);
-    const char *start = tensor->external_bytes.data - offset;
-    if (!name) name = onnx_external_location(store->ctx, tensor), store->old_file = start;
-    if (!onnx_is(location, name) || strchr(name, '/') || start != store->old_file) return NULL;
-    if (store->size < offset + tensor->external_bytes.size)
-      store->size = offset + tensor->external_bytes.size;
+    store->pieces[store->count].tensor = tensor;
+    store->pieces[store->count++].offset = onnx_external_number(ctx, tensor, "offset", 0);
+    if (!location.size) return NULL;
+    if (!name) name = onnx_external_location(ctx, tensor);
+    if (!onnx_is(location, name) || strchr(name, '/') ||
+        onnx_external_number(ctx, tensor, "length", size) != size)
+      return NULL;
+  }
+  qsort(store->pieces, store->count, sizeof *store->pieces, by_offset);
+  for (const data_piece *piece = store->pieces; piece < store->pieces + store->count; piece++) {
+    onnx_string bytes = piece->tensor->external_bytes;
+    if (piece->offset < store->size &&
+        (piece->offset != piece[-1].offset || !onnx_same(bytes, piece[-1].tensor->external_bytes)))
+      return NULL;
+    store->has_gaps |= piece->offset >= store->size + WIDEST_PADDING;
+    store->size = piece->offset + bytes.size;
   }
   return name;
 }
 
 static void point_tensors_at(data_store *store, const char *name) {
   onnx_string location = onnx_copy_text(store->ctx, name);
-  for (size_t i = 0; !store->old_file && i < store->tensors.count; i++) {
-    onnx_tensor *tensor = store->tensors.data[i];
+  for (size_t i = 0; i < store->count; i++) {
+    onnx_tensor *tensor = store->pieces[i].tensor;
     char offset[24], length[24];
-    (void)snprintf(offset, sizeof offset, "%llu", (unsigned long long)store->offsets[i]);
+    (void)snprintf(offset, sizeof offset, "%llu", (unsigned long long)store->pieces[i].offset);
     (void)snprintf(length, sizeof length, "%llu", (unsigned long long)tensor->external_bytes.size);
     onnx_entry entries[] = {{NULL, onnx_text("location"), location},
                             {NULL, onnx_text("offset"), onnx_copy_text(store->ctx, offset)},
@@ -120,12 +152,16 @@ static void write_data(const data_store *store, const char *path) {
   static const char padding[DATA_ALIGNMENT] = {0};
   onnx_new_file file;
   onnx_start_file(store->ctx, &file, path);
-  if (store->old_file) write_span(store, &file, 0, store->old_file, (size_t)store->size);
-  for (uint64_t i = 0, end = 0; !store->old_file && i < store->tensors.count; i++) {
-    onnx_string bytes = store->tensors.data[i]->external_bytes;
-    onnx_append_to_file(&file, padding, (size_t)(store->offsets[i] - end));
-    write_span(store, &file, store->offsets[i], bytes.data, bytes.size);
-    end = store->offsets[i] + bytes.size;
+  uint64_t end = 0;
+  for (const data_piece *piece = store->pieces; piece < store->pieces + store->count; piece++) {
+    onnx_string bytes = piece->tensor->external_bytes;
+    if (piece->offset < end) continue; /* it equals the one before */
+    for (uint64_t step; end < piece->offset; end += step) {
+      step = piece->offset - end < sizeof padding ? piece->offset - end : sizeof padding;
+      onnx_append_to_file(&file, padding, (size_t)step);
+    }
+    write_span(store, &file, end, bytes.data, bytes.size);
+    end += bytes.size;
   }
   onnx_finish_file(&file);
 }
@@ -145,7 +181,6 @@ static const char *beside(onnx_context *ctx, const char *path, const char *name)
 /* Writes a data file that no model uses, then the model. */
 static void switch_to(data_store *store, const char *name) {
   const char *path = beside(store->ctx, store->path, name);
-  point_tensors_at(store, name);
   write_data(store, path);
   if (onnx_failed(store->ctx)) return;
   write_model(store);
@@ -185,27 +220,41 @@ static int is_free(const data_store *store, const char *name) {
 /* Whether the data file is the old model's, and only that one's as far as can be known. */
 static int is_ours(const data_store *store, const char *name) {
   const char *path = beside(store->ctx, store->path, name), *source = store->options.source;
-  return uses_data(store->path, path) &&
+  return onnx_sort_of_file(path, 0) == FILE_REGULAR && uses_data(store->path, path) &&
          (!source || onnx_is_same_file(source, store->path) || !uses_data(source, path));
 }
 
-static int holds_old_file(const data_store *store, const char *name) {
-  onnx_string bytes;
+/* Whether the old model's data file has every piece in its place already. */
+static int holds_pieces(const data_store *store, const char *name) {
   const char *path = beside(store->ctx, store->path, name);
-  return uses_data(store->path, path) && !onnx_map_file(store->ctx, path, &bytes) &&
-         bytes.size >= store->size && !memcmp(bytes.data, store->old_file, (size_t)store->size);
+  onnx_context *ctx = onnx_create(NULL);
+  onnx_string file;
+  int holds = onnx_sort_of_file(path, 1) == FILE_REGULAR && uses_data(store->path, path) &&
+              !onnx_map_file(ctx, path, &file) && file.size >= store->size;
+  for (size_t i = 0; holds && i < store->count; i++) {
+    onnx_string bytes = store->pieces[i].tensor->external_bytes;
+    holds = !memcmp(file.data + store->pieces[i].offset, bytes.data, bytes.size);
+  }
+  onnx_destroy(ctx);
+  return holds;
 }
 
-/* The first of model.onnx.data, model.onnx.1.data... that is free, or with `or_ours` is that. */
+/* The first of model.onnx.data, model.onnx.1.data... that is free, or with `or_ours` is that.
+ * Readers take a backslash, a colon or two dots in a location for a way out of the folder. */
 static const char *choose_name(const data_store *store, int or_ours) {
-  for (unsigned number = 0;; number++) {
-    char suffix[24] = ".data";
-    if (number) (void)snprintf(suffix, sizeof suffix, ".%u.data", number);
-    const char *name = onnx_join_path(
-        store->ctx, onnx_text(store->path + onnx_folder_of(store->path).size), onnx_text(suffix));
-    if (onnx_failed(store->ctx) || is_free(store, name) || (or_ours && is_ours(store, name)))
-      return name;
+  const char *stem = store->path + onnx_folder_of(store->path).size;
+  size_t capacity = strlen(stem) + 24;
+  char *name = (char *)onnx_scratch(store->ctx, capacity, 1);
+  for (unsigned number = 0; name && !onnx_failed(store->ctx); number++) {
+    if (number)
+      (void)snprintf(name, capacity, "%s.%u.data", stem, number);
+    else
+      (void)snprintf(name, capacity, "%s.data", stem);
+    for (char *at = name; *at; at++)
+      if (*at == '\\' || *at == ':' || (*at == '.' && at[1] == '.')) *at = '_';
+    if (is_free(store, name) || (or_ours && is_ours(store, name))) return name;
   }
+  return "";
 }
 
 static void store_anew(data_store *store) {
@@ -213,8 +262,10 @@ static void store_anew(data_store *store) {
   if (!strcmp(store->path, "-") || onnx_sort_of_file(store->path, 1) == FILE_OTHER)
     onnx_fail(store->ctx, ONNX_ERROR_ARGUMENT,
               "external data needs a folder: write to a file, or move the weights inline");
+  point_tensors_at(store, spare);
   switch_to(store, spare);
   if (onnx_failed(store->ctx) || !strcmp(wanted, spare)) return;
+  point_tensors_at(store, wanted);
   switch_to(store, wanted);
   if (!onnx_failed(store->ctx)) {
     onnx_remove_file(beside(store->ctx, store->path, spare));
@@ -235,24 +286,21 @@ int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
   store.path = path;
   if (options) store.options = *options;
   onnx_visit_tensors(ctx, model, collect_tensor, &store.tensors);
-  store.offsets = (uint64_t *)onnx_scratch(ctx, store.tensors.count, sizeof *store.offsets);
-  if (!store.offsets) return onnx_end(ctx, mark);
-  uint32_t weights = store.options.weights;
+  store.pieces = (data_piece *)onnx_scratch(ctx, store.tensors.count, sizeof *store.pieces);
+  if (!store.pieces) return onnx_end(ctx, mark);
   int to_file = strcmp(path, "-") != 0 && onnx_sort_of_file(path, 1) != FILE_OTHER;
-  const char *name = weights == ONNX_WEIGHTS_AS_THEY_ARE ? adopt_layout(&store) : NULL;
-  if (weights == ONNX_WEIGHTS_AS_THEY_ARE && !to_file) weights = ONNX_WEIGHTS_INLINE;
-  if (weights == ONNX_WEIGHTS_AS_THEY_ARE && !onnx_encoded_size(ctx, ONNX_MODEL(model), &size) &&
-      size >> 31)
-    name = NULL;
+  int as_they_are = to_file && store.options.weights == ONNX_WEIGHTS_AS_THEY_ARE;
+  int too_large = as_they_are && !onnx_encoded_size(ctx, ONNX_MODEL(model), &size) && size >> 31;
+  const char *name = as_they_are && !too_large ? adopt_layout(&store) : NULL;
 
-  if (name && to_file && is_free(&store, name)) {
+  if (name && !store.has_gaps && is_free(&store, name)) {
     switch_to(&store, name);
-  } else if (name && to_file && holds_old_file(&store, name)) {
+  } else if (name && holds_pieces(&store, name)) {
     write_model(&store);
   } else {
-    lay_out_anew(&store, weights == ONNX_WEIGHTS_EXTERNAL ||
-                             (weights != ONNX_WEIGHTS_INLINE && (store.old_file || size >> 31)));
-    if (store.tensors.count)
+    lay_out_anew(&store,
+                 store.options.weights == ONNX_WEIGHTS_EXTERNAL || too_large || store.count);
+    if (store.count)
       store_anew(&store);
     else
       write_model(&store);

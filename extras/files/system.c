@@ -170,6 +170,8 @@ static onnx_string read_stream(onnx_context *ctx, FILE *stream, const char *path
     bytes.count +=
         (uint32_t)fread(bytes.data + bytes.count, 1, bytes.capacity - bytes.count, stream);
     if (ferror(stream)) fail_with_errno(ctx, "read", path);
+    if (bytes.count == INT32_MAX && !feof(stream))
+      onnx_fail(ctx, ONNX_ERROR_LIMIT, "cannot read %s: a stream must be under 2 GiB", path);
   }
   onnx_string all = {bytes.data, bytes.count};
   return all;
