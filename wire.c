@@ -20,10 +20,12 @@
 #define SPECIALIZE 1
 #define HOT static inline __attribute__((always_inline))
 #define UNROLL _Pragma("GCC unroll 20")
+#define PREFETCH(address) __builtin_prefetch(address)
 #else
 #define SPECIALIZE 0
 #define HOT static
 #define UNROLL
+#define PREFETCH(address) ((void)0)
 #endif
 #ifdef __GNUC__
 #define APART static __attribute__((noinline))
@@ -947,6 +949,23 @@ APART int fail_to_read(decoder *d, int kind, const char *at, const char *end,
   return row ? fail_within(d, row, -1) : 0;
 }
 
+/* How many items of a list come next. In a graph each step would wait for memory. */
+HOT size_t count_run(int kind, const field_row *row, const char *at, const char *end) {
+  size_t count = 0;
+  for (onnx_field item; (at = skip_tag(at, end, row)) != NULL; count++) {
+    if (kind == ONNX_KIND_GRAPH && end - at > 4224)
+      PREFETCH(at + 4096), PREFETCH(at + 4160), PREFETCH(at + 4224);
+    if ((at = read_payload(at, end, wire_type_of(row), &item)) == NULL) break;
+  }
+  return count;
+}
+
+/* In steps that become plain stores: for more, compilers pick an instruction that starts slowly. */
+HOT void clear_part(char *part, size_t size) {
+  for (; SPECIALIZE && size > 64; size -= 64, part += 64) memset(part, 0, 64);
+  memset(part, 0, size);
+}
+
 HOT int descend(decoder *d, const inner_message *inner) {
   const field_row *row = inner->row;
   const char *at = inner->bytes.data;
@@ -975,10 +994,7 @@ HOT int store(decoder *d, int kind, const field_row *row, char *part, const onnx
   if (held == HELD_LIST || held == HELD_POINTERS) {
     any_list list = load_list(slot);
     if (list.count == list.capacity) {
-      size_t run = 1;
-      for (onnx_field next; (at = skip_tag(at, end, row)) != NULL; run++)
-        if ((at = read_payload(at, end, wire_type_of(row), &next)) == NULL) break;
-      if (!grow_list(d, &list, run, item_size(row))) return 0;
+      if (!grow_list(d, &list, 1 + count_run(kind, row, at, end), item_size(row))) return 0;
     }
     index = (long)list.count++;
     memcpy(slot, &list, sizeof list);
@@ -1000,7 +1016,7 @@ HOT int store(decoder *d, int kind, const field_row *row, char *part, const onnx
     } else if (!fresh) {
       d->merged = 1;
     }
-    if (fresh && !d->dry) memset(slot, 0, value_size(row));
+    if (fresh && !d->dry) clear_part(slot, value_size(row));
     inner->row = row;
     inner->part = slot;
     inner->bytes = field->bytes;
@@ -1053,17 +1069,17 @@ static long count_packed(const field_row *row, onnx_string run) {
   return length ? -1 : (long)count;
 }
 
-/* Any one field, in any form. `last` is the number of the one before. */
+/* Any one field, in any form. `last` is the highest number so far. */
 APART const char *decode_field(decoder *d, int kind, char *part, const char *at, const char *end,
                                uint32_t *last) {
   onnx_field field;
   const char *next = read_field(at, end, &field, 0);
   const field_row *row = next ? row_for(kind, &field) : NULL;
   long packed = row && is_packed(row, &field) ? count_packed(row, field.bytes) : 0;
-  int late = field.number < *last, ok = 1;
+  int late = field.number < *last || d->merged, ok = 1;
   if (packed < 0) field.value = 0;
   if (!next || packed < 0) return fail_to_read(d, kind, at, end, &field), (const char *)NULL;
-  *last = field.number;
+  if (!late) *last = field.number;
   d->inner.row = NULL;
   if (!row || !has_place(row, kind, part)) {
     ok = keep(d, row, part, &field, slice(at, (size_t)(next - at)), late);
@@ -1133,7 +1149,7 @@ HOT int decode_fields(decoder *d, int kind, int in_order, char *part, const char
         if (!store(d, kind, row, part, &field, next, end, &inner)) return 0;
         if (is_message(row) && !descend(d, &inner)) return 0;
         if (next == end) return 1;
-        last = row->number;
+        if (last < row->number) last = row->number;
       }
     }
     uint32_t number = last;

@@ -4,6 +4,8 @@ import random
 
 import onnx
 from common import graphs_in, is_valid, onnxc
+from core import RefusedError, context, library
+from samples import SAMPLES
 
 
 def messages_in(message):
@@ -28,6 +30,7 @@ def damage(model, rng):
         "axis",
         "Relu",
         "ai.onnx.ml",
+        "my",
         *(n for g in graphs_in(model.graph) for node in g.node[:3] for n in node.output),
     ]
     value = {
@@ -50,33 +53,60 @@ def damage(model, rng):
         current.add() if field.message_type else current.append(value)
 
 
-def agrees(path, model):
-    """But for the two stated differences: the spelling ai.onnx, and the count of packed data."""
+def assert_verdict(complaint, expected):
+    """But for a stated difference: packed data is counted as onnx.proto says."""
+    if not (expected and "bytes of data" in complaint):
+        assert (not complaint) == expected, complaint or "the reference rejects it"
+
+
+def with_plain_domains(model):
+    """The other stated difference: ai.onnx is a spelling of the default domain."""
     for message in messages_in(model):
         if getattr(message, "domain", None) == "ai.onnx":
             message.domain = ""
-    done = onnxc("check", path, check=False)
-    external = any(getattr(message, "data_location", 0) for message in messages_in(model))
-    expected = is_valid(str(path) if external else model)
-    if expected and "bytes of data" in done.stderr:
-        return
-    assert (done.returncode == 0) == expected, done.stderr or "the reference rejects it"
+    return model
 
 
-def agrees_with_faults(case, rounds):
-    original = onnx.load(case.path, load_external_data=False)
-    agrees(case.path, original)
-    for seed in range(rounds if case.path.stat().st_size < 30_000 else 0):
-        model = onnx.load(case.path)
-        damage(model, random.Random(f"{case.name} {seed}"))
-        with open("faulty.onnx", "wb") as file:
-            file.write(model.SerializeToString())
+def is_external(model):
+    return any(getattr(message, "data_location", 0) for message in messages_in(model))
+
+
+def agrees_with_faults(name, original, rounds):
+    for seed in range(rounds):
+        rng, model = random.Random(f"{name} {seed}"), onnx.ModelProto.FromString(original)
+        for _ in range(rng.choice([1, 1, 2])):
+            damage(model, rng)
+        data, complaint = model.SerializeToString(), ""
+        with context() as core:
+            try:
+                core.call("check_model", core.decode("model", data))
+            except RefusedError as error:
+                complaint = str(error)
         try:
-            agrees("faulty.onnx", model)
+            assert_verdict(complaint, is_valid(with_plain_domains(model)))
         except AssertionError as error:
             raise AssertionError(f"seed {seed}: {error}") from None
 
 
+def case_agrees(case):
+    model = with_plain_domains(onnx.load(case.path, load_external_data=False))
+    done = onnxc("check", case.path, check=False)
+    expected = is_valid(str(case.path) if is_external(model) else model)
+    assert_verdict(done.stderr if done.returncode else "", expected)
+    if case.path.stat().st_size < 30_000:
+        data = onnx.load(case.path).SerializeToString()
+        agrees_with_faults(case.name, data, 8 if case.is_backend else 20)
+
+
+def sample_agrees(make, part):
+    onnx.checker.check_model(make())
+    agrees_with_faults(f"{make.__name__} {part}", make().SerializeToString(), 500)
+
+
 def checks(cases):
+    library()
+    for make in SAMPLES:
+        for part in range(6):
+            yield f"{make.__name__} {part}", sample_agrees, (make, part)
     for case in cases:
-        yield case.name, agrees_with_faults, (case, 3 if case.is_backend else 12)
+        yield case.name, case_agrees, (case,)
