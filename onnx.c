@@ -1700,9 +1700,13 @@ static void check_tensor(checker *c, const onnx_tensor *tensor) {
   int fields = !!tensor->raw_data.size + !!tensor->float_data.size + !!tensor->double_data.size +
                !!tensor->int32_data.size + !!tensor->int64_data.size + !!tensor->uint64_data.size +
                !!tensor->string_data.count;
-  int varints, empty = 0, located = 0;
+  int varints, empty = 0, negative = 0, located = 0;
   if (onnx_failed(c->ctx)) return;
-  for (size_t i = 0; i < tensor->dims.count; i++) empty |= !tensor->dims.data[i];
+  for (size_t i = 0; i < tensor->dims.count; i++) {
+    empty |= !tensor->dims.data[i];
+    negative |= tensor->dims.data[i] < 0; /* which the reference lets pass */
+  }
+  if (!negative && onnx_tensor_count(tensor) < 0) REJECT(c, "its dims multiply to 2^56 or more");
   if (!tensor->data_type) REJECT(c, "it has no data_type");
   if (tensor->data_location == ONNX_EXTERNAL) {
     if (fields) REJECT(c, "it is external, and so must hold no data itself");

@@ -170,6 +170,8 @@ TEST(the_checker_wants_a_tensors_values_in_the_right_field) {
   onnx_model *model = parse_model(ctx, "const w int8[1]{1}");
   model->graph->initializer.data[0]->dims.data[0] = 0;
   CHECK_VERDICT(model, "no elements, yet holds data");
+  model->graph->initializer.data[0]->dims = (onnx_ints){(int64_t[]){1LL << 32, 1LL << 32}, 2, 0};
+  CHECK_VERDICT(model, "multiply to 2^56 or more");
 }
 
 TEST(the_checker_keeps_external_data_within_the_folder) {

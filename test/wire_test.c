@@ -267,7 +267,7 @@ TEST(mutated_bytes_are_refused_or_settle_after_one_round) {
     char *bytes = memcpy(onnx_alloc(own, size, 1), seeds[round % 2].data, size);
     onnx_model *model;
     for (uint32_t n = 1 + random_below(2); n--;)
-      bytes[random_below((uint32_t)size)] ^= (char)(1 << random_below(8));
+      ((uint8_t *)bytes)[random_below((uint32_t)size)] ^= (uint8_t)(1 << random_below(8));
     int code = onnx_decoded_size(own, ONNX_KIND_MODEL, bytes, size, &needed);
     CHECK_INT(onnx_decode_model(own, bytes, size, &model), code);
     if (model) {
