@@ -604,7 +604,20 @@ ONNX_LINKAGE int onnx_run_passes(onnx_context *ctx, onnx_model *model,
  * onnx_pass_eliminate_identity() and so on. */
 ONNX_LINKAGE const onnx_pass *onnx_pass_at(size_t index);
 /* clang-format off */
-#define ONNX_PASSES(X) X(eliminate_nop_dropout) X(fuse_transpose_into_gemm)
+#define ONNX_PASSES(X) \
+  X(nop) X(freeze_initializers) X(eliminate_deadend) X(eliminate_unused_initializer) \
+  X(extract_constant_to_initializer) X(eliminate_duplicate_initializer) X(eliminate_identity) \
+  X(eliminate_nop_dropout) X(eliminate_inference_dropout) X(eliminate_nop_cast) \
+  X(eliminate_nop_concat) X(eliminate_nop_expand) X(eliminate_nop_flatten) \
+  X(eliminate_nop_monotone_argmax) X(eliminate_nop_pad) X(eliminate_nop_reshape) \
+  X(eliminate_nop_split) X(eliminate_nop_transpose) X(eliminate_nop_with_unit) \
+  X(eliminate_consecutive_idempotent_ops) X(eliminate_common_subexpression) \
+  X(fuse_consecutive_concats) X(fuse_consecutive_log_softmax) \
+  X(fuse_consecutive_reduce_unsqueeze) X(fuse_consecutive_squeezes) \
+  X(fuse_consecutive_squeeze_unsqueeze) X(fuse_consecutive_transposes) \
+  X(fuse_consecutive_unsqueezes) X(fuse_bn_into_conv) X(fuse_add_bias_into_conv) \
+  X(fuse_scale_into_conv) X(fuse_matmul_add_bias_into_gemm) X(fuse_pad_into_conv) \
+  X(fuse_pad_into_pool) X(fuse_transpose_into_gemm)
 /* clang-format on */
 #define ONNX_DECLARE_PASS(name) ONNX_LINKAGE const onnx_pass *onnx_pass_##name(void);
 ONNX_PASSES(ONNX_DECLARE_PASS)

@@ -85,6 +85,7 @@ typedef struct {
 #define NEW(o, T, count) ((T *)onnx_scratch((o)->is.ctx, count, sizeof(T)))
 
 enum { MODEL_FUNCTION = 25 }; /* the field whose names are in a scope of their own */
+enum { MAX_COPIED = 65536 };  /* the most elements of a shared weight that a fusion copies */
 enum { MAX_AXES = 16 };       /* passes leave tensors of a higher rank alone */
 
 /* Stands for what is left out. Nothing writes to it. */
@@ -557,10 +558,10 @@ enum {
 
 static uint32_t shape_rule_for(onnx_string op_type) {
   static const char *const operators[] = {
-      "Identity Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Erf Exp Log Sqrt "
-      "Abs "
-      "Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
-      "InstanceNormalization LayerNormalization",
+      ("Identity Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Erf Exp Log Sqrt "
+       "Abs "
+       "Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
+       "InstanceNormalization LayerNormalization"),
       "Cast",
       "Transpose Conv ConvTranspose MaxPool AveragePool GlobalAveragePool GlobalMaxPool Pad Slice "
       "Concat Split",
@@ -684,7 +685,7 @@ onnx_step *onnx_insert_node(onnx_rewriter *rw, onnx_step *step, onnx_node *node)
   onnx_graph *graph = STEP(step)->scope->graph;
   onnx_add_node(rw->ctx, graph, node); /* holds a place; write_back sets the order */
   step_entry *added =
-      onnx_failed(rw->ctx) ? NULL : index_node(o, STEP(step)->scope, node, STEP(step));
+      !node || onnx_failed(rw->ctx) ? NULL : index_node(o, STEP(step)->scope, node, STEP(step));
   if (!added) return NULL;
   find_ambiguous(added);
   for (size_t i = 0; i < added->output_count; i++)
@@ -967,7 +968,7 @@ static void rewrite(const optimizer *setup, onnx_report *report) {
   onnx_context *ctx = setup->is.ctx;
   optimizer state = *setup, *o = &state;
   if (!o->model || !o->model->graph) onnx_fail(ctx, ONNX_ERROR_INVALID, "the model has no graph");
-  if (!o->model || onnx_failed(ctx)) return;
+  if (!o->model || !o->model->graph || !o->passes || onnx_failed(ctx)) return;
   int64_t opset = onnx_get_opset(&o->model->opset_import, onnx_text(""));
   o->opset = opset > 0 && opset <= ONNX_NEWEST_OPSET ? (int32_t)opset : 0;
   if (!o->infer) o->infer = infer_simply;
@@ -1104,17 +1105,852 @@ int onnx_optimize(onnx_context *ctx, onnx_model *model, const onnx_optimize_opti
   static int name(onnx_rewriter *rw, onnx_step *step);                                             \
   DEFINE_PASS(name, op_types, name, NULL, 0, description)                                          \
   static int name(onnx_rewriter *rw, onnx_step *step)
+#define INITIALIZER_PASS(name, opt_in, description)                                                \
+  static int name(onnx_rewriter *rw, onnx_value *value);                                           \
+  DEFINE_PASS(name, "", NULL, name, opt_in, description)                                           \
+  static int name(onnx_rewriter *rw, onnx_value *value)
 
 /* The step's result is its input. */
 static int bypass(onnx_rewriter *rw, onnx_step *step, size_t input) {
   return has_one_result(step) && onnx_replace(rw, onnx_output(step, 0), onnx_input(step, input));
 }
 
+/* A draft of `step` that reads what `before` reads. */
+static onnx_node *draft_past(onnx_rewriter *rw, const onnx_step *step, const onnx_step *before) {
+  onnx_node *draft = onnx_draft(rw, step);
+  onnx_set_input(rw->ctx, draft, 0, onnx_input(before, 0)->name);
+  return draft;
+}
+
+/* The running pass's table, made at first use. */
+static onnx_map *table_of(onnx_rewriter *rw) {
+  if (!rw->state) rw->state = onnx_scratch(rw->ctx, 1, sizeof(onnx_map));
+  return (onnx_map *)rw->state;
+}
+
+/* The place for a key that is not kept by the caller; or null. */
+static void **remember(onnx_rewriter *rw, onnx_string key) {
+  onnx_map *table = table_of(rw);
+  size_t known = table ? table->items.count : 0;
+  if (!table || !onnx_map_reserve(rw->ctx, table, 1)) return NULL;
+  void **slot = onnx_map_put(rw->ctx, table, key);
+  if (known == table->items.count) return slot;
+  void *copy = onnx_scratch(rw->ctx, key.size, 1);
+  if (!copy) return NULL;
+  table->items.data[known].key.data = (const char *)memcpy(copy, key.data, key.size);
+  return slot;
+}
+
+/* A short list of integers. `count` is negative if it is not there, or not known. */
+typedef struct {
+  int64_t count, at[2 * MAX_AXES];
+} small_list;
+
+enum { UNKNOWN_LIST = -1, ABSENT_LIST = -2 };
+
+/* Many attributes became the second input at some opset. */
+static void get_list(onnx_rewriter *rw, const onnx_step *step, const char *name,
+                     int32_t input_since, small_list *list) {
+  const onnx_ints *ints = onnx_get_ints(step->node, name);
+  if (step->opset >= input_since && onnx_input(step, 1)->name.size) {
+    list->count = onnx_read_constant(rw, onnx_input(step, 1), ONNX_INT64, list->at, 2 * MAX_AXES);
+  } else if (!onnx_find_attribute(step->node, name)) {
+    list->count = ABSENT_LIST;
+  } else {
+    list->count = ints && step->opset < input_since && ints->count <= 2 * MAX_AXES
+                      ? (int64_t)ints->count
+                      : (int64_t)UNKNOWN_LIST;
+    if (list->count > 0) memcpy(list->at, ints->data, ints->count * sizeof *list->at);
+  }
+}
+
+/* Whether two axes are surely one. */
+static int same_axis(int64_t a, int64_t b, int32_t rank) {
+  return a == b || (rank > 0 && (a < 0 ? a + rank : a) == (b < 0 ? b + rank : b));
+}
+
+/* Whether broadcasting `value` against these sizes surely leaves its shape as it is. */
+static int covers(const onnx_value *value, const int64_t *dims, int64_t rank) {
+  if (rank < 0 || (rank && rank > value->rank)) return 0;
+  for (int64_t i = 0; i < rank; i++)
+    if (!dims || dims[i] < 0 || (dims[i] != 1 && dims[i] != onnx_dim(value, i - rank))) return 0;
+  return 1;
+}
+
+/* ---- Passes: what is dead, constant or doubled ---- */
+
+NODE_PASS(nop, "Identity", "Change nothing") { return (void)rw, (void)step, 0; }
+
+/* initializer w, input w -> initializer w */
+INITIALIZER_PASS(freeze_initializers, 1,
+                 "Make constants of the initializers that are also inputs") {
+  value_entry *entry = VALUE(value);
+  if (!entry->is_input || entry->pinned || entry->scope->outer || rw->model->ir_version < 4)
+    return 0;
+  entry->is_input = 0;
+  set_constant(entry, entry->initializer);
+  return 1;
+}
+
+NODE_PASS(eliminate_deadend, "", "Remove nodes that no output depends on") {
+  for (size_t i = 0; i < step->node->output.count; i++)
+    if (onnx_output(step, i)->name.size) return onnx_discard(rw, onnx_output(step, i));
+  return 0;
+}
+
+INITIALIZER_PASS(eliminate_unused_initializer, 0, "Remove constants that nothing reads") {
+  return onnx_discard(rw, value);
+}
+
+NODE_PASS(extract_constant_to_initializer, "Constant", "Turn Constant nodes into initializers") {
+  if (step->node->output.count != 1 || !onnx_output(step, 0)->constant) return 0;
+  onnx_tensor *tensor = tensor_of_constant(rw->ctx, step->node);
+  return tensor && onnx_fold(rw, step, &tensor);
+}
+
+/* A numeric constant as raw_data would have it; or nothing. */
+static onnx_string raw_form(onnx_rewriter *rw, const onnx_value *value) {
+  const onnx_tensor *tensor = value->constant;
+  int64_t count = tensor && onnx_data_type_bits(tensor->data_type)
+                      ? onnx_read_constant(rw, value, 0, NULL, (size_t)-1)
+                      : -1;
+  if (count <= 0) return bytes_at(count ? NULL : "", 0);
+  if (tensor->data_location) return tensor->external_bytes;
+  if (tensor->raw_data.size) return tensor->raw_data;
+  if (onnx_view_tensor(tensor) ||
+      (tensor->float_data.size && tensor->data_type == ONNX_FLOAT && !tensor->double_data.size))
+    return tensor->data_type == ONNX_FLOAT || tensor->data_type == ONNX_COMPLEX64
+               ? tensor->float_data
+               : tensor->double_data;
+  void *values = onnx_scratch(rw->ctx, (size_t)count,
+                              ((size_t)onnx_data_type_bits(tensor->data_type) + 7) / 8);
+  onnx_read_constant(rw, value, tensor->data_type, values, (size_t)count);
+  onnx_toggle_scratch(rw->ctx);
+  tensor = onnx_make_tensor(rw->ctx, NULL, tensor->data_type, &count, 1, tensor->data_type, values,
+                            (size_t)count);
+  onnx_toggle_scratch(rw->ctx);
+  return tensor ? tensor->raw_data : onnx_text(NULL);
+}
+
+/* Constants of one graph, type and shape that begin alike. Only they are read to the end. */
+typedef struct {
+  onnx_value *first;
+  onnx_map by_content;
+} look_alikes;
+
+INITIALIZER_PASS(eliminate_duplicate_initializer, 0,
+                 "Merge constants of equal type, shape and bytes") {
+  onnx_string raw =
+      value->rank <= MAX_AXES && value->reader_count ? raw_form(rw, value) : onnx_text(NULL);
+  int64_t key[2 + MAX_AXES + 8] = {(int64_t)(intptr_t)value->graph,
+                                   value->elem_type * 256 + value->rank};
+  size_t sample = raw.size < 64 ? raw.size : 64;
+  if (!raw.data) return 0;
+  if (value->rank) memcpy(key + 2, value->dims, (size_t)value->rank * 8);
+  memcpy(key + 2 + value->rank, raw.data, sample);
+  void **slot = remember(rw, bytes_at(key, (2 + (size_t)value->rank) * 8 + sample));
+  if (slot && sample < raw.size) {
+    look_alikes *alike =
+        (look_alikes *)(*slot ? *slot : (*slot = onnx_scratch(rw->ctx, 1, sizeof *alike)));
+    if (alike && !alike->first) alike->first = value;
+    if (!alike || alike->first == value) return 0;
+    if (!alike->by_content.items.count &&
+        (slot = onnx_map_put(rw->ctx, &alike->by_content, raw_form(rw, alike->first))) != NULL)
+      *slot = alike->first;
+    slot = onnx_map_put(rw->ctx, &alike->by_content, raw);
+  }
+  if (slot && *slot && onnx_replace(rw, value, (onnx_value *)*slot)) return 1;
+  if (slot) *slot = value;
+  return 0;
+}
+
+typedef struct {
+  onnx_step *step;
+  uint32_t revision;
+} sighting;
+
+/* All that decides a step's results, as bytes; in `buffer` if they fit. */
+static onnx_string recipe_of(onnx_rewriter *rw, const onnx_step *step, char *buffer,
+                             size_t capacity) {
+  onnx_node bare;
+  uint64_t encoded = 0;
+  size_t inputs = step->node->input.count, outputs = step->node->output.count;
+  memset(&bare, 0, sizeof bare);
+  bare.op_type = step->node->op_type;
+  bare.attribute = step->node->attribute;
+  onnx_encoded_size(rw->ctx, ONNX_NODE(&bare), &encoded);
+  size_t size = (size_t)encoded, total = size + 1 + outputs + (inputs + 1) * sizeof(void *);
+  char *text = total <= capacity ? buffer : (char *)onnx_scratch(rw->ctx, total, 1);
+  if (!text || onnx_encode_into(rw->ctx, ONNX_NODE(&bare), text, size, &size))
+    return onnx_text(NULL);
+  text[size++] = 0; /* no field starts so */
+  for (size_t i = 0; i < outputs; i++)
+    text[size++] = (char)(onnx_output(step, i)->name.size ? 1 : 2);
+  for (size_t i = 0; i <= inputs; i++, size += sizeof(void *)) {
+    const void *pointer = i < inputs ? (const void *)onnx_input(step, i) : step->graph;
+    memcpy(text + size, &pointer, sizeof pointer);
+  }
+  return bytes_at(text, size);
+}
+
+/* y = f(x), z = f(x) -> y = f(x), z = y */
+NODE_PASS(eliminate_common_subexpression, "", "Compute equal nodes once") {
+  char buffer[256];
+  int changed = 0;
+  for (size_t i = 0; i < step->node->input.count; i++)
+    if (onnx_input(step, i)->reader_count == 1) return 0;
+  if (!step->node->input.count || onnx_may_vary(rw, step) || onnx_step_is(step, "Identity"))
+    return 0;
+  onnx_string recipe = recipe_of(rw, step, buffer, sizeof buffer);
+  void **slot = recipe.data ? remember(rw, recipe) : NULL;
+  sighting *seen = (sighting *)(!slot   ? NULL
+                                : *slot ? *slot
+                                        : (*slot = onnx_scratch(rw->ctx, 1, sizeof *seen)));
+  if (!seen) return 0;
+  onnx_step *other = seen->step && seen->step->revision == seen->revision ? seen->step : step;
+  onnx_step *first = other->position < step->position ? other : step,
+            *second = first == step ? other : step;
+  seen->step = first;
+  seen->revision = first->revision;
+  for (size_t i = 0; first->position < second->position && i < step->node->output.count; i++)
+    changed |= onnx_replace(rw, onnx_output(second, i), onnx_output(first, i));
+  return changed;
+}
+
+/* ---- Passes: nodes that do nothing ---- */
+
+NODE_PASS(eliminate_identity, "Identity", "Remove Identity nodes") { return bypass(rw, step, 0); }
+
 /* Dropout(x, ratio = 0) -> x */
 NODE_PASS(eliminate_nop_dropout, "Dropout", "Remove a Dropout whose ratio is 0") {
   int keeps_all = step->opset < 12 ? onnx_get_float(step->node, "ratio", 0.5F) == 0
                                    : is_scalar(rw, onnx_input(step, 1), 0);
   return keeps_all && bypass(rw, step, 0);
+}
+
+/* Dropout(x, training_mode = false) -> x */
+NODE_PASS(eliminate_inference_dropout, "Dropout", "Remove a Dropout that cannot be training") {
+  return !may_train(rw, step) && bypass(rw, step, 0);
+}
+
+static int holds_all_of(int32_t wide, int32_t narrow) {
+  if (narrow == ONNX_BOOL) return wide >= ONNX_FLOAT && wide <= ONNX_UINT64 && wide != ONNX_STRING;
+  if (narrow == ONNX_FLOAT16) return wide == ONNX_FLOAT || wide == ONNX_DOUBLE;
+  if (narrow == ONNX_FLOAT) return wide == ONNX_DOUBLE;
+  return narrow >= ONNX_UINT8 && narrow <= ONNX_INT32 &&
+         (wide == ONNX_INT64 || wide == ONNX_DOUBLE);
+}
+
+/* Cast(x, to = the type of x) -> x, also by way of a type that loses nothing */
+NODE_PASS(eliminate_nop_cast, "Cast CastLike", "Remove a Cast to the type that a value has") {
+  int64_t to = onnx_step_is(step, "Cast") ? onnx_get_int(step->node, "to", 0)
+                                          : onnx_input(step, 1)->elem_type;
+  onnx_value *x = onnx_input(step, 0), *source = onnx_input(onnx_producer(x, "Cast"), 0);
+  if (to && to == source->elem_type && holds_all_of(x->elem_type, source->elem_type)) x = source;
+  return to && to == x->elem_type && onnx_replace(rw, onnx_output(step, 0), x);
+}
+
+/* Concat(x) -> x */
+NODE_PASS(eliminate_nop_concat, "Concat", "Remove a Concat of one value") {
+  return step->node->input.count == 1 && bypass(rw, step, 0);
+}
+
+/* Expand(x, a shape that x covers) -> x */
+NODE_PASS(eliminate_nop_expand, "Expand", "Remove an Expand that adds nothing") {
+  small_list shape;
+  get_list(rw, step, "shape", 0, &shape);
+  return covers(onnx_input(step, 0), shape.at, shape.count) && bypass(rw, step, 0);
+}
+
+/* Flatten(matrix, axis = 1) -> matrix */
+NODE_PASS(eliminate_nop_flatten, "Flatten", "Remove a Flatten that leaves a matrix as it is") {
+  const onnx_value *x = onnx_input(step, 0);
+  int64_t axis = onnx_get_int(step->node, "axis", 1);
+  return x->rank == 2 && (axis == 1 || axis == -1 || onnx_dim(x, axis == 2) == 1) &&
+         bypass(rw, step, 0);
+}
+
+/* ArgMax(Softmax(x)) -> ArgMax(x), along an axis that Softmax normalizes. Exp, Log and Sqrt keep
+ * the order only where they neither underflow nor give NaN, and so stay. */
+NODE_PASS(eliminate_nop_monotone_argmax, "ArgMax",
+          "Remove a Softmax or LogSoftmax before an ArgMax") {
+  const onnx_step *softmax = onnx_producer(onnx_input(step, 0), "Softmax LogSoftmax");
+  if (!softmax) return 0;
+  int32_t rank = onnx_input(step, 0)->rank;
+  int64_t axis = onnx_get_int(step->node, "axis", 0),
+          first = onnx_get_int(softmax->node, "axis", step->opset < 13 ? 1 : -1);
+  if (rank > 0) axis += axis < 0 ? rank : 0, first += first < 0 ? rank : 0;
+  /* Before opset 13 it normalizes all axes from its own on. */
+  int is_later =
+      step->opset < 13 && (axis == -1 || first == 0 || ((axis < 0) == (first < 0) && axis > first));
+  return (axis == first || is_later) && onnx_commit(rw, step, draft_past(rw, step, softmax));
+}
+
+static void get_pads(onnx_rewriter *rw, const onnx_step *pad, small_list *pads) {
+  get_list(rw, pad, pad->opset < 2 ? "paddings" : "pads", 11, pads);
+}
+
+/* Pad(x, zeros) -> x */
+NODE_PASS(eliminate_nop_pad, "Pad", "Remove a Pad of nothing") {
+  small_list pads;
+  get_pads(rw, step, &pads);
+  while (pads.count > 0 && !pads.at[pads.count - 1]) pads.count--;
+  return !pads.count && bypass(rw, step, 0);
+}
+
+/* Reshape(x, the shape of x) -> x */
+NODE_PASS(eliminate_nop_reshape, "Reshape", "Remove a Reshape to the shape that a value has") {
+  const onnx_value *x = onnx_input(step, 0);
+  small_list shape;
+  get_list(rw, step, "shape", 5, &shape);
+  if (shape.count < 0 || shape.count != x->rank) return 0;
+  for (int64_t i = 0, inferred = 0; i < shape.count; i++) {
+    int copies = !shape.at[i] && !onnx_get_int(step->node, "allowzero", 0);
+    if (shape.at[i] < 0 ? shape.at[i] != -1 || inferred++
+                        : !copies && shape.at[i] != onnx_dim(x, i))
+      return 0;
+  }
+  return bypass(rw, step, 0);
+}
+
+/* Split(x) into one -> x */
+NODE_PASS(eliminate_nop_split, "Split", "Remove a Split into one piece") {
+  return step->node->output.count == 1 && bypass(rw, step, 0);
+}
+
+/* Without the attribute it reverses `rank` axes. Unknown unless it is a permutation. */
+static void get_perm(onnx_rewriter *rw, const onnx_step *transpose, int64_t rank,
+                     small_list *perm) {
+  uint64_t seen = 0;
+  get_list(rw, transpose, "perm", INT32_MAX, perm);
+  if (perm->count == ABSENT_LIST && rank >= 0 && rank <= MAX_AXES)
+    for (perm->count = 0; perm->count < rank; perm->count++)
+      perm->at[perm->count] = rank - 1 - perm->count;
+  for (int64_t i = 0; i < perm->count; i++)
+    seen |= (uint64_t)1 << (perm->at[i] >= 0 && perm->at[i] < 63 ? perm->at[i] : 63);
+  if (perm->count >= 0 && (!perm->count && rank ? 1 : seen + 1 != (uint64_t)1 << perm->count))
+    perm->count = UNKNOWN_LIST;
+}
+
+static int moves_nothing(const small_list *perm) {
+  for (int64_t i = 0; i < perm->count; i++)
+    if (perm->at[i] != i) return 0;
+  return perm->count >= 0;
+}
+
+/* Transpose(x, perm = 0, 1, 2...) -> x */
+NODE_PASS(eliminate_nop_transpose, "Transpose", "Remove a Transpose that moves no axis") {
+  small_list perm;
+  get_perm(rw, step, onnx_input(step, 0)->rank, &perm);
+  return moves_nothing(&perm) && bypass(rw, step, 0);
+}
+
+/* The number that fills a constant, if that is 0 or 1; else -1. A large one is read only once. */
+static int unit_in(onnx_rewriter *rw, const onnx_value *value) {
+  static const signed char answers[] = {0, 1, -1};
+  int64_t count = value->constant ? onnx_tensor_count(value->constant) : 0;
+  if (count <= 1) return is_scalar(rw, value, 0) ? 0 : is_scalar(rw, value, 1) ? 1 : -1;
+  void **known = remember(rw, bytes_at(&value, sizeof value));
+  if (!known || *known) return known ? *(const signed char *)*known : -1;
+  /* Each element is as the first if the bytes repeat with its width. */
+  size_t width = (size_t)onnx_data_type_bits(value->elem_type) / 8;
+  onnx_string raw = width ? raw_form(rw, value) : onnx_text(NULL);
+  const signed char *answer = &answers[2];
+  if (raw.data && !memcmp(raw.data, raw.data + width, raw.size - width)) {
+    onnx_tensor first;
+    onnx_value scalar = *value;
+    memset(&first, 0, sizeof first);
+    first.data_type = value->elem_type;
+    first.raw_data = bytes_at(raw.data, width);
+    scalar.constant = &first;
+    answer = &answers[(unit_in(rw, &scalar) + 3) % 3];
+  }
+  memcpy(known, &answer, sizeof answer);
+  return *answer;
+}
+
+/* x + 0, x - 0, x * 1, x / 1, x ^ 1, x and true, x or false -> x */
+NODE_PASS(eliminate_nop_with_unit, "Add Sub Mul Div Pow And Or Xor",
+          "Remove arithmetic with a 0 or a 1 that changes nothing") {
+  size_t sides = step->opset >= 7 && onnx_step_is(step, "Add Mul And Or Xor") ? 2 : 1;
+  for (size_t side = 0; side < sides; side++) {
+    const onnx_value *unit = onnx_input(step, 1 - side);
+    if (unit->constant &&
+        (step->opset < 7 || covers(onnx_input(step, side), unit->dims, unit->rank)) &&
+        unit_in(rw, unit) == onnx_step_is(step, "Mul Div Pow And"))
+      return bypass(rw, step, side);
+  }
+  return 0;
+}
+
+/* Relu(Relu(x)) -> Relu(x); Reshape(Reshape(x, a), b) -> Reshape(x, b), unless b copies a size */
+NODE_PASS(eliminate_consecutive_idempotent_ops, "Abs Ceil Floor Relu Round Sign Reshape",
+          "Do once what changes nothing the second time") {
+  const onnx_step *before = onnx_input(step, 0)->producer;
+  small_list shape;
+  if (!before || !before->opset || !onnx_same(before->node->op_type, step->node->op_type)) return 0;
+  if (!onnx_step_is(step, "Reshape")) return bypass(rw, step, 0);
+  get_list(rw, step, "shape", 5, &shape);
+  while (shape.count > 0 && shape.at[shape.count - 1]) shape.count--;
+  return (!shape.count || onnx_get_int(step->node, "allowzero", 0)) &&
+         onnx_commit(rw, step, draft_past(rw, step, before));
+}
+
+/* ---- Passes: two nodes that are one ---- */
+
+/* The Concat behind `value`, if it can dissolve in `outer`. */
+static const onnx_step *inner_concat(const onnx_step *outer, const onnx_value *value) {
+  const onnx_step *inner = onnx_sole_producer(value, "Concat");
+  int64_t fallback = outer->opset < 4 ? 1 : INT64_MAX,
+          axis = onnx_get_int(outer->node, "axis", fallback);
+  return inner && axis != INT64_MAX &&
+                 same_axis(axis, onnx_get_int(inner->node, "axis", fallback), value->rank)
+             ? inner
+             : NULL;
+}
+
+/* Concat(a, Concat(b, c)) -> Concat(a, b, c). Only at the outermost, so that a chain is linear. */
+NODE_PASS(fuse_consecutive_concats, "Concat", "Merge Concats along one axis") {
+  ONNX_LIST(const onnx_value *) stack = {NULL, 0, 0};
+  onnx_step *reader = NULL;
+  size_t nested = 0;
+  onnx_readers(onnx_output(step, 0), &reader, 1);
+  if (onnx_step_is(reader, "Concat") && reader && inner_concat(reader, onnx_output(step, 0)))
+    return 0;
+  for (size_t i = 0; i < step->node->input.count; i++)
+    nested += inner_concat(step, onnx_input(step, i)) != NULL;
+  onnx_node *concat = nested ? onnx_draft(rw, step) : NULL;
+  if (!concat) return 0;
+  concat->input.count = 0;
+  for (const onnx_step *open = step; open || stack.count;) {
+    size_t count = open ? open->node->input.count : 0;
+    onnx_toggle_scratch(rw->ctx);
+    int has_room = onnx_reserve(rw->ctx, &stack, count + 1, sizeof *stack.data);
+    onnx_toggle_scratch(rw->ctx);
+    if (!has_room || !stack.data || (open && !count)) return 0;
+    while (count) stack.data[stack.count++] = onnx_input(open, --count);
+    const onnx_value *value = stack.data[--stack.count];
+    open = value->producer && value->reader_count == 1 && onnx_readers(value, &reader, 1) && reader
+               ? inner_concat(reader, value)
+               : NULL;
+    if (!open) onnx_set_input(rw->ctx, concat, concat->input.count, value->name);
+  }
+  return onnx_commit(rw, step, concat);
+}
+
+/* Log(Softmax(x)) -> LogSoftmax(x) */
+NODE_PASS(fuse_consecutive_log_softmax, "Log", "Turn Log after Softmax into LogSoftmax") {
+  const onnx_step *softmax = onnx_sole_producer(onnx_input(step, 0), "Softmax");
+  onnx_node *fused = softmax ? onnx_draft(rw, softmax) : NULL;
+  if (fused) fused->op_type = onnx_text("LogSoftmax");
+  return onnx_commit(rw, step, fused);
+}
+
+/* A set of axes. Without a rank, negative ones can only be counted from the end; what is done with
+ * sets below holds in either direction. */
+typedef struct {
+  uint64_t bits; /* 0 if unknown or empty */
+  int from_end, count;
+} axis_set;
+
+static axis_set axis_set_of(const small_list *axes, int32_t rank) {
+  axis_set set = {0, axes->count > 0 && axes->at[0] < 0 && rank < 0, (int)axes->count};
+  for (int64_t i = 0; i < axes->count; i++) {
+    int64_t axis = set.from_end                  ? ~axes->at[i]
+                   : axes->at[i] < 0 && rank > 0 ? axes->at[i] + rank
+                                                 : axes->at[i];
+    if (axis < 0 || axis >= MAX_AXES || set.bits >> axis & 1) return set.bits = 0, set;
+    set.bits |= (uint64_t)1 << axis;
+  }
+  return set;
+}
+
+/* A Squeeze's axes count in its input, an Unsqueeze's in its output. */
+static axis_set axes_of(onnx_rewriter *rw, const onnx_step *step) {
+  small_list axes;
+  int32_t rank = onnx_input(step, 0)->rank;
+  get_list(rw, step, "axes", 13, &axes);
+  return axis_set_of(
+      &axes, rank >= 0 && onnx_step_is(step, "Unsqueeze") ? rank + (int32_t)axes.count : rank);
+}
+
+static int same_axes(axis_set a, axis_set b) {
+  return a.bits && a.bits == b.bits && a.from_end == b.from_end;
+}
+
+/* Has `step` read past `before` with the axes of `wide`, and of `narrow`, which skip those. */
+static int join_axes(onnx_rewriter *rw, onnx_step *step, const onnx_step *before, axis_set wide,
+                     axis_set narrow) {
+  int64_t axes[2 * MAX_AXES], count = 0;
+  if (!wide.bits || !narrow.bits || wide.from_end != narrow.from_end) return 0;
+  for (int64_t axis = 0; wide.bits | narrow.bits; axis++, wide.bits >>= 1) {
+    if ((wide.bits | narrow.bits) & 1) axes[count++] = wide.from_end ? ~axis : axis;
+    if (!(wide.bits & 1)) narrow.bits >>= 1;
+  }
+  onnx_node *joined = draft_past(rw, step, before);
+  if (step->opset < 13) {
+    onnx_set_ints(rw->ctx, joined, "axes", axes, (size_t)count);
+  } else {
+    onnx_tensor *tensor =
+        onnx_make_tensor(rw->ctx, NULL, ONNX_INT64, &count, 1, ONNX_INT64, axes, (size_t)count);
+    onnx_set_input(rw->ctx, joined, 1, onnx_add_constant(rw, step, tensor, onnx_text("axes")));
+  }
+  return onnx_commit(rw, step, joined);
+}
+
+/* Unsqueeze(Reduce(x, axes, keepdims = 0), axes) -> Reduce(x, axes, keepdims = 1) */
+NODE_PASS(fuse_consecutive_reduce_unsqueeze, "Unsqueeze",
+          "Turn an Unsqueeze of reduced axes into keepdims") {
+  const onnx_step *reduce = onnx_sole_producer(
+      onnx_input(step, 0), "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
+                           "ReduceMin ReduceProd ReduceSum ReduceSumSquare ArgMax ArgMin");
+  small_list reduced, added;
+  if (!reduce || onnx_get_int(reduce->node, "keepdims", 1)) return 0;
+  int32_t rank = onnx_input(reduce, 0)->rank;
+  get_list(rw, step, "axes", 13, &added);
+  get_list(rw, reduce, "axes", onnx_step_is(reduce, "ReduceSum") ? 13 : 18, &reduced);
+  if (onnx_step_is(reduce, "ArgMax ArgMin"))
+    reduced.count = 1, reduced.at[0] = onnx_get_int(reduce->node, "axis", 0);
+  int all = reduced.count == ABSENT_LIST && !onnx_get_int(reduce->node, "noop_with_empty_axes", 0);
+  if (all ? added.count <= 0 || added.count != rank
+          : !same_axes(axis_set_of(&reduced, rank), axis_set_of(&added, rank)))
+    return 0;
+  onnx_node *fused = onnx_draft(rw, reduce);
+  onnx_set_int(rw->ctx, fused, "keepdims", 1);
+  return onnx_commit(rw, step, fused);
+}
+
+/* Squeeze(Squeeze(x, a), b) -> Squeeze(x, a and b) */
+NODE_PASS(fuse_consecutive_squeezes, "Squeeze", "Merge two Squeezes") {
+  const onnx_step *before = onnx_producer(onnx_input(step, 0), "Squeeze");
+  return before && join_axes(rw, step, before, axes_of(rw, before), axes_of(rw, step));
+}
+
+/* Squeeze(Unsqueeze(x, axes), axes) -> x, and the other way around */
+NODE_PASS(fuse_consecutive_squeeze_unsqueeze, "Squeeze Unsqueeze",
+          "Cancel a Squeeze and an Unsqueeze of the same axes") {
+  const onnx_step *before =
+      onnx_producer(onnx_input(step, 0), onnx_step_is(step, "Squeeze") ? "Unsqueeze" : "Squeeze");
+  return before && same_axes(axes_of(rw, before), axes_of(rw, step)) &&
+         onnx_replace(rw, onnx_output(step, 0), onnx_input(before, 0));
+}
+
+/* Transpose(Transpose(x, a), b) -> Transpose(x, a[b]), or x */
+NODE_PASS(fuse_consecutive_transposes, "Transpose", "Merge two Transposes") {
+  const onnx_step *before = onnx_producer(onnx_input(step, 0), "Transpose");
+  small_list first, second;
+  if (!before) return 0;
+  get_perm(rw, before, length_of(step, "perm"), &first);
+  get_perm(rw, step, first.count, &second);
+  int both_reverse = first.count == ABSENT_LIST && second.count == ABSENT_LIST;
+  if (!both_reverse && (first.count < 0 || first.count != second.count)) return 0;
+  for (int64_t i = 0; i < second.count; i++) second.at[i] = first.at[second.at[i]];
+  if (both_reverse || moves_nothing(&second))
+    return onnx_replace(rw, onnx_output(step, 0), onnx_input(before, 0));
+  onnx_node *fused = draft_past(rw, step, before);
+  onnx_set_ints(rw->ctx, fused, "perm", second.at, (size_t)second.count);
+  return onnx_commit(rw, step, fused);
+}
+
+/* Unsqueeze(Unsqueeze(x, a), b) -> Unsqueeze(x, a and b) */
+NODE_PASS(fuse_consecutive_unsqueezes, "Unsqueeze", "Merge two Unsqueezes") {
+  const onnx_step *before = onnx_producer(onnx_input(step, 0), "Unsqueeze");
+  return before && join_axes(rw, step, before, axes_of(rw, step), axes_of(rw, before));
+}
+
+/* ---- Passes: into a convolution's weights ---- */
+
+/* y = conv * scale + shift, for each output channel. */
+typedef struct {
+  const onnx_step *conv;
+  size_t channels, groups;
+  double *scale, *shift;
+  size_t mark; /* of the scratch memory */
+} channel_map;
+
+static int is_float_type(int32_t type) {
+  return type == ONNX_FLOAT || type == ONNX_DOUBLE || type == ONNX_FLOAT16;
+}
+
+/* Starts as the identity. Its scratch memory is given back by apply_channel_map. */
+static int start_channel_map(onnx_rewriter *rw, channel_map *map, const onnx_value *value) {
+  const onnx_step *conv = map->conv = onnx_sole_producer(value, "Conv ConvTranspose");
+  const onnx_value *weight = onnx_input(conv, 1), *bias = onnx_input(conv, 2);
+  if (!conv || weight->rank < 3 || !is_float_type(weight->elem_type) ||
+      (bias->name.size && !bias->constant))
+    return 0;
+  int64_t groups = onnx_get_int(conv->node, "group", 1), rows = onnx_dim(weight, 0);
+  int64_t each = onnx_step_is(conv, "Conv") ? 1 : onnx_dim(weight, 1);
+  if (groups < 1 || rows < 1 || each < 1 || (rows | each) >> 24 || groups > rows ||
+      (int32_t)rows % (int32_t)groups)
+    return 0;
+  int64_t channels = onnx_step_is(conv, "Conv") ? rows : each * groups;
+  if (channels >> 24) return 0;
+  map->channels = (size_t)channels;
+  map->groups = (size_t)groups;
+  map->mark = onnx_begin(rw->ctx);
+  map->scale = (double *)onnx_scratch(rw->ctx, 4 * map->channels, sizeof(double));
+  if (!map->scale) return onnx_end(rw->ctx, map->mark), 0;
+  map->shift = map->scale + map->channels; /* two more rows follow, for any use */
+  for (size_t i = 0; i < map->channels; i++) map->scale[i] = 1;
+  return 1;
+}
+
+static int read_channels(onnx_rewriter *rw, const channel_map *map, const onnx_value *value,
+                         double *row) {
+  return onnx_read_constant(rw, value, ONNX_DOUBLE, row, map->channels) == (int64_t)map->channels;
+}
+
+/* Multiplies values in place, and says whether all are finite in their type. */
+static int multiply(int32_t type, char *values, size_t count, double factor) {
+  size_t width = (size_t)onnx_data_type_bits(type) / 8;
+  double largest = type == ONNX_FLOAT16 ? 65504 : type == ONNX_FLOAT ? 3.4e38 : 1.7e308;
+  for (size_t i = 0; i < count; i++, values += width) {
+    float *single = (float *)(void *)values;
+    double value = 0;
+    if (type == ONNX_FLOAT)
+      value = (double)*single;
+    else
+      onnx_convert(ONNX_DOUBLE, &value, type, values, 1);
+    value *= factor;
+    if (!(value >= -largest && value <= largest)) return 0;
+    if (type == ONNX_FLOAT)
+      *single = (float)value;
+    else
+      onnx_convert(type, values, ONNX_DOUBLE, &value, 1);
+  }
+  return 1;
+}
+
+/* Conv has its output channels on axis 0; ConvTranspose on axis 1, within each group of axis 0. */
+static onnx_tensor *scaled_weight(onnx_rewriter *rw, const channel_map *map) {
+  const onnx_value *weight = onnx_input(map->conv, 1);
+  int32_t type = weight->elem_type;
+  int64_t total = onnx_read_constant(rw, weight, type, NULL, (size_t)-1);
+  if (total <= 0 || (weight->reader_count > 1 && total > MAX_COPIED)) return NULL;
+  int transposed = onnx_step_is(map->conv, "ConvTranspose");
+  size_t count = (size_t)total, width = (size_t)onnx_data_type_bits(type) / 8,
+         rows = (size_t)weight->dims[0];
+  size_t columns = transposed ? (size_t)weight->dims[1] : 1, run = count / rows / columns;
+  char *values = (char *)onnx_scratch(rw->ctx, count, width);
+  if (!values || onnx_read_constant(rw, weight, type, values, count) < 0) return NULL;
+  for (size_t i = 0; i < rows * columns; i++) {
+    size_t channel = transposed ? i / columns / (rows / map->groups) * columns + i % columns : i;
+    if (!multiply(type, values + i * run * width, run, map->scale[channel])) return NULL;
+  }
+  return onnx_make_tensor(rw->ctx, NULL, type, weight->dims, (size_t)weight->rank, type, values,
+                          count);
+}
+
+/* If the map is `ready`, `step` becomes the convolution with the map in its weight and bias. */
+static int apply_channel_map(onnx_rewriter *rw, onnx_step *step, const channel_map *map,
+                             int ready) {
+  const onnx_value *weight = onnx_input(map->conv, 1), *bias = onnx_input(map->conv, 2);
+  double *values = map->shift + map->channels;
+  int64_t count = (int64_t)map->channels;
+  int scales = 0, shifts = bias->name.size != 0;
+  memset(values, 0, map->channels * sizeof *values);
+  ready = ready && (!shifts || read_channels(rw, map, bias, values));
+  for (size_t i = 0; ready && i < map->channels; i++) {
+    double rounded[1];
+    values[i] = values[i] * map->scale[i] + map->shift[i];
+    scales |= map->scale[i] != 1;
+    shifts |= values[i] != 0;
+    onnx_convert(weight->elem_type, rounded, ONNX_DOUBLE, &values[i], 1);
+    ready = multiply(weight->elem_type, (char *)rounded, 1, 1);
+  }
+  onnx_tensor *new_weight = ready && scales ? scaled_weight(rw, map) : NULL, *new_bias = NULL;
+  ready = ready && (!scales || new_weight);
+  if (ready && shifts)
+    new_bias = onnx_make_tensor(rw->ctx, NULL, weight->elem_type, &count, 1, ONNX_DOUBLE, values,
+                                map->channels);
+  if (onnx_end(rw->ctx, map->mark) || !ready) return 0;
+  onnx_node *conv = onnx_draft(rw, map->conv);
+  if (new_weight)
+    onnx_set_input(rw->ctx, conv, 1, onnx_add_constant(rw, step, new_weight, weight->name));
+  if (new_bias)
+    onnx_set_input(
+        rw->ctx, conv, 2,
+        onnx_add_constant(rw, step, new_bias, bias->name.size ? bias->name : onnx_text("bias")));
+  return onnx_commit(rw, step, conv);
+}
+
+/* Newton's method from a halved exponent, so that the core needs no libm. */
+static double square_root(double value) {
+  uint64_t bits;
+  double root;
+  memcpy(&bits, &value, sizeof bits);
+  bits = (bits >> 1) + ((uint64_t)1023 << 51);
+  memcpy(&root, &bits, sizeof root);
+  for (int i = 0; i < 6; i++) root = (root + value / root) / 2;
+  return root;
+}
+
+/* BatchNormalization(Conv(x, W, B)) -> Conv(x, W * s, (B - mean) * s + bias), s = scale / deviation
+ */
+NODE_PASS(fuse_bn_into_conv, "BatchNormalization",
+          "Fold BatchNormalization into the Conv or ConvTranspose before it") {
+  const onnx_node *node = step->node;
+  channel_map map;
+  for (size_t i = 1; i < node->output.count; i++)
+    if (node->output.data[i].size) return 0; /* it is training */
+  if (onnx_get_int(node, "training_mode", 0) || !onnx_get_int(node, "spatial", 1) ||
+      !onnx_get_int(node, "is_test", step->opset >= 7))
+    return 0;
+  if (!start_channel_map(rw, &map, onnx_input(step, 0))) return 0;
+  double *mean = map.shift + map.channels, *variance = mean + map.channels;
+  int ready = 1;
+  for (size_t i = 0; i < 4; i++)
+    ready = ready && read_channels(rw, &map, onnx_input(step, i + 1), map.scale + i * map.channels);
+  for (size_t i = 0; ready && i < map.channels; i++) {
+    double square = variance[i] + (double)onnx_get_float(node, "epsilon", 1e-5F);
+    if ((ready = square > 1e-300) != 0) map.scale[i] /= square_root(square);
+    map.shift[i] -= mean[i] * map.scale[i];
+  }
+  return apply_channel_map(rw, step, &map, ready);
+}
+
+/* Conv(x) + c, - c, * c or / c -> Conv(x), where c varies along the channels alone */
+static int fuse_operand_into_conv(onnx_rewriter *rw, onnx_step *step) {
+  size_t side = step->opset >= 7 && onnx_step_is(step, "Add Mul") && onnx_input(step, 0)->constant;
+  const onnx_value *operand = onnx_input(step, 1 - side);
+  channel_map map;
+  if (!operand->constant || !start_channel_map(rw, &map, onnx_input(step, side))) return 0;
+  int64_t rank = onnx_input(map.conv, 1)->rank, start = rank - operand->rank;
+  if (step->opset < 7) start = onnx_get_int(step->node, "axis", start);
+  double *values = map.shift + map.channels;
+  int64_t count = start >= 0 && start <= rank - operand->rank
+                      ? onnx_read_constant(rw, operand, ONNX_DOUBLE, values, map.channels)
+                      : 0;
+  int ready = count == 1 || (count == (int64_t)map.channels && start <= 1 &&
+                             onnx_dim(operand, 1 - start) == count);
+  int shifts = onnx_step_is(step, "Add Sub"), inverts = onnx_step_is(step, "Sub Div");
+  for (size_t i = 0; ready && i < map.channels; i++) {
+    double value = values[count == 1 ? 0 : i];
+    if (shifts)
+      map.shift[i] = inverts ? -value : value;
+    else if ((ready = value != 0) != 0)
+      map.scale[i] = inverts ? 1 / value : value;
+  }
+  return apply_channel_map(rw, step, &map, ready);
+}
+
+NODE_PASS(fuse_add_bias_into_conv, "Add Sub",
+          "Fold a constant Add or Sub into the bias of the Conv before it") {
+  return fuse_operand_into_conv(rw, step);
+}
+
+NODE_PASS(fuse_scale_into_conv, "Mul Div",
+          "Fold a constant Mul or Div into the weight of the Conv before it") {
+  return fuse_operand_into_conv(rw, step);
+}
+
+/* ---- Passes: into a Gemm, and padding ---- */
+
+/* MatMul(A, B) + C -> Gemm(A, B, C), for float matrices and a C that does not grow the product */
+NODE_PASS(fuse_matmul_add_bias_into_gemm, "Add",
+          "Turn a MatMul of matrices and an Add into a Gemm") {
+  for (size_t side = 0; side < (step->opset < 7 ? 1U : 2U); side++) {
+    const onnx_step *matmul = onnx_sole_producer(onnx_input(step, side), "MatMul");
+    const onnx_value *a = onnx_input(matmul, 0), *b = onnx_input(matmul, 1),
+                     *c = onnx_input(step, 1 - side);
+    int64_t dims[2] = {onnx_dim(a, 0), onnx_dim(b, 1)};
+    onnx_value product = no_value;
+    product.rank = 2;
+    product.dims = dims;
+    if (a->rank != 2 || b->rank != 2 || !c->name.size || !covers(&product, c->dims, c->rank) ||
+        onnx_find_attribute(step->node, "axis"))
+      continue;
+    if (!is_float_type(a->elem_type) && !is_float_type(b->elem_type) &&
+        !is_float_type(c->elem_type))
+      continue;
+    onnx_node *gemm = onnx_draft(rw, matmul);
+    if (gemm) gemm->op_type = onnx_text("Gemm");
+    onnx_set_input(rw->ctx, gemm, 2, c->name);
+    if (step->opset < 7) onnx_set_int(rw->ctx, gemm, "broadcast", 1);
+    return onnx_commit(rw, step, gemm);
+  }
+  return 0;
+}
+
+/* The Pad before a Conv or a pool, if it only adds a constant `fill` on spatial axes; and in
+ * `total` its pads with the step's own. `rank` may be unknown. */
+static const onnx_step *spatial_pad(onnx_rewriter *rw, const onnx_step *step, int64_t rank,
+                                    double *fill, small_list *total) {
+  const onnx_step *pad = onnx_producer(onnx_input(step, 0), "Pad");
+  small_list pads, axes;
+  if (!pad || !onnx_is(onnx_get_string(pad->node, "mode", "constant"), "constant")) return NULL;
+  if (!onnx_is(onnx_get_string(step->node, "auto_pad", "NOTSET"), "NOTSET")) return NULL;
+  *fill = (double)onnx_get_float(pad->node, "value", 0);
+  if (onnx_input(pad, 2)->name.size &&
+      onnx_read_constant(rw, onnx_input(pad, 2), ONNX_DOUBLE, fill, 1) != 1)
+    return NULL;
+  get_pads(rw, pad, &pads);
+  if (onnx_input(pad, 3)->name.size) {
+    axes.count = onnx_read_constant(rw, onnx_input(pad, 3), ONNX_INT64, axes.at, MAX_AXES);
+  } else {
+    for (axes.count = 0; axes.count < pads.count / 2; axes.count++)
+      axes.at[axes.count] = axes.count;
+    rank = axes.count;
+  }
+  get_list(rw, step, "pads", INT32_MAX, total);
+  if (rank < 3 || rank > MAX_AXES || pads.count != 2 * axes.count ||
+      !axis_set_of(&axes, (int32_t)rank).bits)
+    return NULL;
+  if (total->count == ABSENT_LIST)
+    memset(total->at, 0, sizeof total->at), total->count = 2 * (rank - 2);
+  if (total->count != 2 * (rank - 2)) return NULL;
+  for (int64_t i = 0; i < pads.count; i++) {
+    int64_t is_end = i >= axes.count, given = axes.at[i - is_end * axes.count],
+            axis = given < 0 ? given + rank : given;
+    if (!pads.at[i]) continue;
+    if (pads.at[i] >> 31 || axis < 2 || axis >= rank) return NULL;
+    int64_t *sum = &total->at[is_end * (rank - 2) + axis - 2];
+    if (*sum >> 31) return NULL;
+    *sum += pads.at[i];
+  }
+  return pad;
+}
+
+/* Conv(Pad(x, zeros)) -> Conv(x) with wider pads */
+NODE_PASS(fuse_pad_into_conv, "Conv", "Move a Pad with zeros into the Conv after it") {
+  small_list pads;
+  double fill;
+  const onnx_step *pad = spatial_pad(rw, step, onnx_input(step, 1)->rank, &fill, &pads);
+  if (!pad || fill != 0) return 0;
+  onnx_node *conv = draft_past(rw, step, pad);
+  onnx_set_ints(rw->ctx, conv, "pads", pads.at, (size_t)pads.count);
+  return onnx_commit(rw, step, conv);
+}
+
+/* AveragePool(Pad(x, zeros)) -> AveragePool(x, count_include_pad = 1), and
+ * MaxPool(Pad(x, what never wins)) -> MaxPool(x), with wider pads that stay below the kernel's size
+ */
+NODE_PASS(fuse_pad_into_pool, "AveragePool MaxPool", "Move a Pad into the pool after it") {
+  const onnx_ints *kernel = onnx_get_ints(step->node, "kernel_shape"),
+                  *own = onnx_get_ints(step->node, "pads");
+  const onnx_ints *dilations = onnx_get_ints(step->node, "dilations");
+  int averages = onnx_step_is(step, "AveragePool");
+  small_list pads;
+  double fill;
+  const onnx_step *pad = kernel ? spatial_pad(rw, step, kernel->count + 2, &fill, &pads) : NULL;
+  if (!pad || pads.count != 2 * kernel->count || onnx_get_int(step->node, "ceil_mode", 0) ||
+      !has_one_result(step))
+    return 0;
+  if (averages ? fill != 0 || step->opset < 7
+               : !(fill < -1.7e308 || (fill <= 0 && onnx_producer(onnx_input(pad, 0), "Relu"))))
+    return 0;
+  for (size_t i = 0; i < 2 * kernel->count; i++) {
+    if (pads.at[i] >= kernel->data[i % kernel->count] ||
+        (dilations && i < dilations->count && dilations->data[i] != 1))
+      return 0;
+    if (averages && own && own->data[i] && !onnx_get_int(step->node, "count_include_pad", 0))
+      return 0;
+  }
+  onnx_node *pool = draft_past(rw, step, pad);
+  onnx_set_ints(rw->ctx, pool, "pads", pads.at, (size_t)pads.count);
+  if (averages) onnx_set_int(rw->ctx, pool, "count_include_pad", 1);
+  return onnx_commit(rw, step, pool);
 }
 
 /* Gemm(Transpose(A), B) -> Gemm(A, B, transA ^= 1), and so for B */

@@ -14,11 +14,14 @@ $(VENV)/installed: tools/requirements.txt
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
+$(B)/optimize_core: $(call objects,test/conformance/optimize_core.c $(CORE))
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+
 # CASES lists folders to search for cases, beside ONNX's backend tests; ONLY picks suites by name.
-conformance: $(VENV)/installed all examples
+conformance: $(VENV)/installed all examples $(B)/optimize_core
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
-GENERATORS = tools/signatures.py
+GENERATORS = tools/signatures.py tools/tables.py
 generate: $(VENV)/installed all
 	for script in $(GENERATORS); do ONNXC_BUILD=$(B) $(PYTHON) $$script $(CHECK) || exit 1; done
 

@@ -56,6 +56,19 @@ static void show_report(onnx_context *ctx, FILE *file, const onnx_report *report
   (void)fprintf(file, "%-28s %9s %9s\n", "Size", size_text(ctx, size[0]), size_text(ctx, size[1]));
 }
 
+/* Whether more would go if the overridable initializers were constants. It spends the model. */
+static int freezing_helps(const invocation *call, onnx_model *model,
+                          onnx_optimize_options options) {
+  onnx_context *ctx = call->ctx;
+  operator_counts counts = {0};
+  count_operators(ctx, model, &counts, 0);
+  options.add = (const char *const[]){"freeze_initializers"};
+  options.add_count = 1;
+  if (onnx_optimize(ctx, model, &options, NULL)) return onnx_clear(ctx), 0;
+  count_operators(ctx, model, &counts, 1);
+  return counts.nodes[1] < counts.nodes[0];
+}
+
 int command_optimize(const invocation *call) {
   onnx_context *ctx = call->ctx;
   onnx_optimize_options options = {0};
@@ -84,6 +97,10 @@ int command_optimize(const invocation *call) {
   size[1] = size_of(ctx, model, &external);
   if (onnx_failed(ctx)) return EXIT_FAILED;
   show_report(ctx, to_file ? stdout : stderr, &report, &counts, size);
+  if (report.overridable && freezing_helps(call, model, options))
+    notice("%zu initializers are also inputs, so a caller may override them, and that holds "
+           "rewrites back; --add freeze_initializers makes them constants",
+           report.overridable);
   return EXIT_OK;
 }
 

@@ -8,6 +8,8 @@ import argparse
 import importlib
 import multiprocessing
 import os
+import pickle
+import signal
 import sys
 import tempfile
 import time
@@ -18,6 +20,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 def attempt(check):
     name, function, arguments = check
+    signal.alarm(120)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         try:
@@ -26,6 +29,26 @@ def attempt(check):
             return name, f"{type(error).__name__}: {str(error).strip()[:600]}", None
         finally:
             os.chdir("/")
+            signal.alarm(0)
+
+
+def attempt_apart(checks):
+    """In a process of its own, as a reference may abort or hang."""
+    reader, writer = os.pipe()
+    child = os.fork()
+    if not child:
+        with open(writer, "wb") as pipe:
+            pickle.dump([attempt(check) for check in checks], pipe)
+        os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        answer = pipe.read()
+    status = os.waitpid(child, 0)[1]
+    if not status:
+        return pickle.loads(answer)
+    if len(checks) == 1:
+        return [(checks[0][0], f"Python died with status {status}", None)]
+    return attempt_apart(checks[::2]) + attempt_apart(checks[1::2])
 
 
 def main():
@@ -46,7 +69,8 @@ def main():
         suite = importlib.import_module(file.stem)
         checks = [check for check in suite.checks(cases) if args.match in check[0]]
         with multiprocessing.Pool() as pool:
-            results = pool.map(attempt, checks, chunksize=4)
+            shares = pool.map(attempt_apart, [checks[i::16] for i in range(16)], chunksize=1)
+        results = sorted((result for share in shares for result in share), key=lambda r: r[0])
         if hasattr(suite, "summary") and not args.match:
             values = {name: value for name, fault, value in results if not fault}
             results.append(attempt(("summary", suite.summary, (values,))))

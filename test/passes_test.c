@@ -1,0 +1,438 @@
+#include "test.h"
+
+/* Runs one pass on `before`, which gets the output y; a null `after` says that nothing may change.
+ */
+static void expect(onnx_context *ctx, int line, const char *pass, const char *before,
+                   const char *after) {
+  onnx_model *model = parse_model(ctx, before);
+  onnx_report report;
+  REQUIRE(model);
+  if (!model->graph->output.count)
+    onnx_add_output(ctx, model->graph, onnx_make_tensor_value_info(ctx, "y", 0, ONNX_NO_SHAPE));
+  const char *unchanged = describe(ctx, model->graph);
+  check_code(
+      __FILE__, line, ctx,
+      onnx_optimize(ctx, model, &(onnx_optimize_options){.names = pass ? &pass : NULL, 1}, &report),
+      ONNX_OK, "");
+  check_same(__FILE__, line, onnx_text(describe(ctx, model->graph)),
+             onnx_text(after ? after : unchanged));
+  check_int(__FILE__, line, report.changes != 0, after != NULL);
+}
+
+#define BECOMES(before, after) expect(ctx, __LINE__, pass, before, after)
+#define STAYS(before) expect(ctx, __LINE__, pass, before, NULL)
+#define X "in x float[2,3]; "
+#define ANY "in x float; "
+#define IMAGE "in x float[1,2,4,4]; "
+#define THEN_NEG "; y=Neg(t)"
+#define NEG "y=Neg(x)"
+
+/* ---- Each pass, where it fires and where it must not ---- */
+
+TEST(nop_changes_nothing) {
+  const char *pass = "nop";
+  STAYS(X "t=Identity(x); d=Abs(x)" THEN_NEG);
+}
+
+TEST(identities_go_and_outputs_keep_their_names) {
+  const char *pass = "eliminate_identity";
+  BECOMES(X "a=Identity(x); t=Identity(a)" THEN_NEG, NEG);
+  BECOMES(X "a=Neg(x); y=Identity(a); z=Abs(a); out y; out z", "y=Neg(x); z=Abs(y)");
+  BECOMES(X "in c bool[]; t=Identity(x); y=If(c) a={r=Neg(t); s=Identity(r); out s}",
+          "y=If(c) a={s=Neg(x)}");
+  STAYS(X "y=Identity(x)");
+  STAYS(X "a=Neg(x); y=Identity(a); out a; out y");
+  STAYS(X "in c bool[]; t=Neg(x); y=If(c) a={s=Identity(t); out s}");
+  STAYS("import my 1; " X "t=my.Identity(x)" THEN_NEG);
+  STAYS("opset 99; " X "t=Identity(x)" THEN_NEG);
+  STAYS(X "t=Identity(x); y=Loop() body={in x; s=Add(x,t); out s}");
+  STAYS("function {in a; b=Abs(a); out b} Identity ''; " X "t=Identity(x)" THEN_NEG);
+}
+
+TEST(dead_nodes_go) {
+  const char *pass = "eliminate_deadend";
+  BECOMES(X "a=Abs(x); b=If(x) g={s=Neg(a); out s}; y=Neg(x)", NEG);
+  STAYS(X "a,t=Split(x)" THEN_NEG);
+  STAYS(X "a=Abs(x); y=If(x) g={s=Neg(a); out s}");
+}
+
+TEST(unused_initializers_go_unless_a_caller_may_feed_them) {
+  const char *pass = "eliminate_unused_initializer";
+  BECOMES(X "const w float[1]{1}; " NEG, NEG);
+  STAYS(X "in w float[1]; const w float[1]{1}; " NEG);
+  onnx_model *old =
+      parse_model(ctx, "opset 8; ir 3; " X "in w float[1]; const w float[1]{1}; y=Neg(x); out y");
+  CHECK_OK(onnx_optimize(ctx, old, NULL, NULL));
+  CHECK_INT(old->graph->input.count + old->graph->initializer.count, 1);
+}
+
+TEST(frozen_initializers_are_constants) {
+  const char *pass = "freeze_initializers",
+             *text = X "in w float[]; const w float[]{1}; t=Mul(x,w); y=Neg(t); out y";
+  onnx_model *model = parse_model(ctx, text);
+  onnx_report report;
+  CHECK_OK(onnx_optimize(ctx, model, NULL, &report));
+  CHECK_INT(report.overridable, 1);
+  CHECK_INT(report.changes, 0);
+  CHECK_OK(onnx_optimize(ctx, model, &(onnx_optimize_options){.add = &pass, 1}, NULL));
+  CHECK_TEXT(describe(ctx, model->graph), NEG);
+  CHECK_INT(model->graph->input.count, 1);
+  STAYS("opset 8; ir 3; " X "in w float[]; const w float[]{1}; y=Mul(x,w)");
+}
+
+TEST(constants_become_initializers) {
+  const char *pass = "extract_constant_to_initializer";
+  BECOMES(
+      "a=Constant() value=float[1]{2}; b=Constant() value_ints=[3,4]; c=Constant() value_float=0.5;"
+      "d=Constant() value_strings=['s','t']; e=Constant() value_string='u'; y=F(a,b,c,d,e)",
+      "y=F({2},{3,4},{0.5},{'s','t'},{'u'})");
+  STAYS("y=Constant() value=float[1]{2}");
+  STAYS("opset 8; ir 3; " X "y=If(x) g={c=Constant() value=float[1]{2}; s=Neg(c); out s}");
+  onnx_model *old = parse_model(
+      ctx, "opset 8; ir 3; " X "c=Constant() value=float[1]{2}; y=Add(x,c); out y float[2,3]");
+  CHECK_OK(onnx_optimize(ctx, old, NULL, NULL));
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(old->graph, onnx_text("c"))), "float[1]");
+  CHECK_OK(onnx_check_model(ctx, old));
+}
+
+TEST(equal_initializers_merge) {
+  const char *pass = "eliminate_duplicate_initializer";
+  onnx_model *model = parse_model(
+      ctx,
+      "const a int64[20]{1,2}; const b int64[20]{1,2}; const c float[20]{1}; const d float[20]{1};"
+      "const e int64[20]{1,2,1,2,1,2,1,2,1,2,3}; y=F(a,b,c,d,e); out y");
+  onnx_store_typed(ctx, model->graph->initializer.data[1]);
+  onnx_store_typed(ctx, model->graph->initializer.data[3]);
+  CHECK_OK(onnx_optimize(ctx, model, &(onnx_optimize_options){.names = &pass, 1}, NULL));
+  CHECK_INT(model->graph->initializer.count, 3);
+  STAYS("const a float[1]{0}; const b float[1]{-0}; const c int32[1]{0}; const d float[1,1]{0}; "
+        "y=F(a,b,c,d)");
+  STAYS("const a float[1]{0}; const b float[1]{0}; out a; out b");
+}
+
+TEST(equal_nodes_merge) {
+  const char *pass = "eliminate_common_subexpression";
+  BECOMES(X "a=Neg(x); b=Abs(a); c=Neg(x); d=Abs(c); y=Add(b,d)", "a=Neg(x); b=Abs(a); y=Add(b,b)");
+  BECOMES(X "y=Neg(x); z=Neg(x); out y float; out z float", "y=Neg(x); z=Identity(y)");
+  STAYS(X "a=Elu(x) alpha=1.0; b=Elu(x) alpha=2.0; y=Add(a,b)");
+  STAYS(X "a=Clip(x,x,); b=Clip(x,,x); c,d=Split(x); e,f,g=Split(x); y=Sum(a,b,c,e)");
+  STAYS(X "a=RandomNormalLike(x); b=RandomNormalLike(x); c=Dropout(x,x,x); d=Dropout(x,x,x); "
+          "y=Sum(a,b,c,d)");
+}
+
+TEST(only_a_dropout_of_ratio_zero_is_a_nop) {
+  const char *pass = "eliminate_nop_dropout";
+  BECOMES("opset 10; " X "t,m=Dropout(x) ratio=0.0" THEN_NEG, NEG);
+  BECOMES(X "const r float[]{0}; t=Dropout(x,r)" THEN_NEG, NEG);
+  STAYS("opset 10; " X "t=Dropout(x)" THEN_NEG);
+  STAYS(X "const r float[]{0}; t,m=Dropout(x,r); y=Where(m,t,x)");
+}
+
+TEST(a_dropout_that_cannot_train_goes) {
+  const char *pass = "eliminate_inference_dropout";
+  BECOMES(X "const m bool[]{0}; t=Dropout(x,,m)" THEN_NEG, NEG);
+  BECOMES("opset 6; " X "t=Dropout(x) is_test=1" THEN_NEG, NEG);
+  STAYS("opset 6; " X "t=Dropout(x)" THEN_NEG);
+  STAYS(X "in m bool[]; t=Dropout(x,,m)" THEN_NEG);
+}
+
+TEST(a_cast_to_the_same_type_goes) {
+  const char *pass = "eliminate_nop_cast";
+  BECOMES(X "a=Cast(x) to=7; b=Gather(a,a); t=Cast(b) to=7" THEN_NEG,
+          "a=Cast(x) to=7; b=Gather(a,a); y=Neg(b)");
+  BECOMES(X "t=CastLike(x,x)" THEN_NEG, NEG);
+  BECOMES(X "a=Cast(x) to=11; t=Cast(a) to=1" THEN_NEG, NEG);
+  BECOMES("in x int8; a=Cast(x) to=7; t=Cast(a) to=3" THEN_NEG, NEG);
+  BECOMES("in x bool; a=Cast(x) to=1; t=Cast(a) to=9" THEN_NEG, NEG);
+  STAYS("in x float16; a=Cast(x) to=16; t=Cast(a) to=10" THEN_NEG);
+  STAYS(X "a=Cast(x) to=7; t=Cast(a) to=1" THEN_NEG);
+  STAYS("in x; t=CastLike(x,x)" THEN_NEG);
+}
+
+TEST(a_concat_or_split_of_one_goes) {
+  const char *pass = "eliminate_nop_concat";
+  BECOMES(X "t=Concat(x) axis=0" THEN_NEG, NEG);
+  STAYS(X "t=Concat(x,x) axis=0" THEN_NEG);
+  pass = "eliminate_nop_split";
+  BECOMES(X "t=Split(x)" THEN_NEG, NEG);
+  STAYS(X "t,u=Split(x)" THEN_NEG);
+}
+
+TEST(an_expand_that_adds_nothing_goes) {
+  const char *pass = "eliminate_nop_expand";
+  BECOMES(X "const s int64[2]{1,3}; t=Expand(x,s)" THEN_NEG, NEG);
+  STAYS(X "const s int64[3]{1,2,3}; t=Expand(x,s)" THEN_NEG);
+  STAYS("in x float[N,3]; const s int64[2]{2,3}; t=Expand(x,s)" THEN_NEG);
+}
+
+TEST(flattening_a_matrix_goes) {
+  const char *pass = "eliminate_nop_flatten";
+  BECOMES(ANY "a=Flatten(x); t=Flatten(a) axis=-1" THEN_NEG, "a=Flatten(x); y=Neg(a)");
+  BECOMES("in x float[1,3]; t=Flatten(x) axis=0" THEN_NEG, NEG);
+  STAYS(X "t=Flatten(x) axis=2" THEN_NEG);
+}
+
+TEST(argmax_needs_no_softmax_along_its_axis) {
+  const char *pass = "eliminate_nop_monotone_argmax";
+  BECOMES(X "s=Softmax(x); y=ArgMax(s) axis=1", "y=ArgMax(x) axis=1");
+  BECOMES("opset 11; " ANY "s=Softmax(x); y=ArgMax(s) axis=2", "y=ArgMax(x) axis=2");
+  STAYS(X "s=Softmax(x); y=ArgMax(s)");
+  STAYS(X "s=Exp(x); y=ArgMax(s)");
+}
+
+TEST(a_pad_of_nothing_goes) {
+  const char *pass = "eliminate_nop_pad";
+  BECOMES(X "const p int64[4]{0}; t=Pad(x,p)" THEN_NEG, NEG);
+  BECOMES("opset 1; " X "t=Pad(x) paddings=[0,0,0,0]" THEN_NEG, NEG);
+  STAYS("opset 10; " X "t=Pad(x) pads=[1,0,-1,0]" THEN_NEG);
+  STAYS("opset 10; " X "t=Pad(x)" THEN_NEG);
+}
+
+TEST(a_reshape_to_the_same_shape_goes) {
+  const char *pass = "eliminate_nop_reshape";
+  BECOMES("in x float[N,M,3]; const s int64[3]{0,-1,3}; t=Reshape(x,s)" THEN_NEG, NEG);
+  STAYS(X "const s int64[2]{3,2}; t=Reshape(x,s)" THEN_NEG);
+  STAYS("in x float[0,3]; const s int64[2]{0,3}; t=Reshape(x,s) allowzero=1" THEN_NEG);
+}
+
+TEST(a_transpose_that_moves_nothing_goes) {
+  const char *pass = "eliminate_nop_transpose";
+  BECOMES(ANY "t=Transpose(x) perm=[0,1]" THEN_NEG, NEG);
+  STAYS("in x float[2,2]; t=Transpose(x)" THEN_NEG);
+  STAYS(X "t=Transpose(x) perm=[]" THEN_NEG);
+}
+
+TEST(arithmetic_with_a_unit_goes) {
+  const char *pass = "eliminate_nop_with_unit";
+  BECOMES(X "const o float[3]{1}; const z float[]{0}; a=Mul(o,x); b=Div(a,o); t=Sub(b,z)" THEN_NEG,
+          NEG);
+  STAYS(X "const o float[]{1}; const z float[]{0}; a=Div(o,x); b=Add(a,o); t=Sub(z,b)" THEN_NEG);
+  STAYS(X "const z float[1,1,3]{0}; const m float[3]{1,1,2}; a=Mul(x,m); t=Add(a,z)" THEN_NEG);
+  STAYS(X "const m float[3]{1,1,2}; t=Mul(x,m)" THEN_NEG);
+}
+
+TEST(idempotent_operators_run_once) {
+  const char *pass = "eliminate_consecutive_idempotent_ops";
+  BECOMES(X "a=Relu(x); y=Relu(a)", "y=Relu(x)");
+  BECOMES(X "const s int64[1]{-1}; a=Reshape(x,x); y=Reshape(a,s)", "y=Reshape(x,{-1})");
+  STAYS(X "const s int64[2]{0,-1}; a=Reshape(x,x); y=Reshape(a,s)");
+  STAYS(X "a=Abs(x); y=Relu(a)");
+}
+
+TEST(nested_concats_merge_in_order) {
+  const char *pass = "fuse_consecutive_concats";
+  BECOMES(X "in u; in v; a=Concat(x,u) axis=-1; b=Concat(a,v) axis=1; y=Concat(v,b,x) axis=1",
+          "y=Concat(v,x,u,v,x) axis=1");
+  STAYS(X "a=Concat(x,x) axis=0; y=Concat(a,a) axis=0");
+  STAYS(ANY "a=Concat(x,x) axis=-1; y=Concat(a,x) axis=1");
+}
+
+TEST(log_after_softmax_fuses) {
+  const char *pass = "fuse_consecutive_log_softmax";
+  BECOMES(X "s=Softmax(x) axis=0; y=Log(s)", "y=LogSoftmax(x) axis=0");
+  STAYS(X "s=Softmax(x); y=Log(s); out y; out s");
+}
+
+TEST(unsqueezing_reduced_axes_is_keepdims) {
+  const char *pass = "fuse_consecutive_reduce_unsqueeze";
+  BECOMES(X "const a int64[1]{-1}; r=ReduceMax(x) axes=[1] keepdims=0; y=Unsqueeze(r,a)",
+          "y=ReduceMax(x) axes=[1] keepdims=1");
+  BECOMES("opset 11; " X "r=ReduceSum(x) keepdims=0; y=Unsqueeze(r) axes=[0,1]",
+          "y=ReduceSum(x) keepdims=1");
+  BECOMES("opset 11; " ANY "r=ArgMax(x) keepdims=0; y=Unsqueeze(r) axes=[0]",
+          "y=ArgMax(x) keepdims=1");
+  STAYS("opset 11; " X "r=ReduceSum(x) axes=[1] keepdims=0; y=Unsqueeze(r) axes=[0]");
+  STAYS("opset 11; " X "r=ReduceSum(x) axes=[1]; y=Unsqueeze(r) axes=[1]");
+}
+
+TEST(squeezes_and_unsqueezes_merge_and_cancel) {
+  const char *pass = "fuse_consecutive_squeezes";
+  BECOMES("opset 11; " ANY "a=Squeeze(x) axes=[1]; y=Squeeze(a) axes=[0,2]",
+          "y=Squeeze(x) axes=[0,1,3]");
+  STAYS("opset 11; " ANY "a=Squeeze(x) axes=[-1]; y=Squeeze(a) axes=[0]");
+  pass = "fuse_consecutive_unsqueezes";
+  BECOMES(ANY "const m int64[1]{-1}; a=Unsqueeze(x,m); y=Unsqueeze(a,m)", "y=Unsqueeze(x,{-1,-2})");
+  STAYS(X "a=Unsqueeze(x,x); y=Unsqueeze(a,x)");
+  pass = "fuse_consecutive_squeeze_unsqueeze";
+  BECOMES("opset 11; " X "a=Unsqueeze(x) axes=[-1]; t=Squeeze(a) axes=[2]" THEN_NEG, NEG);
+  STAYS("opset 11; in x float[1,3]; a=Unsqueeze(x) axes=[2]; t=Squeeze(a) axes=[0]" THEN_NEG);
+}
+
+TEST(transposes_compose) {
+  const char *pass = "fuse_consecutive_transposes";
+  BECOMES(ANY "a=Transpose(x) perm=[1,0,2]; y=Transpose(a)", "y=Transpose(x) perm=[2,0,1]");
+  BECOMES(ANY "a=Transpose(x); t=Transpose(a)" THEN_NEG, NEG);
+  STAYS(ANY "a=Transpose(x) perm=[1,7]; y=Transpose(a) perm=[1,0]");
+}
+
+#define NORM                                                                                       \
+  "const s float[2]{2,6}; const b float[2]{1,0}; const m float[2]{1,2}; const v float[2]{1,4};"
+#define CONV IMAGE "const w float[2,2,1,1]{1,2,3,4}; c=Conv(x,w); "
+
+TEST(batch_normalization_folds_into_the_weights) {
+  const char *pass = "fuse_bn_into_conv";
+  BECOMES(NORM CONV "y=BatchNormalization(c,s,b,m,v) epsilon=0.0", "y=Conv(x,{2,4,9,12},{-1,-6})");
+  BECOMES(NORM IMAGE "const w float16[4,1,1,1]{1,2,3,4}; c=ConvTranspose(x,w,b) group=2; "
+                     "y=BatchNormalization(c,s,b,m,v) epsilon=0.0",
+          "y=ConvTranspose(x,{2,4,9,12},{1,-6}) group=2");
+  STAYS(NORM CONV "y=BatchNormalization(c,s,b,m,v); out y; out c");
+  STAYS(NORM CONV "y=BatchNormalization(c,s,b,m,v) training_mode=1");
+  STAYS(NORM CONV "y,p,q=BatchNormalization(c,s,b,m,v)");
+  STAYS(NORM CONV "y=BatchNormalization(c,s,b,m,x)");
+  STAYS(NORM CONV "y=BatchNormalization(c,s,b,m,v) epsilon=-1.0");
+  STAYS(NORM IMAGE "const w float16[2,2,1,1]{60000}; c=Conv(x,w); y=BatchNormalization(c,s,b,m,v)");
+}
+
+TEST(a_constant_for_each_channel_folds_into_a_conv) {
+  const char *pass = "fuse_add_bias_into_conv";
+  BECOMES(CONV "const k float[2,1,1]{5,6}; y=Add(k,c)", "y=Conv(x,{1,2,3,4},{5,6})");
+  BECOMES("opset 6; " CONV "const k float[2]{5,6}; y=Sub(c,k) axis=1 broadcast=1",
+          "y=Conv(x,{1,2,3,4},{-5,-6})");
+  STAYS(CONV "const k float[2]{5,6}; y=Add(c,k)");
+  STAYS(CONV "const k float[1,1,1,1,1]{5}; y=Add(c,k)");
+  pass = "fuse_scale_into_conv";
+  BECOMES(CONV "const k float[]{2}; y=Div(c,k)", "y=Conv(x,{0.5,1,1.5,2})");
+  STAYS(CONV "const k float[]{2}; y=Div(k,c)");
+  STAYS(CONV "const k float[]{0}; y=Div(c,k)");
+}
+
+TEST(matmul_and_add_are_a_gemm) {
+  const char *pass = "fuse_matmul_add_bias_into_gemm";
+  BECOMES("in u; in b float[2]; in w float[3,2]; x=Flatten(u); m=MatMul(x,w); y=Add(b,m)",
+          "x=Flatten(u); y=Gemm(x,w,b)");
+  BECOMES("opset 6; " X "in b float[2]; in w float[3,2]; m=MatMul(x,w); y=Add(m,b) broadcast=1",
+          "y=Gemm(x,w,b) broadcast=1");
+  STAYS("in x float[N,3]; in b float[2,2]; in w float[3,2]; m=MatMul(x,w); y=Add(m,b)");
+  STAYS("in x int64[2,2]; m=MatMul(x,x); y=Add(m,x)");
+}
+
+TEST(zero_padding_moves_into_a_conv) {
+  const char *pass = "fuse_pad_into_conv";
+  BECOMES("opset 10; " IMAGE "p=Pad(x) pads=[0,0,1,2,0,0,3,4]; y=Conv(p,x) pads=[1,1,1,1]",
+          "y=Conv(x,x) pads=[2,3,4,5]");
+  BECOMES("opset 18; " IMAGE
+          "const n int64[2]{1,2}; const a int64[1]{-1}; p=Pad(x,n,,a); y=Conv(p,x)",
+          "y=Conv(x,x) pads=[0,1,0,2]");
+  STAYS("opset 10; " IMAGE "p=Pad(x) pads=[0,1,0,0,0,0,0,0]; y=Conv(p,x)");
+  STAYS("opset 10; " IMAGE "p=Pad(x) pads=[0,0,1,0,0,0,-1,0]; y=Conv(p,x)");
+  STAYS("opset 10; " IMAGE "p=Pad(x) pads=[0,0,1,0,0,0,0,0] value=1.0; y=Conv(p,x)");
+  STAYS("opset 10; " IMAGE "p=Pad(x) pads=[0,0,1,0,0,0,0,0] mode='edge'; y=Conv(p,x)");
+  STAYS("opset 10; " IMAGE "p=Pad(x) pads=[0,0,1,0,0,0,0,0]; y=Conv(p,x) auto_pad='SAME_UPPER'");
+}
+
+#define PADDED "opset 10; " ANY "p=Pad(x) pads=[0,0,1,0,0,1]"
+
+TEST(padding_moves_into_a_pool_where_it_counts_the_same) {
+  const char *pass = "fuse_pad_into_pool";
+  BECOMES(PADDED "; y=AveragePool(p) kernel_shape=[2]",
+          "y=AveragePool(x) count_include_pad=1 kernel_shape=[2] pads=[1,1]");
+  BECOMES(PADDED " value=-inf; y=MaxPool(p) kernel_shape=[2]",
+          "y=MaxPool(x) kernel_shape=[2] pads=[1,1]");
+  STAYS(PADDED "; y=MaxPool(p) kernel_shape=[2]");
+  STAYS(PADDED "; y=AveragePool(p) kernel_shape=[1]");
+  STAYS(PADDED "; y=AveragePool(p) kernel_shape=[3] pads=[1,0]");
+  STAYS(PADDED "; y=AveragePool(p) kernel_shape=[3] ceil_mode=1");
+}
+
+TEST(a_transpose_toggles_a_gemm) {
+  const char *pass = "fuse_transpose_into_gemm";
+  BECOMES(X "t=Transpose(x); y=Gemm(t,t) transA=1", "y=Gemm(x,x) transA=0 transB=1");
+  STAYS(X "t=Transpose(x) perm=[0,1]; y=Gemm(t,x)");
+}
+
+/* ---- The driver ---- */
+
+TEST(an_unknown_pass_suggests_the_nearest) {
+  onnx_model *model = parse_model(ctx, X NEG);
+  CHECK_FAILS(
+      onnx_optimize(ctx, model, &(onnx_optimize_options){.skip = ONNX_NAMES("fuse_bn")}, NULL),
+      ONNX_ERROR_ARGUMENT, "did you mean fuse_bn_into_conv?");
+}
+
+TEST(nodes_out_of_order_are_sorted_and_broken_graphs_refused) {
+  const char *pass = NULL;
+  BECOMES(X "y=Neg(t); t=Identity(x)", NEG);
+  CHECK_FAILS(onnx_optimize(ctx, parse_model(ctx, "a=Neg(b); b=Neg(a)"), NULL, NULL),
+              ONNX_ERROR_INVALID, "depends on the node itself");
+  CHECK_FAILS(onnx_optimize(ctx, parse_model(ctx, X "a=Neg(x); a=Abs(x)"), NULL, NULL),
+              ONNX_ERROR_INVALID, "'a' is defined twice");
+  CHECK_FAILS(
+      onnx_optimize(ctx, parse_model(ctx, "const a float[]{1}; const a float[]{1}"), NULL, NULL),
+      ONNX_ERROR_INVALID, "two initializers");
+  CHECK_FAILS(onnx_optimize(ctx, parse_model(ctx, "out y"), NULL, NULL), ONNX_ERROR_INVALID,
+              "nothing defines");
+  CHECK_FAILS(onnx_optimize(ctx, NULL, NULL, NULL), ONNX_ERROR_INVALID, "no graph");
+}
+
+TEST(value_info_goes_with_its_value) {
+  onnx_model *model =
+      parse_model(ctx, X "a=Neg(x); b=Identity(a); y=Abs(b); info a float; info b float; out y");
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  REQUIRE(model->graph->value_info.count == 1);
+  CHECK_SAME(model->graph->value_info.data[0]->name, onnx_text("a"));
+}
+
+TEST(names_in_a_quantization_annotation_stay) {
+  onnx_model *model = parse_model(ctx, X "const k float[]{1}; t=Identity(x); y=Neg(t); out y");
+  onnx_edit_rare(ctx, model->graph)->unknown = BYTES("\x72\x0b\x0a\x01t\x12\x06\x0a\x01s\x12\x01k");
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  CHECK_TEXT(describe(ctx, model->graph), "t=Identity(x); y=Neg(t)");
+  CHECK_INT(model->graph->initializer.count, 1);
+}
+
+TEST(one_graph_in_two_branches_is_edited_once_for_each) {
+  onnx_model *model = parse_model(ctx, X "y=If(x) a={r=Neg(x); s=Identity(r); out s}; out y");
+  onnx_node *node = model->graph->node.data[0];
+  onnx_set_graph(ctx, node, "b", node->attribute.data[0].value.g);
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  CHECK_TEXT(describe(ctx, model->graph), "y=If(x) a={s=Neg(x)} b={s=Neg(x)}");
+}
+
+static int always(onnx_rewriter *rw, onnx_step *step) {
+  return onnx_commit(rw, step, onnx_draft(rw, step));
+}
+
+TEST(a_pass_that_never_settles_is_stopped) {
+  const onnx_pass restless = {"restless", "", NULL, always, NULL, 0}, *pass = &restless;
+  CHECK_FAILS(onnx_run_passes(ctx, parse_model(ctx, X "y=Neg(x); out y"), &pass, 1, NULL),
+              ONNX_ERROR_LIMIT, "pass restless: it keeps changing");
+}
+
+static const char busy[] =
+    NORM CONV "n=BatchNormalization(c,s,b,m,v); k=Constant() value_ints=[0]; p=Unsqueeze(n,k); "
+              "q=Unsqueeze(p,k); r=Concat(q,q) axis=0;"
+              "t=Concat(r,q) axis=0; d=Concat(t,q) axis=1; e=Concat(t,q) axis=1; in f bool[];"
+              "y=If(f) then_branch={g=Neg(d); h=Identity(g); out h} else_branch={g=Abs(e); out g}; "
+              "out y float[?]; out d float[?]; out e float[?]";
+
+TEST(a_model_stays_valid_wherever_memory_runs_out) {
+  onnx_model *whole = parse_model(ctx, busy), *model;
+  onnx_string bytes;
+  CHECK_OK(onnx_encode(ctx, ONNX_MODEL(whole), &bytes));
+  CHECK_OK(onnx_optimize(ctx, whole, NULL, NULL));
+  for (size_t turn = 1, code = 1; code; turn++) {
+    failing_heap heap = {0};
+    onnx_context *poor = failing_context(&heap);
+    CHECK_INT(onnx_decode_model(poor, bytes.data, bytes.size, &model), ONNX_OK);
+    heap.fail_at = heap.requests + turn;
+    code = (size_t)onnx_optimize(poor, model, NULL, NULL);
+    CHECK(code == ONNX_OK || code == ONNX_ERROR_MEMORY);
+    heap.fail_at = 0;
+    CHECK_OK(onnx_check_model(ctx, model));
+    CHECK_INT(onnx_optimize(poor, model, NULL, NULL), ONNX_OK);
+    CHECK_INT(model->graph->node.count, whole->graph->node.count);
+    onnx_destroy(poor);
+    CHECK_INT(heap.live, 0);
+  }
+}
+
+TEST(optimizing_again_changes_nothing_and_keeps_no_memory) {
+  onnx_model *model = parse_model(ctx, busy);
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  const onnx_model *once = onnx_copy(ctx, ONNX_MODEL(model));
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  size_t peak = onnx_peak_memory(ctx);
+  for (int i = 0; i < 20; i++) CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  CHECK_INT(onnx_peak_memory(ctx), peak);
+  CHECK(onnx_equal(ctx, ONNX_MODEL(model), once));
+}
