@@ -66,4 +66,10 @@ const char *describe(onnx_context *ctx, const onnx_graph *graph);
 const char *describe_tensor(onnx_context *ctx, const onnx_tensor *tensor);
 const char *describe_type(onnx_context *ctx, const onnx_value_info *info); /* float[N,3,?] */
 
+/* operators.c. Each takes a model in that notation whose last node makes y, and gives one line: y's
+ * inferred type, as float[N,3]; y after a run on the model's constants, as float[2]{1,2}; or the
+ * message of a failure. An unnamed symbol is written ?. */
+const char *inferred(onnx_context *ctx, const char *text);
+const char *computed(onnx_context *ctx, const char *text);
+
 #endif

@@ -1,0 +1,174 @@
+/* What operators mean: a shape rule and a kernel for each, and inference over a whole model.
+ * SPDX-License-Identifier: MIT */
+#ifndef ONNXC_OPS_H
+#define ONNXC_OPS_H
+
+#include "onnx.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Values ---- */
+
+#define ONNX_MAX_RANK 12
+
+/* A number; or during inference a symbol, such as batch*sequence, or ONNX_UNKNOWN. Those are far
+ * below zero, so a dimension is a number if it is >= 0. Two sizes are surely equal if they are ==
+ * and not ONNX_UNKNOWN. */
+typedef int64_t onnx_size;
+#define ONNX_UNKNOWN (-((int64_t)0x5a5a << 48))
+#define ONNX_IS_NUMBER(size) ((uint64_t)(size) - (uint64_t)ONNX_UNKNOWN > 0xffffffffU)
+
+enum { ONNX_IS_TENSOR, ONNX_IS_SEQUENCE, ONNX_IS_MAP, ONNX_IS_NOTHING };
+
+/* A value that flows through a graph: onnx_array x = {ONNX_FLOAT, 2, {1, 3}, numbers};
+ * During inference it is what is known of that value. Then `type`, `rank` and `dims` of a sequence
+ * are what its tensors share, and those of a map describe its values. */
+typedef struct onnx_array {
+  int32_t type; /* ONNX_FLOAT...; 0 if unknown */
+  int32_t rank; /* -1 if unknown */
+  onnx_size dims[ONNX_MAX_RANK];
+  void *data;       /* as for onnx_convert, aligned; onnx_string for strings. Null if unknown */
+  uint8_t kind;     /* ONNX_IS_TENSOR...; NOTHING is an empty optional, or an input left out */
+  uint8_t optional; /* its type is optional(...) */
+  uint8_t of_maps;  /* a sequence's items are maps */
+  int32_t key_type; /* of a map, or of those maps */
+  int64_t count;    /* of a sequence's items; -1 if unknown */
+  const struct onnx_array *const *items; /* or null if unknown; a map has two: keys and values */
+  const onnx_size *sizes; /* during inference, the elements of a small integer or bool tensor */
+} onnx_array;
+
+/* The number of elements, or -1 if it is unknown or too large; and the bytes that they take. */
+ONNX_LINKAGE int64_t onnx_array_count(const onnx_array *array);
+ONNX_LINKAGE size_t onnx_array_bytes(const onnx_array *array);
+/* Builders. The first points at the tensor's bytes where it can, and else copies them; the second
+ * always copies. */
+ONNX_LINKAGE onnx_array *onnx_array_from_tensor(onnx_context *ctx, const onnx_tensor *tensor);
+ONNX_LINKAGE onnx_tensor *onnx_tensor_from_array(onnx_context *ctx, const char *name,
+                                                 const onnx_array *array);
+/* Writes "float[2,3]" or the like, and returns `text`. */
+ONNX_LINKAGE const char *onnx_describe_array(const onnx_array *array, char *text, size_t capacity);
+
+/* ---- Operators ---- */
+
+typedef struct onnx_call onnx_call; /* one node, being inferred or run */
+
+enum {
+  ONNX_VIEW = 1,     /* the first output has the first input's bytes: the kernel may be null */
+  ONNX_IN_PLACE = 2, /* the first output may overwrite an input of its type and shape */
+  ONNX_CLAMPS = 4    /* the kernel applies onnx_fused_clamp */
+};
+
+/* The rule gives the outputs their types and shapes, from whatever is known of the inputs. In a run
+ * all is known; outputs whose shapes the rule gave are then allocated, not cleared, and the kernel
+ * fills them. The rule refuses all that would take the kernel out of bounds. */
+typedef struct onnx_operator {
+  const char *domain, *op_type;
+  void (*rule)(onnx_call *call);
+  void (*kernel)(onnx_call *call);
+  uint16_t required_inputs; /* so many of the first are there when either function is called */
+  uint16_t flags;
+  int32_t variant; /* for functions that serve several operators */
+  void *user;
+} onnx_operator;
+
+/* For rules and kernels. Inputs and outputs that are left out have the kind ONNX_IS_NOTHING; what
+ * is written to such an output is lost. An output starts as a tensor of unknown type and rank. */
+ONNX_LINKAGE const onnx_node *onnx_call_node(const onnx_call *call);
+ONNX_LINKAGE const onnx_operator *onnx_call_operator(const onnx_call *call);
+ONNX_LINKAGE int32_t onnx_call_opset(const onnx_call *call); /* of the node's domain */
+ONNX_LINKAGE const onnx_array *onnx_in(const onnx_call *call, size_t index);
+ONNX_LINKAGE onnx_array *onnx_out(onnx_call *call, size_t index);
+/* Each sets an output's type and shape and returns it. With null `dims` the sizes are unknown. */
+ONNX_LINKAGE onnx_array *onnx_shape_out(onnx_call *call, size_t index, int32_t type,
+                                        const onnx_size *dims, int64_t rank);
+ONNX_LINKAGE onnx_array *onnx_out_like(onnx_call *call, size_t index, const onnx_array *like);
+/* Each fails the call and returns 0: the node is wrong, or it is beyond this operator. The node and
+ * its inputs' shapes are added to the message. Formats are those of onnx_fail. */
+ONNX_LINKAGE int onnx_refuse(onnx_call *call, const char *format, ...) ONNX_PRINTF(2, 3);
+ONNX_LINKAGE int onnx_unsupported(onnx_call *call, const char *format, ...) ONNX_PRINTF(2, 3);
+
+/* For kernels. One asks for all the memory that it needs, and then returns unless onnx_ready: so it
+ * checks for failure once, and a static session learns its needs without running it.
+ * The first two give a tensor as an array of `type`, converted on the way in or out if need be, and
+ * null for one that is left out. They refuse to narrow double to float. */
+ONNX_LINKAGE const void *onnx_read_as(onnx_call *call, size_t index, int32_t type);
+ONNX_LINKAGE void *onnx_write_as(onnx_call *call, size_t index, int32_t type);
+ONNX_LINKAGE void *onnx_workspace(onnx_call *call, size_t count, size_t size); /* not cleared */
+ONNX_LINKAGE int onnx_ready(const onnx_call *call);
+/* Allocates an output whose shape only the kernel could set, and returns its data or null. */
+ONNX_LINKAGE void *onnx_allocate_out(onnx_call *call, onnx_array *output);
+
+/* The built-in operators, then null; and each by itself, as onnx_op_Conv(). Linked with section
+ * garbage collection, a program holds only those that it names. */
+ONNX_LINKAGE const onnx_operator *onnx_operator_at(size_t index);
+/* clang-format off */
+#define ONNX_OPERATORS(X) \
+  X(Abs) X(Acos) X(Acosh) X(Adagrad) X(Adam) X(Add) X(AffineGrid) X(And) X(ArgMax) X(ArgMin) \
+  X(ArrayFeatureExtractor) X(Asin) X(Asinh) X(Atan) X(Atanh) X(Attention) X(AveragePool) \
+  X(BatchNormalization) X(Bernoulli) X(Binarizer) X(BitCast) X(BitShift) X(BitwiseAnd) \
+  X(BitwiseNot) X(BitwiseOr) X(BitwiseXor) X(BlackmanWindow) X(Cast) X(CastLike) X(CastMap) \
+  X(CategoryMapper) X(Ceil) X(Celu) X(CenterCropPad) X(Clip) X(Col2Im) X(Compress) X(Concat) \
+  X(ConcatFromSequence) X(Constant) X(ConstantOfShape) X(Conv) X(ConvInteger) X(ConvTranspose) \
+  X(Cos) X(Cosh) X(CumProd) X(CumSum) X(DFT) X(DeformConv) X(DepthToSpace) X(DequantizeLinear) \
+  X(Det) X(DictVectorizer) X(Div) X(Dropout) X(DynamicQuantizeLinear) X(Einsum) X(Elu) X(Equal) \
+  X(Erf) X(Exp) X(Expand) X(EyeLike) X(FeatureVectorizer) X(Flatten) X(Floor) X(GRU) X(Gather) \
+  X(GatherElements) X(GatherND) X(Gelu) X(Gemm) X(GlobalAveragePool) X(GlobalLpPool) \
+  X(GlobalMaxPool) X(Greater) X(GreaterOrEqual) X(GridSample) X(GroupNormalization) \
+  X(HammingWindow) X(HannWindow) X(HardSigmoid) X(HardSwish) X(Hardmax) X(Identity) X(If) \
+  X(ImageDecoder) X(Imputer) X(InstanceNormalization) X(IsInf) X(IsNaN) X(LRN) X(LSTM) \
+  X(LabelEncoder) X(LayerNormalization) X(LeakyRelu) X(Less) X(LessOrEqual) X(LinearClassifier) \
+  X(LinearRegressor) X(Log) X(LogSoftmax) X(Loop) X(LpNormalization) X(LpPool) X(MatMul) \
+  X(MatMulInteger) X(Max) X(MaxPool) X(MaxRoiPool) X(MaxUnpool) X(Mean) \
+  X(MeanVarianceNormalization) X(MelWeightMatrix) X(Min) X(Mish) X(Mod) X(Momentum) X(Mul) \
+  X(Multinomial) X(Neg) X(NegativeLogLikelihoodLoss) X(NonMaxSuppression) X(NonZero) \
+  X(Normalizer) X(Not) X(OneHot) X(OneHotEncoder) X(Optional) X(OptionalGetElement) \
+  X(OptionalHasElement) X(Or) X(PRelu) X(Pad) X(Pow) X(QLinearConv) X(QLinearMatMul) \
+  X(QuantizeLinear) X(RMSNormalization) X(RNN) X(RandomNormal) X(RandomNormalLike) \
+  X(RandomUniform) X(RandomUniformLike) X(Range) X(Reciprocal) X(ReduceL1) X(ReduceL2) \
+  X(ReduceLogSum) X(ReduceLogSumExp) X(ReduceMax) X(ReduceMean) X(ReduceMin) X(ReduceProd) \
+  X(ReduceSum) X(ReduceSumSquare) X(RegexFullMatch) X(Relu) X(Reshape) X(Resize) \
+  X(ReverseSequence) X(RoiAlign) X(RotaryEmbedding) X(Round) X(STFT) X(SVMClassifier) \
+  X(SVMRegressor) X(Scaler) X(Scan) X(Scatter) X(ScatterElements) X(ScatterND) X(Selu) \
+  X(SequenceAt) X(SequenceConstruct) X(SequenceEmpty) X(SequenceErase) X(SequenceInsert) \
+  X(SequenceLength) X(SequenceMap) X(Shape) X(Shrink) X(Sigmoid) X(Sign) X(Sin) X(Sinh) X(Size) \
+  X(Slice) X(Softmax) X(SoftmaxCrossEntropyLoss) X(Softplus) X(Softsign) X(SpaceToDepth) X(Split) \
+  X(SplitToSequence) X(Sqrt) X(Squeeze) X(StringConcat) X(StringNormalizer) X(StringSplit) X(Sub) \
+  X(Sum) X(Swish) X(Tan) X(Tanh) X(TensorScatter) X(TfIdfVectorizer) X(ThresholdedRelu) X(Tile) \
+  X(TopK) X(Transpose) X(TreeEnsemble) X(TreeEnsembleClassifier) X(TreeEnsembleRegressor) \
+  X(Trilu) X(Unique) X(Unsqueeze) X(Upsample) X(Where) X(Xor) X(ZipMap)
+/* clang-format on */
+#define ONNX_DECLARE_OPERATOR(name) ONNX_LINKAGE const onnx_operator *onnx_op_##name(void);
+ONNX_OPERATORS(ONNX_DECLARE_OPERATOR)
+
+/* ---- Inference: links the rules, and no kernel ---- */
+
+typedef struct onnx_infer_options {
+  const onnx_operator *const *operators; /* your own, which go before the built-in ones */
+  size_t operator_count;
+  size_t max_nodes; /* the most to visit through functions and bodies; 0 is 100 times the model */
+} onnx_infer_options;
+
+/* Operation. Rewrites value_info in all graphs, and completes the outputs' types, starting from the
+ * inputs. Another declaration counts only where there is no rule. A node that its rule refuses
+ * leaves its outputs unknown. `options` may be null. */
+ONNX_LINKAGE int onnx_infer_shapes(onnx_context *ctx, onnx_model *model,
+                                   const onnx_infer_options *options);
+/* Operation. What the reference's full_check adds to onnx_check_model: fails at the first node that
+ * breaks a type constraint or a shape rule, or contradicts a declaration. */
+ONNX_LINKAGE int onnx_check_shapes(onnx_context *ctx, const onnx_model *model,
+                                   const onnx_infer_options *options);
+
+typedef struct onnx_work {
+  uint64_t multiply_accumulates; /* of the nodes whose sizes are known; a body counts once */
+  size_t uncounted_nodes;        /* and the number of those whose sizes are not */
+  size_t assumed_sizes;          /* input dimensions that are not fixed, and were taken as 1 */
+} onnx_work;
+/* Operation. Counts the work of convolutions, matrix products, attention and recurrent layers. */
+ONNX_LINKAGE int onnx_count_work(onnx_context *ctx, const onnx_model *model, onnx_work *work);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,5 @@
+#include "family.h"
+
+OPERATOR(GRU, NULL, NULL, 3, 0, 0)
+OPERATOR(LSTM, NULL, NULL, 3, 0, 0)
+OPERATOR(RNN, NULL, NULL, 3, 0, 0)

@@ -1,0 +1,16 @@
+#include "family.h"
+
+OPERATOR(ArgMax, NULL, NULL, 1, 0, 0)
+OPERATOR(ArgMin, NULL, NULL, 1, 0, 0)
+OPERATOR(CumProd, NULL, NULL, 2, 0, 0)
+OPERATOR(CumSum, NULL, NULL, 2, 0, 0)
+OPERATOR(ReduceL1, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceL2, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceLogSum, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceLogSumExp, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceMax, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceMean, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceMin, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceProd, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceSum, NULL, NULL, 1, 0, 0)
+OPERATOR(ReduceSumSquare, NULL, NULL, 1, 0, 0)
