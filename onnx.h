@@ -490,7 +490,8 @@ ONNX_LINKAGE onnx_attribute *onnx_find_attribute(const onnx_node *node, const ch
 ONNX_LINKAGE int onnx_remove(onnx_graph *graph, const void *part);
 ONNX_LINKAGE int onnx_remove_attribute(onnx_node *node, const char *name);
 
-/* Operation. Moves nodes, also in subgraphs, behind those that they read, as ONNX demands. */
+/* Operation. Moves nodes, also in subgraphs, behind those that they read, as ONNX demands. Fails
+ * at a cycle. */
 ONNX_LINKAGE int onnx_sort_nodes(onnx_context *ctx, onnx_graph *graph);
 
 /* An attribute's value; or, if it is missing or of another type, `fallback` or null. */
@@ -527,7 +528,8 @@ ONNX_LINKAGE onnx_tensor *onnx_make_tensor(onnx_context *ctx, const char *name, 
 ONNX_LINKAGE onnx_tensor *onnx_borrow_tensor(onnx_context *ctx, const char *name, int32_t data_type,
                                              const int64_t *dims, size_t rank, const void *bytes,
                                              size_t size);
-/* Builder. Moves the values to float_data or its like, as Python's make_tensor stores them. */
+/* Builder. Moves the values to float_data or its like, as Python's make_tensor stores them.
+ * Leaves strings and external data as they are. */
 ONNX_LINKAGE onnx_tensor *onnx_store_typed(onnx_context *ctx, onnx_tensor *tensor);
 /* Builder. An encoded SparseTensorProto. */
 ONNX_LINKAGE onnx_string onnx_make_sparse_tensor(onnx_context *ctx, const onnx_tensor *values,

@@ -563,8 +563,8 @@ static uint32_t shape_rule_for(onnx_string op_type) {
        "Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
        "InstanceNormalization LayerNormalization"),
       "Cast",
-      "Transpose Conv ConvTranspose MaxPool AveragePool GlobalAveragePool GlobalMaxPool Pad Slice "
-      "Concat Split",
+      ("Transpose Conv ConvTranspose MaxPool AveragePool GlobalAveragePool GlobalMaxPool Pad Slice "
+       "Concat Split"),
       "Add Sub Mul Div MatMul",
       "Gemm Flatten",
       "Reshape",

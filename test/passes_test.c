@@ -353,7 +353,7 @@ TEST(nodes_out_of_order_are_sorted_and_broken_graphs_refused) {
   const char *pass = NULL;
   BECOMES(X "y=Neg(t); t=Identity(x)", NEG);
   CHECK_FAILS(onnx_optimize(ctx, parse_model(ctx, "a=Neg(b); b=Neg(a)"), NULL, NULL),
-              ONNX_ERROR_INVALID, "depends on the node itself");
+              ONNX_ERROR_INVALID, "cycle");
   CHECK_FAILS(onnx_optimize(ctx, parse_model(ctx, X "a=Neg(x); a=Abs(x)"), NULL, NULL),
               ONNX_ERROR_INVALID, "'a' is defined twice");
   CHECK_FAILS(

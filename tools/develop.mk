@@ -21,7 +21,7 @@ $(B)/optimize_core: $(call objects,test/conformance/optimize_core.c $(CORE))
 conformance: $(VENV)/installed all examples $(B)/optimize_core
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
-GENERATORS = tools/signatures.py tools/tables.py
+GENERATORS = tools/signatures.py tools/constraints.py tools/tables.py
 generate: $(VENV)/installed all
 	for script in $(GENERATORS); do ONNXC_BUILD=$(B) $(PYTHON) $$script $(CHECK) || exit 1; done
 

@@ -4,6 +4,7 @@
 
 #include "onnx.h"
 #include "onnx_files.h"
+#include "onnx_ops.h"
 
 enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE };
 
@@ -27,6 +28,8 @@ void notice(const char *format, ...) ONNX_PRINTF(1, 2);
 enum { NEEDS_GRAPH = 1, NEEDS_WEIGHTS = 2 };
 onnx_model *open_model(const invocation *call, const char *path, int needs);
 void store_model(const invocation *call, onnx_model *model, uint32_t weights);
+/* Infers what it can for a command that only shows the model. */
+void try_to_infer(onnx_context *ctx, onnx_model *model);
 /* Calls `visit` for a graph and for all within it. */
 void each_graph(onnx_graph *graph, void (*visit)(onnx_graph *, void *), void *user);
 
@@ -62,6 +65,7 @@ int command_print(const invocation *call);
 int command_draw(const invocation *call);
 int command_check(const invocation *call);
 int command_convert(const invocation *call);
+int command_infer(const invocation *call);
 int command_optimize(const invocation *call);
 int command_passes(const invocation *call);
 

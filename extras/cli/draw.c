@@ -176,6 +176,7 @@ int command_draw(const invocation *call) {
   onnx_model *model = open_model(call, call->words[0], NEEDS_GRAPH);
   drawing d = {.ctx = call->ctx};
   if (!model) return EXIT_FAILED;
+  try_to_infer(d.ctx, model);
   puts(
       "digraph model {\n  graph [fontname=Helvetica, fontsize=10, ranksep=0.3];\n"
       "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10, height=0.3];\n"

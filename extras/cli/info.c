@@ -6,6 +6,7 @@ typedef struct {
   const onnx_model *model;
   operator_counts operators;
   onnx_map initializers; /* of the main graph, by name */
+  onnx_work work;
   size_t functions, tensors;
   uint64_t parameters, bytes, external_bytes, bytes_by_type[ONNX_INT2 + 1];
 } summary;
@@ -90,6 +91,11 @@ static void show_summary(const summary *s, int with_nodes) {
   show("\nGraph       ", model->graph->name);
   printf("\nNodes       %zu\n", s->operators.nodes[0]);
   if (s->functions) printf("Functions   %zu\n", s->functions);
+  if (s->work.multiply_accumulates || s->work.uncounted_nodes)
+    printf("MACs        %s%llu multiply-accumulates%s\n",
+           s->work.uncounted_nodes ? "at least " : "",
+           (unsigned long long)s->work.multiply_accumulates,
+           s->work.assumed_sizes ? ", with each open input size as 1" : "");
   printf("Weights     %s: %llu values in %zu tensors", size_text(s->ctx, s->bytes),
          (unsigned long long)s->parameters, s->tensors);
   if (s->external_bytes) printf(", %s external", size_text(s->ctx, s->external_bytes));
@@ -187,6 +193,9 @@ static void json_summary(const summary *s, int with_nodes) {
          "%llu}",
          s->tensors, (unsigned long long)s->parameters, (unsigned long long)s->bytes,
          (unsigned long long)s->external_bytes);
+  printf(",\n  \"macs\": %llu,\n  \"macs_uncounted_nodes\": %zu,\n  \"macs_sizes_taken_as_1\": %zu",
+         (unsigned long long)s->work.multiply_accumulates, s->work.uncounted_nodes,
+         s->work.assumed_sizes);
   printf(",\n  \"metadata\": {");
   for (size_t i = 0; model->rare && i < model->rare->metadata_props.count; i++) {
     quote(i ? ", " : "", model->rare->metadata_props.data[i].key);
@@ -217,6 +226,7 @@ int command_info(const invocation *call) {
     if (slot) *slot = model->graph->initializer.data[i];
   }
   if (onnx_failed(s.ctx)) return EXIT_FAILED;
+  if (onnx_count_work(s.ctx, model, &s.work)) s.work.uncounted_nodes++, onnx_clear(s.ctx);
   sort_operators(&s.operators);
   (option(call, "--json") ? json_summary : show_summary)(&s, option(call, "--nodes") != NULL);
   return EXIT_OK;

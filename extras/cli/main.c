@@ -31,6 +31,8 @@ static const command_row commands[] = {
    "model.onnx"},
   {"convert", "IN OUT", 2, 2, command_convert, "Decode and encode; move weights; strip notes",
    "model.onnx small/model.onnx --external-data"},
+  {"infer", "IN OUT", 2, 2, command_infer, "Add the types and shapes that follow from the inputs",
+   "model.onnx annotated.onnx"},
   {"optimize", "IN OUT", 2, 2, command_optimize, "Rewrite the graph, and show before and after",
    "model.onnx optimized.onnx"},
   {"passes", "", 0, 0, command_passes, "List the passes of optimize", "| grep fuse"},
@@ -39,13 +41,14 @@ static const command_row commands[] = {
 static const option_row options[] = {
   {"info", "--nodes", NULL, "List the nodes too"},
   {"info", "--json", NULL, "Print JSON"},
+  {"check", "--full", NULL, "Check types and shapes too"},
   {"convert", "--external-data", NULL, "Move tensors of 1 KiB or more to OUT.data"},
   {"convert", "--inline-data", NULL, "Move external data into the model"},
   {"convert", "--strip", NULL, "Drop doc strings and the nodes' metadata"},
   {"optimize", "--passes", "A,B", "Run exactly these passes"},
   {"optimize", "--add", "A,B", "Run these too"},
   {"optimize", "--skip", "A,B", "Leave these out"},
-  {"check convert optimize", "--trust-links", NULL,
+  {"check convert infer optimize", "--trust-links", NULL,
    "Follow links to external data, as in a Hugging Face cache"},
 };
 /* clang-format on */

@@ -1,5 +1,5 @@
 /* Opening, walking and saving models for the commands; and the commands that do little more:
- * print, check and convert. */
+ * print, check, infer and convert. */
 #define _POSIX_C_SOURCE 200809L
 #include "cli.h"
 
@@ -103,7 +103,7 @@ const operator_count *operator_row(const operator_counts *counts, size_t index) 
   return index < counts->by_name.items.count ? counts->by_name.items.data[index].value : NULL;
 }
 
-/* ---- print, check, convert ---- */
+/* ---- print, check, infer, convert ---- */
 
 int command_print(const invocation *call) {
   const onnx_model *model = open_model(call, call->words[0], 0);
@@ -114,12 +114,28 @@ int command_check(const invocation *call) {
   const char *path = call->words[0];
   const onnx_model *model = open_model(call, path, NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return EXIT_FAILED;
-  if (onnx_check_model(call->ctx, model)) {
+  if (onnx_check_model(call->ctx, model) ||
+      (option(call, "--full") && onnx_check_shapes(call->ctx, model, NULL))) {
     onnx_locate(call->ctx, "%s: ", path);
     return EXIT_FAILED;
   }
   put_text(stdout, onnx_text(path), FOR_TERMINAL);
   puts(": ok");
+  return EXIT_OK;
+}
+
+void try_to_infer(onnx_context *ctx, onnx_model *model) {
+  if (!onnx_failed(ctx) && onnx_infer_shapes(ctx, model, NULL)) {
+    notice("shapes are not inferred: %s", onnx_message(ctx));
+    onnx_clear(ctx);
+  }
+}
+
+int command_infer(const invocation *call) {
+  onnx_model *model = open_model(call, call->words[0], NEEDS_GRAPH | NEEDS_WEIGHTS);
+  if (!model) return EXIT_FAILED;
+  if (onnx_infer_shapes(call->ctx, model, NULL)) onnx_locate(call->ctx, "%s: ", call->words[0]);
+  store_model(call, model, ONNX_WEIGHTS_AS_THEY_ARE);
   return EXIT_OK;
 }
 

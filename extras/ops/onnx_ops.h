@@ -147,7 +147,8 @@ ONNX_OPERATORS(ONNX_DECLARE_OPERATOR)
 typedef struct onnx_infer_options {
   const onnx_operator *const *operators; /* your own, which go before the built-in ones */
   size_t operator_count;
-  size_t max_nodes; /* the most to visit through functions and bodies; 0 is 100 times the model */
+  size_t max_nodes; /* the most to visit through functions and bodies; 0 is a million more than the
+                       main graph has */
 } onnx_infer_options;
 
 /* Operation. Rewrites value_info in all graphs, and completes the outputs' types, starting from the
