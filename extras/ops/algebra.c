@@ -260,7 +260,7 @@ static einsum_loop einsum_take_loop(einsum_loop *loops, int count, einsum_role r
     if (l->c)                                                                                      \
       for (ptrdiff_t i = 0; i < l->size; i++) z[i * l->c] += x[i * l->a] * y[i * l->b];            \
     else                                                                                           \
-      for (ptrdiff_t i = 0; i < l->size; i++) sum += x[i * l->a] * y[i * l->b];                    \
+      for (ptrdiff_t i = 0; i < l->size; i++) sum += (total)(x[i * l->a] * y[i * l->b]);           \
     *z += (element)sum;                                                                            \
   } while (0)
 
