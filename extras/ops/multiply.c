@@ -1,15 +1,296 @@
-/* The matrix multiply that all dense operators go through. */
-#include "family.h"
+/* The matrix multiply that all dense operators go through.
+ *
+ * A block of B, packed into panels, stays in the second cache while strips of A pass over it. A is
+ * only ever broadcast, so it is read where it lies: a convolution's weights are never copied. */
+#include "dense.h"
+
+#include <math.h>
+
+enum {
+  TUNED_ROOM = 48 * 1024, /* floats in a block of B */
+  SMALL_ROOM = 512,       /* the same on a microcontroller */
+  STACK_ROOM = 4096,      /* and where no workspace was asked for */
+  USUAL_DEPTH = 384,
+  LONGEST_DEPTH = 1024,
+  THREAD_WORK = 1 << 17 /* multiply-accumulates that pay for a task */
+};
+
+static onnx_matrix matrix_from(onnx_matrix matrix, size_t row, size_t column) {
+  if (matrix.data)
+    matrix.data += (ptrdiff_t)row * matrix.row_step + (ptrdiff_t)column * matrix.column_step;
+  return matrix;
+}
+
+/* Turns sums into part of C: along a row, or down a column. */
+static void finish_sums(const onnx_product *p, const float *sums, size_t count, size_t row,
+                        size_t column, int down) {
+  const float *d = matrix_from(p->d, row, column).data;
+  ptrdiff_t d_step = down ? p->d.row_step : p->d.column_step;
+  float *c = p->c + row * p->c_step + column;
+  float alpha = p->alpha, beta = p->beta, low = p->low, high = p->high;
+  for (size_t i = 0, step = down ? p->c_step : 1; i < count; i++)
+    c[i * step] =
+        onnx_clamped(alpha * sums[i] + (d ? beta * d[(ptrdiff_t)i * d_step] : 0), low, high);
+}
+
+static void portable_strip(const onnx_product *p, const onnx_panels *panels) {
+  ptrdiff_t step = panels->first.column_step;
+  for (size_t column = 0; column < p->n; column += ONNX_PANEL) {
+    size_t count = onnx_least(ONNX_PANEL, p->n - column);
+    for (size_t row = 0; row < p->m; row++) {
+      float sums[ONNX_PANEL] = {0};
+      for (size_t i = 0; i < p->k; i++) {
+        const float *b = matrix_from(panels->first, i, 0).data +
+                         (ptrdiff_t)(column / ONNX_PANEL) * panels->panel_step;
+        float a = *matrix_from(p->a, row, i).data;
+        if (count == ONNX_PANEL && step == 1) /* a loop that compilers vectorize */
+          for (size_t j = 0; j < ONNX_PANEL; j++) sums[j] += a * b[j];
+        else
+          for (size_t j = 0; j < count; j++) sums[j] += a * b[(ptrdiff_t)j * step];
+      }
+      finish_sums(p, sums, count, row, column, 0);
+    }
+  }
+}
+
+/* ---- Blocks ---- */
+
+static onnx_panels panels_in_place(onnx_matrix b) {
+  onnx_panels panels = {b, ONNX_PANEL * b.column_step};
+  return panels;
+}
+
+static onnx_panels packed_panels(const float *data, size_t depth) {
+  onnx_panels panels = {{data, ONNX_PANEL, 1}, (ptrdiff_t)(ONNX_PANEL * depth)};
+  return panels;
+}
+
+/* Few rows of A, and columns of B that are contiguous: packing would cost more than it gains. */
+static int suits_dots(const onnx_product *p) {
+  return !p->fetch && p->m <= 3 && p->k >= ONNX_LANES && p->a.column_step == 1 &&
+         p->b.row_step == 1;
+}
+
+static int reads_in_place(const onnx_product *p) {
+  return !p->fetch && p->b.column_step == 1 &&
+         (p->m <= 2 * ONNX_STRIP ||
+          (p->k <= STACK_ROOM && p->b.row_step >= 0 && p->k * (size_t)p->b.row_step <= STACK_ROOM));
+}
+
+static void multiply_by_dots(const onnx_simd *simd, const onnx_product *p) {
+  enum { GROUP = 8 * ONNX_STRIP };
+  float sums[GROUP];
+  for (size_t column = 0; column < p->n; column += GROUP)
+    for (size_t row = 0; row < p->m; row++) {
+      size_t count = onnx_least(GROUP, p->n - column);
+      for (size_t j = 0; j < count; j += ONNX_STRIP)
+        simd->dots(matrix_from(p->a, row, 0).data, matrix_from(p->b, 0, column + j).data,
+                   p->b.column_step, onnx_least(ONNX_STRIP, count - j), p->k, sums + j);
+      finish_sums(p, sums, count, row, column, 0);
+    }
+}
+
+/* `next` is the packed block that follows, of the same size, or null. Strips fetch it into the
+ * cache a little each; without it they fetch the next strip of A. */
+static void simd_block(const onnx_simd *simd, const onnx_product *block, const onnx_panels *b,
+                       const float *next) {
+  onnx_product strip = *block;
+  float last[LONGEST_DEPTH], sums[ONNX_STRIP];
+  /* A column left over, as of a 7 by 7 image, would waste most of a vector. */
+  int lone = block->n % ONNX_LANES == 1 && block->a.column_step == 1 &&
+             block->k >= 2 * ONNX_LANES && block->m >= 4;
+  strip.n -= (size_t)lone;
+  for (size_t i = 0; lone && i < block->k; i++)
+    last[i] = matrix_from(b->first, i, strip.n % ONNX_PANEL)
+                  .data[(ptrdiff_t)(strip.n / ONNX_PANEL) * b->panel_step];
+  size_t panels = strip.n / ONNX_PANEL, fetched = 0;
+  for (size_t row = 0; row < block->m; row += strip.m) {
+    size_t left = block->m - row; /* a last strip of one or two rows would be slow */
+    strip.m = left == 7 || left == 8 ? 4 : onnx_least(ONNX_STRIP, left);
+    strip.a = matrix_from(block->a, row, 0);
+    strip.d = matrix_from(block->d, row, 0);
+    strip.c = block->c + row * block->c_step;
+    if (next && left <= 10 * ONNX_STRIP && fetched < panels * ONNX_PANEL) {
+      simd->strip(&strip, b, next + fetched * block->k, (ptrdiff_t)block->k, 2 * panels);
+      fetched += 2 * panels;
+    } else {
+      size_t aheads = block->a.column_step == 1 ? onnx_least(ONNX_STRIP, left - strip.m) : 0;
+      simd->strip(&strip, b, matrix_from(strip.a, aheads ? strip.m : 0, 0).data, strip.a.row_step,
+                  aheads);
+    }
+    if (!lone) continue;
+    simd->dots(last, strip.a.data, strip.a.row_step, strip.m, strip.k, sums);
+    finish_sums(&strip, sums, strip.m, 0, strip.n, 1);
+  }
+}
+
+/* The size of equal parts, each a multiple of `unit`, no larger than `most`, which is one too. */
+static size_t even_part(size_t size, size_t most, size_t unit) {
+  return size <= most ? size : onnx_parts(onnx_parts(size, onnx_parts(size, most)), unit) * unit;
+}
+
+/* The columns from `first`, a multiple of ONNX_PANEL, to before `end`. */
+static void multiply_columns(const onnx_simd *simd, const onnx_product *p, size_t first, size_t end,
+                             float *room, size_t room_size) {
+  int in_place = simd ? reads_in_place(p) : !p->fetch;
+  size_t whole = onnx_parts(end - first, ONNX_PANEL) * ONNX_PANEL;
+  if (in_place || p->packed) room_size = p->packed ? TUNED_ROOM / 2 : TUNED_ROOM;
+  size_t deepest = room_size / whole > USUAL_DEPTH ? room_size / whole : USUAL_DEPTH;
+  deepest = onnx_least(p->packed ? LONGEST_DEPTH : onnx_least(deepest, LONGEST_DEPTH),
+                       room_size / ONNX_PANEL);
+  size_t depth = even_part(p->k, deepest / ONNX_LANES * ONNX_LANES, ONNX_LANES);
+  size_t width =
+      even_part(whole, room_size / (depth ? depth : 1) / ONNX_PANEL * ONNX_PANEL, ONNX_PANEL);
+  for (size_t column = first; column < end; column += width) {
+    onnx_product block = *p;
+    block.n = onnx_least(width, end - column);
+    block.c += column;
+    block.d = matrix_from(p->d, 0, column);
+    size_t row = 0;
+    do {
+      block.k = onnx_least(depth, p->k - row);
+      block.a = matrix_from(p->a, 0, row);
+      int is_last = row + block.k == p->k;
+      block.low = is_last ? p->low : -INFINITY;
+      block.high = is_last ? p->high : INFINITY;
+      const float *next = NULL;
+      onnx_panels b = packed_panels(room, block.k);
+      if (p->packed) {
+        b = packed_panels(p->packed + column * p->k + row * ONNX_PANEL, p->k);
+        if (depth == p->k && column + 2 * width <= end) next = b.first.data + width * depth;
+      } else if (in_place) {
+        b = panels_in_place(matrix_from(p->b, row, block.k ? column : 0));
+      } else if (p->fetch) {
+        b = p->fetch(p, row, block.k, column, block.n, room);
+      } else if (block.k) {
+        simd->pack(matrix_from(p->b, row, column), block.k, block.n, room);
+      }
+      if (ONNX_DENSE_SIMD && simd && block.k)
+        simd_block(simd, &block, &b, next);
+      else
+        portable_strip(&block, &b);
+      block.d = onnx_matrix_of(block.c, block.c_step, 1);
+      block.beta = 1;
+    } while ((row += block.k) < p->k);
+  }
+}
+
+/* One of `parts` equal shares of a product. */
+static void multiply_share(const onnx_simd *simd, onnx_product *p, size_t part, size_t parts,
+                           float *room, size_t room_size) {
+  /* Shares of rows each pack all of B, so columns are shared if there are enough to share evenly.
+   */
+  int by_rows = parts > 1 && p->n < 6 * ONNX_PANEL * parts && p->m > p->n;
+  size_t unit = by_rows ? ONNX_STRIP : ONNX_PANEL, size = by_rows ? p->m : p->n;
+  size_t units = size / unit, first = units * part / parts * unit;
+  size_t end = part + 1 == parts ? size : units * (part + 1) / parts * unit;
+  if (first == end || !p->m || !p->n) return;
+  if (by_rows) {
+    p->m = end - first;
+    p->a = matrix_from(p->a, first, 0);
+    p->d = matrix_from(p->d, first, 0);
+    p->c += first * p->c_step;
+    first = 0;
+    end = p->n;
+  }
+  if (ONNX_DENSE_SIMD && simd && suits_dots(p)) {
+    p->n = end - first;
+    p->b = matrix_from(p->b, 0, first);
+    p->d = matrix_from(p->d, 0, first);
+    p->c += first;
+    multiply_by_dots(simd, p);
+  } else {
+    multiply_columns(simd, p, first, end, room, room_size);
+  }
+}
+
+/* ---- Products ---- */
+
+size_t onnx_tasks_for(const onnx_call *call, size_t outputs, size_t depth) {
+  return onnx_least(onnx_threads(call), 1 + outputs / (1 + THREAD_WORK / (depth + 1)));
+}
+
+float *onnx_aligned_floats(onnx_call *call, size_t count, size_t times) {
+  char *room = (char *)onnx_workspace(call, count + 16, times * sizeof(float));
+  return room ? (float *)(void *)(room + (0 - (uintptr_t)room) % 64) : NULL;
+}
+
+void onnx_start_products(const onnx_call *call, onnx_products *products, size_t m, size_t n,
+                         size_t k) {
+  memset(products, 0, sizeof *products);
+  onnx_product *p = &products->model;
+  p->m = m;
+  p->n = p->c_step = n;
+  p->k = k;
+  p->alpha = p->beta = 1;
+  onnx_fused_clamp(call, &p->low, &p->high);
+  products->count = 1;
+}
+
+void onnx_keep_packed(onnx_call *call, onnx_product *p) {
+  const onnx_simd *simd = onnx_simd_of(call);
+  void **kept = onnx_kept_state(call);
+  if (!simd || !kept || !onnx_ready(call) || !p->k || suits_dots(p) || reads_in_place(p)) return;
+  if (!*kept) {
+    *kept = onnx_kept_memory(call, onnx_parts(p->n, ONNX_PANEL) * p->k, ONNX_PANEL * sizeof(float));
+    if (*kept) simd->pack(p->b, p->k, p->n, (float *)*kept);
+  }
+  p->packed = (const float *)*kept;
+}
+
+void onnx_plan_products(onnx_call *call, onnx_products *products) {
+  const onnx_product *p = &products->model;
+  products->simd = onnx_simd_of(call);
+  products->tasks = onnx_tasks_for(call, products->count * p->m * p->n, p->k);
+  if (p->packed || (!p->fetch && (!products->simd || reads_in_place(p)))) return;
+  size_t most = onnx_is_tuned(call) ? TUNED_ROOM : SMALL_ROOM;
+  size_t width = onnx_parts(onnx_least(p->n, most), ONNX_PANEL) * ONNX_PANEL;
+  products->room_size = onnx_least(most, width * (onnx_least(p->k, LONGEST_DEPTH) + ONNX_LANES));
+  products->room = onnx_aligned_floats(call, products->room_size, products->tasks);
+}
+
+/* Whole products are dealt out evenly; each of the rest is shared by all tasks. */
+static void products_task(void *user, size_t task) {
+  const onnx_products *all = (const onnx_products *)user;
+  size_t each = all->count / all->tasks, dealt = each * all->tasks;
+  float *room = all->room ? all->room + task * all->room_size : NULL;
+  for (size_t i = 0; i < each + all->count - dealt; i++) {
+    onnx_product p = all->model;
+    if (all->place) all->place(all->user, i < each ? task * each + i : dealt + i - each, &p);
+    multiply_share(all->simd, &p, i < each ? 0 : task, i < each ? 1 : all->tasks, room,
+                   all->room_size);
+  }
+}
+
+void onnx_run_products(onnx_call *call, onnx_products *products) {
+  onnx_parallel(call, products->tasks, products_task, products);
+}
+
+/* With no workspace, a block of B is as much as the stack can spare. */
+static void stack_task(void *user, size_t task) {
+  const onnx_products *all = (const onnx_products *)user;
+  float room[STACK_ROOM + 16];
+  onnx_product p = all->model;
+  multiply_share(all->simd, &p, task, all->tasks, room + (0 - (uintptr_t)room) % 64 / sizeof *room,
+                 STACK_ROOM);
+}
 
 void onnx_multiply(onnx_call *call, size_t m, size_t n, size_t k, float alpha, onnx_matrix a,
                    onnx_matrix b, float beta, float *c, size_t c_step) {
-  (void)call;
-  for (ptrdiff_t i = 0; i < (ptrdiff_t)m; i++, c += c_step) {
-    for (size_t j = 0; j < n; j++) c[j] = beta == 0 ? 0 : beta * c[j];
-    for (ptrdiff_t p = 0; p < (ptrdiff_t)k; p++) {
-      float factor = alpha * a.data[i * a.row_step + p * a.column_step];
-      for (ptrdiff_t j = 0; j < (ptrdiff_t)n; j++)
-        c[j] += factor * b.data[p * b.row_step + j * b.column_step];
-    }
-  }
+  onnx_products products;
+  onnx_product *p = &products.model;
+  onnx_start_products(call, &products, m, n, k);
+  p->alpha = alpha;
+  p->beta = beta;
+  p->low = -INFINITY;
+  p->high = INFINITY;
+  p->a = a;
+  p->b = b;
+  p->d = onnx_matrix_of(beta == 0 ? NULL : c, c_step, 1);
+  p->c = c;
+  p->c_step = c_step;
+  products.simd = onnx_simd_of(call);
+  products.tasks = onnx_tasks_for(call, m * n, k);
+  onnx_parallel(call, products.tasks, ONNX_DENSE_SIMD && products.simd ? stack_task : products_task,
+                &products);
 }

@@ -1,0 +1,210 @@
+/* What matrix products and convolutions share. Not public.
+ *
+ * dense.c and conv.c describe their work as products. multiply.c cuts those of floats into blocks
+ * that fit the caches, and hands strips of them to portable C or to the routines of simd_dense.h.
+ * exact.c has the products of doubles, integers and quantized numbers. */
+#ifndef ONNXC_OPS_DENSE_H
+#define ONNXC_OPS_DENSE_H
+
+#include "family.h"
+
+static inline size_t onnx_least(size_t a, size_t b) { return a < b ? a : b; }
+static inline size_t onnx_parts(size_t size, size_t part) { return (size + part - 1) / part; }
+static inline onnx_matrix onnx_matrix_of(const float *data, size_t row_step, size_t column_step) {
+  onnx_matrix matrix = {data, (ptrdiff_t)row_step, (ptrdiff_t)column_step};
+  return matrix;
+}
+/* NaN passes through. */
+static inline float onnx_clamped(float value, float low, float high) {
+  value = value < low ? low : value;
+  return value > high ? high : value;
+}
+
+/* ---- Products of floats (multiply.c) ---- */
+
+enum { ONNX_LANES = 8, ONNX_PANEL = 16, ONNX_STRIP = 6 };
+
+/* Part of B, in panels of ONNX_PANEL columns. Packed, a panel's rows follow one another. */
+typedef struct {
+  onnx_matrix first;
+  ptrdiff_t panel_step;
+} onnx_panels;
+
+/* C = alpha A B + beta D, clamped. D may be null, or C itself; its column step is 0 or 1. */
+typedef struct onnx_product {
+  size_t m, n, k;
+  float alpha, beta, low, high;
+  onnx_matrix a, b, d;
+  float *c;
+  size_t c_step;
+  const float *packed; /* all of B in panels, or null */
+  /* Where B is no matrix in memory: makes a block of it in `room`, which holds whole panels. */
+  onnx_panels (*fetch)(const struct onnx_product *product, size_t row, size_t rows, size_t column,
+                       size_t columns, float *room);
+  const void *source; /* for `fetch` */
+} onnx_product;
+
+/* Products of one size, shared among the threads. */
+typedef struct {
+  onnx_product model;
+  size_t count;
+  void (*place)(const void *user, size_t index, onnx_product *product); /* moves its pointers */
+  const void *user;
+  /* Set by onnx_plan_products. */
+  const struct onnx_simd *simd;
+  size_t tasks, room_size;
+  float *room;
+} onnx_products;
+
+/* A plain C = A B without operands, with the call's fused clamp. */
+ONNX_LINKAGE void onnx_start_products(const onnx_call *call, onnx_products *products, size_t m,
+                                      size_t n, size_t k);
+/* Asks for workspace, so it comes before onnx_ready. Running may then be repeated. */
+ONNX_LINKAGE void onnx_plan_products(onnx_call *call, onnx_products *products);
+ONNX_LINKAGE void onnx_run_products(onnx_call *call, onnx_products *products);
+/* Packs a constant B once for all runs, where that pays. */
+ONNX_LINKAGE void onnx_keep_packed(onnx_call *call, onnx_product *product);
+/* The threads that so many multiply-accumulates are worth. */
+ONNX_LINKAGE size_t onnx_tasks_for(const onnx_call *call, size_t outputs, size_t depth);
+/* Workspace that starts at a cache line. */
+ONNX_LINKAGE float *onnx_aligned_floats(onnx_call *call, size_t count, size_t times);
+
+/* ---- Operands of any type (unfold.c) ---- */
+
+/* A matrix; or, with a window, the patches of an image: a row for each channel and tap of the
+ * kernel, and a column for each position of the window. `row_step` is then a channel's size. */
+typedef struct {
+  const char *data;
+  size_t size, row_step, column_step; /* of an element, in bytes; the steps, in elements */
+  const onnx_window *window;
+  size_t taps;
+  int padding; /* each byte of what lies outside the image */
+} onnx_operand;
+
+/* What one tap sees from consecutive positions along the last axis: of `count` of them, `inside`
+ * that follow the first `before` are in the image, from the element `at`, a stride apart. */
+typedef struct {
+  size_t count, before, inside, at;
+} onnx_tap_run;
+ONNX_LINKAGE onnx_tap_run onnx_run_of_tap(const onnx_window *window, size_t tap, size_t position,
+                                          size_t most);
+/* Part of a row: in place if it is contiguous, or else copied to `room`. */
+ONNX_LINKAGE const void *onnx_operand_row(const onnx_operand *operand, size_t row, size_t column,
+                                          size_t count, void *room);
+
+/* ---- Products of doubles, integers and quantized numbers (exact.c) ---- */
+
+/* ONNX_FLOAT, ONNX_DOUBLE or ONNX_INT64: what products of that type are computed in. */
+ONNX_LINKAGE int32_t onnx_product_type(onnx_call *call, int32_t type);
+/* C += A B, in double or in wrapping int64. */
+ONNX_LINKAGE void onnx_add_wide_product(int32_t type, size_t m, size_t n, size_t k,
+                                        const onnx_operand *a, const onnx_operand *b, void *c);
+ONNX_LINKAGE void onnx_clamp_doubles(const onnx_call *call, double *values, size_t count);
+
+/* 8-bit numbers. Zero points and scales go by A's rows or B's columns, with a step of 1 or 0. */
+typedef struct {
+  onnx_operand values;
+  const uint8_t *zero; /* or null */
+  const float *scale;
+  size_t zero_step, scale_step;
+  uint8_t sign; /* 0x80 for int8, which that bit turns into uint8 */
+} onnx_quantized;
+
+typedef struct {
+  size_t m, n, k;
+  onnx_quantized a, b, c;      /* of C, only the quantization; without a scale it is int32 */
+  const int32_t *bias;         /* for each row, or null */
+  size_t rows, columns, depth; /* of a block */
+  float *room;
+} onnx_quantized_product;
+
+/* For rules: refuses an input that is not 8-bit, or whose zero point has another type. */
+ONNX_LINKAGE void onnx_vet_quantized(onnx_call *call, size_t values, size_t zero);
+/* For kernels, before onnx_ready. The first reads the inputs of MatMulInteger and ConvInteger, or
+ * with `scaled` those of their QLinear forms: input `first` as `a`, and the other as `b`. */
+ONNX_LINKAGE void onnx_plan_quantized(onnx_call *call, onnx_quantized_product *product, int scaled,
+                                      int first);
+ONNX_LINKAGE void onnx_multiply_quantized(onnx_call *call, const onnx_quantized_product *product,
+                                          void *c);
+/* Where the values and the zero point of factor 0 or 1 are. A scale is before its zero point. */
+static inline size_t onnx_factor_input(int scaled, int which) {
+  return (size_t)(scaled ? 3 * which : which);
+}
+static inline size_t onnx_zero_input(int scaled, int which) {
+  return (size_t)(2 + (scaled ? 3 * which : which));
+}
+
+/* ---- Convolutions over staged images (stage.c) ---- */
+
+/* A staged channel is padded with zeros and split by the strides into phases, so that each tap
+ * sees consecutive floats from consecutive positions, and needs no test of bounds. */
+typedef struct {
+  size_t input, output, kernel, stride, dilation, begin;
+  size_t phases, size; /* `size` is that of one phase */
+} onnx_staged_axis;
+
+typedef struct {
+  onnx_staged_axis y, x;
+  size_t channel_size;
+} onnx_staging;
+
+/* Up to ONNX_LANES outputs in one row: where they start in a staged channel, and in the result. */
+typedef struct {
+  uint32_t from, to;
+} onnx_spot;
+
+/* One output channel, as a weighted sum of what its taps see. */
+typedef struct {
+  const uint32_t *offsets; /* of the taps */
+  const onnx_spot *spots;  /* in order; the last repeats up to a multiple of ONNX_LANES */
+  size_t taps, spot_count, outputs;
+  float low, high;
+} onnx_filter;
+
+typedef struct {
+  onnx_window window;
+  size_t images, groups, inputs, outputs; /* the last two are the channels of one group */
+  size_t taps, input_size, output_size;   /* of one channel */
+  const void *x, *w, *bias;
+  void *y;
+} onnx_convolution;
+
+/* Does the whole of a float convolution, or returns 0 if staging does not suit it. */
+ONNX_LINKAGE int onnx_convolve_staged(onnx_call *call, const onnx_convolution *convolution,
+                                      onnx_products *products);
+
+/* ---- The routines of an instruction set (simd_dense.h) ---- */
+
+typedef struct onnx_simd {
+  /* A product of up to ONNX_STRIP rows, with `b` for B. Meanwhile two runs of `k` floats for each
+   * panel are brought into the cache: from `ahead`, `ahead_step` apart, `aheads` in all. */
+  void (*strip)(const onnx_product *product, const onnx_panels *b, const float *ahead,
+                ptrdiff_t ahead_step, size_t aheads);
+  /* The dot products of `x` with up to ONNX_STRIP rows. */
+  void (*dots)(const float *x, const float *rows, ptrdiff_t step, size_t count, size_t depth,
+               float *sums);
+  void (*pack)(onnx_matrix b, size_t rows, size_t columns, float *panels);
+  /* Fills staged channels that were all zero, or were staged before. */
+  void (*stage)(const onnx_staging *staging, const float *x, size_t channels, float *staged);
+  void (*pack_staged)(const onnx_staging *staging, const float *staged, const uint32_t *offsets,
+                      size_t rows, size_t column, size_t columns, float *panels);
+  void (*filter)(const onnx_filter *filter, const float *staged, const float *weights, float bias,
+                 float *y);
+} onnx_simd;
+
+/* Null if the session or the processor has no use for them. Where that is known at compile time,
+ * nothing that needs them is linked. */
+#if defined __GNUC__ && defined __x86_64__
+#define ONNX_DENSE_AVX2
+#elif defined __GNUC__ && defined __aarch64__ && defined __ARM_NEON
+#define ONNX_DENSE_NEON
+#endif
+#if defined ONNX_DENSE_AVX2 || defined ONNX_DENSE_NEON
+#define ONNX_DENSE_SIMD 1
+ONNX_LINKAGE const onnx_simd *onnx_simd_of(const onnx_call *call);
+#else
+#define ONNX_DENSE_SIMD 0
+#define onnx_simd_of(call) ((void)(call), (const onnx_simd *)NULL)
+#endif
+
+#endif

@@ -1,0 +1,194 @@
+/* Products that float arithmetic would spoil: of doubles, of integers and of quantized numbers. */
+#include "dense.h"
+
+/* ---- Doubles and integers ---- */
+
+int32_t onnx_product_type(onnx_call *call, int32_t type) {
+  if (type == ONNX_FLOAT || type == ONNX_FLOAT16 || type == ONNX_BFLOAT16) return ONNX_FLOAT;
+  if (type == ONNX_INT32 || type == ONNX_INT64 || type == ONNX_UINT32 || type == ONNX_UINT64)
+    return ONNX_INT64;
+  if (type != ONNX_DOUBLE) onnx_unsupported(call, "it does not take %s", onnx_data_type_name(type));
+  return ONNX_DOUBLE;
+}
+
+void onnx_add_wide_product(int32_t type, size_t m, size_t n, size_t k, const onnx_operand *a,
+                           const onnx_operand *b, void *c) {
+  enum { WIDTH = 32 };
+  union {
+    double reals[WIDTH];
+    uint64_t integers[WIDTH];
+  } room;
+  for (size_t column = 0; column < n; column += WIDTH)
+    for (size_t inner = 0; inner < k; inner++) {
+      size_t count = onnx_least(WIDTH, n - column);
+      const void *line = onnx_operand_row(b, inner, column, count, &room), *factors = a->data;
+      for (size_t row = 0; row < m; row++) {
+        size_t from = row * a->row_step + inner * a->column_step, to = row * n + column;
+        if (type == ONNX_DOUBLE)
+          for (size_t j = 0; j < count; j++)
+            ((double *)c)[to + j] += ((const double *)factors)[from] * ((const double *)line)[j];
+        else
+          for (size_t j = 0; j < count; j++)
+            ((uint64_t *)c)[to + j] +=
+                ((const uint64_t *)factors)[from] * ((const uint64_t *)line)[j];
+      }
+    }
+}
+
+void onnx_clamp_doubles(const onnx_call *call, double *values, size_t count) {
+  float low, high;
+  onnx_fused_clamp(call, &low, &high);
+  for (size_t i = 0; i < count; i++) {
+    if (values[i] < (double)low) values[i] = (double)low;
+    if (values[i] > (double)high) values[i] = (double)high;
+  }
+}
+
+/* ---- Quantized numbers ----
+ * Less their zero points they are at most 255 in size, so any sum of up to 256 of their products
+ * is below 2^24, and exact as a float. Blocks of that depth go through the float multiply, and are
+ * added up as integers. Rows of a block are padded to whole chunks, whose loops vectorize. */
+
+enum { EXACT_DEPTH = 256, BYTE_CHUNK = 16 };
+
+static size_t whole_chunks(size_t count) { return onnx_parts(count, BYTE_CHUNK) * BYTE_CHUNK; }
+
+void onnx_vet_quantized(onnx_call *call, size_t values, size_t zero) {
+  int32_t type = onnx_in(call, values)->type, zero_type = onnx_in(call, zero)->type;
+  if (type && zero_type && type != zero_type)
+    onnx_refuse(call, "input %zu must be %s like input %zu", zero, onnx_data_type_name(type),
+                values);
+  if (type && type != ONNX_INT8 && type != ONNX_UINT8 && !onnx_is_inferring(call))
+    onnx_unsupported(call, "it does not take %s", onnx_data_type_name(type));
+}
+
+static void read_quantized(onnx_call *call, onnx_quantized *q, size_t values, size_t zero,
+                           int scaled) {
+  memset(q, 0, sizeof *q);
+  q->values.data = (const char *)onnx_in(call, values)->data;
+  q->values.size = q->values.column_step = 1;
+  q->sign = onnx_in(call, values)->type == ONNX_INT8 ? 0x80 : 0;
+  q->zero = (const uint8_t *)onnx_in(call, zero)->data;
+  q->zero_step = onnx_elements(onnx_in(call, zero)) > 1;
+  if (!scaled) return;
+  q->scale = (const float *)onnx_read_as(call, zero - 1, ONNX_FLOAT);
+  q->scale_step = onnx_elements(onnx_in(call, zero - 1)) > 1;
+}
+
+void onnx_plan_quantized(onnx_call *call, onnx_quantized_product *p, int scaled, int first) {
+  int tuned = onnx_is_tuned(call);
+  read_quantized(call, &p->a, onnx_factor_input(scaled, first), onnx_zero_input(scaled, first),
+                 scaled);
+  read_quantized(call, &p->b, onnx_factor_input(scaled, !first), onnx_zero_input(scaled, !first),
+                 scaled);
+  p->c.scale = NULL;
+  if (scaled) {
+    onnx_vet_quantized(call, 7, 7);
+    if (onnx_elements(onnx_in(call, 6)) != 1 || onnx_elements(onnx_in(call, 7)) != 1)
+      onnx_unsupported(call, "the output must have one scale and one zero point");
+    read_quantized(call, &p->c, 7, 7, 1);
+  }
+  p->a.values.row_step = p->k;
+  p->b.values.row_step = p->n;
+  p->bias = NULL;
+  p->rows = onnx_least(p->m, tuned ? 132 : 8);
+  p->columns = whole_chunks(onnx_least(p->n, tuned ? 128 : 16));
+  p->depth = whole_chunks(onnx_least(p->k, tuned ? EXACT_DEPTH : 16));
+  /* Blocks of A, of B, of their product and of the sums; B's zero points; a line of bytes. */
+  p->room = onnx_aligned_floats(
+      call, (p->rows + p->columns) * p->depth + (2 * p->rows + 2) * p->columns, 1);
+}
+
+static int zero_point(const onnx_quantized *q, size_t index) {
+  return (q->zero ? q->zero[index * q->zero_step] : 0) ^ q->sign;
+}
+
+static void widen_chunk(float *__restrict to, const uint8_t *__restrict from, uint8_t sign,
+                        const float *__restrict zeros) {
+  for (size_t i = 0; i < BYTE_CHUNK; i++) to[i] = (float)(uint8_t)(from[i] ^ sign) - zeros[i];
+}
+
+static void widen_bytes(float *to, const void *bytes, size_t count, uint8_t sign,
+                        const float *zeros, size_t zero_step) {
+  const uint8_t *from = (const uint8_t *)bytes;
+  size_t i = 0;
+  for (; i + BYTE_CHUNK <= count; i += BYTE_CHUNK)
+    widen_chunk(to + i, from + i, sign, zeros + i * zero_step);
+  for (; i < count; i++) to[i] = (float)(from[i] ^ sign) - zeros[i * zero_step];
+}
+
+static void add_chunk(uint32_t *__restrict sums, const float *__restrict part) {
+  for (size_t i = 0; i < BYTE_CHUNK; i++) sums[i] += (uint32_t)(int32_t)part[i];
+}
+
+/* Adding 1.5 * 2^23 rounds to the nearest even integer, and leaves that in the low bits. */
+static void narrow_chunk(uint8_t *__restrict to, const int32_t *__restrict sums,
+                         const float *__restrict scales, int zero, uint8_t sign) {
+  float low = (float)-zero, high = (float)(255 - zero), rounded[BYTE_CHUNK];
+  uint32_t bits[BYTE_CHUNK];
+  for (size_t i = 0; i < BYTE_CHUNK; i++) {
+    float value = (float)sums[i] * scales[i];
+    value = value > low ? value : low;
+    rounded[i] = value < high ? value : high;
+  }
+  for (size_t i = 0; i < BYTE_CHUNK; i++) rounded[i] += 12582912.0F;
+  memcpy(bits, rounded, sizeof bits);
+  for (size_t i = 0; i < BYTE_CHUNK; i++) to[i] = (uint8_t)((bits[i] + (uint32_t)zero) ^ sign);
+}
+
+static void requantize_row(const onnx_quantized_product *p, const int32_t *sums, size_t row,
+                           size_t column, size_t count, uint8_t *to) {
+  float scales[BYTE_CHUNK] = {0}, a_scale = p->a.scale[row * p->a.scale_step];
+  uint8_t bytes[BYTE_CHUNK];
+  for (size_t i = 0; i < count; i += BYTE_CHUNK) {
+    size_t some = onnx_least(BYTE_CHUNK, count - i);
+    for (size_t j = 0; j < some && (!i || p->b.scale_step); j++)
+      scales[j] = j && !p->b.scale_step
+                      ? scales[0]
+                      : a_scale * p->b.scale[(column + i + j) * p->b.scale_step] / *p->c.scale;
+    narrow_chunk(bytes, sums + i, scales, zero_point(&p->c, 0), p->c.sign);
+    memcpy(to + i, bytes, some);
+  }
+}
+
+static void quantized_block(onnx_call *call, const onnx_quantized_product *p, size_t row,
+                            size_t column, void *c) {
+  size_t rows = onnx_least(p->rows, p->m - row), columns = onnx_least(p->columns, p->n - column);
+  size_t width = whole_chunks(columns), area = p->rows * p->columns;
+  float *a = p->room, *b = a + p->rows * p->depth, *part = b + p->depth * p->columns;
+  float *b_zeros = part + area, *line = b_zeros + p->columns, a_zeros[BYTE_CHUNK];
+  uint32_t *sums = (uint32_t *)(void *)(line + p->columns);
+  for (size_t j = 0; j < columns; j++) b_zeros[j] = (float)zero_point(&p->b, column + j);
+  memset(part, 0, rows * width * sizeof *part);
+  memset(sums, 0, rows * width * sizeof *sums);
+  for (size_t inner = 0; inner < p->k; inner += p->depth) {
+    size_t depth = onnx_least(p->depth, p->k - inner);
+    for (size_t i = 0; i < rows; i++) {
+      float zero = (float)zero_point(&p->a, row + i);
+      for (size_t j = 0; j < BYTE_CHUNK; j++) a_zeros[j] = zero;
+      widen_bytes(a + i * depth, p->a.values.data + (row + i) * p->k + inner, depth, p->a.sign,
+                  a_zeros, 0);
+    }
+    for (size_t i = 0; i < depth; i++)
+      widen_bytes(b + i * width, onnx_operand_row(&p->b.values, inner + i, column, columns, line),
+                  columns, p->b.sign, b_zeros, 1);
+    onnx_multiply(call, rows, columns, depth, 1, onnx_matrix_of(a, depth, 1),
+                  onnx_matrix_of(b, width, 1), 0, part, width);
+    for (size_t i = 0; i < rows * width; i += BYTE_CHUNK) add_chunk(sums + i, part + i);
+  }
+  for (size_t i = 0; i < rows; i++, sums += width) {
+    size_t at = (row + i) * p->n + column;
+    uint32_t bias = p->bias ? (uint32_t)p->bias[row + i] : 0;
+    for (size_t j = 0; bias && j < width; j += BYTE_CHUNK)
+      for (size_t lane = 0; lane < BYTE_CHUNK; lane++) sums[j + lane] += bias;
+    if (p->c.scale)
+      requantize_row(p, (const int32_t *)sums, row + i, column, columns, (uint8_t *)c + at);
+    else
+      memcpy((uint32_t *)c + at, sums, columns * sizeof *sums);
+  }
+}
+
+void onnx_multiply_quantized(onnx_call *call, const onnx_quantized_product *p, void *c) {
+  for (size_t column = 0; column < p->n; column += p->columns)
+    for (size_t row = 0; row < p->m; row += p->rows) quantized_block(call, p, row, column, c);
+}

@@ -1,0 +1,306 @@
+/* The inner loops of products and convolutions, over vectors of ONNX_LANES floats. The file of an
+ * instruction set defines LANES_ROUTINE, LANES_INLINE, the type `lanes` and its operations, and
+ * then includes this one. Inlined with constant sizes, arrays of vectors become registers. */
+
+#define LANES_UNROLL _Pragma("GCC unroll 8")
+
+LANES_INLINE lanes lanes_clamp(lanes value, lanes low, lanes high) {
+  return lanes_min(high, lanes_max(low, value));
+}
+
+LANES_INLINE lanes lanes_load_some(const float *from, size_t count) {
+  return count >= ONNX_LANES ? lanes_load(from) : lanes_load_first(from, count);
+}
+
+/* ---- Products ---- */
+
+enum { TILE_VECTORS = 12 };
+
+/* One step along the inner axis. With `count` below ONNX_LANES there is one vector, cut short. */
+LANES_INLINE void tile_step(lanes *sums, int rows, int vectors, size_t count, const float *a,
+                            const float *a3, ptrdiff_t a_step, const float *b,
+                            ptrdiff_t panel_step) {
+  lanes line[8];
+  LANES_UNROLL
+  for (int j = 0; j < vectors; j++) {
+    const float *from = b + j / 2 * panel_step + j % 2 * ONNX_LANES;
+    line[j] = vectors == 1 ? lanes_load_first(from, count) : lanes_load(from);
+  }
+  LANES_UNROLL
+  for (int i = 0; i < rows; i++) {
+    lanes factor = lanes_all((i < 3 ? a : a3)[i % 3 * a_step]);
+    LANES_UNROLL
+    for (int j = 0; j < vectors; j++)
+      sums[i * vectors + j] = lanes_fma(factor, line[j], sums[i * vectors + j]);
+  }
+}
+
+LANES_INLINE void tile_finish(const onnx_product *p, lanes *sums, int rows, int vectors,
+                              size_t column, size_t count) {
+  lanes alpha = lanes_all(p->alpha), beta = lanes_all(p->beta);
+  const float *d = p->d.data;
+  ptrdiff_t d_step = p->d.row_step, c_step = (ptrdiff_t)p->c_step;
+  int d_varies = d && p->d.column_step;
+  float *c = p->c + column;
+  LANES_UNROLL
+  for (int i = 0; i < rows; i++) {
+    lanes same = lanes_all(d && !d_varies ? p->beta * d[i * d_step] : 0);
+    LANES_UNROLL
+    for (int j = 0; j < vectors; j++) {
+      lanes value = lanes_fma(alpha, sums[i * vectors + j], same);
+      if (d_varies)
+        value = lanes_fma(beta, lanes_load_some(d + i * d_step + column + j * ONNX_LANES, count),
+                          value);
+      value = lanes_clamp(value, lanes_all(p->low), lanes_all(p->high));
+      if (count == ONNX_LANES)
+        lanes_store(c + i * c_step + j * ONNX_LANES, value);
+      else
+        lanes_store_first(c + i * c_step, value, count);
+    }
+  }
+}
+
+LANES_INLINE void tile(const onnx_product *p, const onnx_panels *panels, int rows, int vectors,
+                       size_t column, size_t count, const float *ahead, ptrdiff_t ahead_step) {
+  ptrdiff_t a_step = p->a.row_step, a_next = p->a.column_step, b_next = panels->first.row_step;
+  ptrdiff_t panel_step = panels->panel_step;
+  const float *a = p->a.data, *a3 = rows > 3 ? a + 3 * a_step : a;
+  const float *b =
+      panels->first.data + (ptrdiff_t)(column / ONNX_PANEL) * panel_step + column % ONNX_PANEL;
+  lanes sums[TILE_VECTORS];
+  LANES_UNROLL
+  for (int i = 0; i < rows; i++) {
+    __builtin_prefetch(p->c + (size_t)i * p->c_step + column + count - 1, 1);
+    LANES_UNROLL
+    for (int j = 0; j < vectors; j++) sums[i * vectors + j] = lanes_all(0);
+  }
+  size_t left = p->k;
+  /* Packed panels and contiguous rows, the usual case, have constant steps. */
+  if (rows > 3 && vectors == 2 && a_next == 1 && b_next == ONNX_PANEL) {
+    for (; left >= 4; left -= 4, a += 4, a3 += 4, b += 4 * ONNX_PANEL, ahead += 4) {
+      __builtin_prefetch(ahead, 0, 2);
+      __builtin_prefetch(ahead + ahead_step, 0, 2);
+      LANES_UNROLL
+      for (int i = 0; i < 4; i++)
+        tile_step(sums, rows, vectors, count, a + i, a3 + i, a_step, b + i * ONNX_PANEL, 0);
+    }
+  }
+  for (ptrdiff_t a_at = 0, b_at = 0; left; left--, a_at += a_next, b_at += b_next)
+    tile_step(sums, rows, vectors, count, a + a_at, a3 + a_at, a_step, b + b_at, panel_step);
+  tile_finish(p, sums, rows, vectors, column, count);
+}
+
+LANES_INLINE void strip_of(const onnx_product *p, const onnx_panels *b, int rows,
+                           const float *ahead, ptrdiff_t ahead_step, size_t aheads) {
+  size_t column = 0, n = p->n;
+  int wide = rows <= 2 ? 8 / rows : 2; /* few rows need more columns, to keep the adders busy */
+  for (; wide > 2 && n - column >= (size_t)wide * ONNX_LANES; column += (size_t)wide * ONNX_LANES)
+    tile(p, b, rows, wide, column, ONNX_LANES, NULL, 0);
+  for (size_t i = 0; n - column >= ONNX_PANEL; column += ONNX_PANEL, i += 2)
+    tile(p, b, rows, 2, column, ONNX_LANES,
+         i < aheads ? ahead + (ptrdiff_t)i * ahead_step : p->a.data,
+         i + 1 < aheads ? ahead_step : 0);
+  for (; column < n; column += ONNX_LANES)
+    tile(p, b, rows, 1, column, onnx_least(ONNX_LANES, n - column), NULL, 0);
+}
+
+LANES_ROUTINE void lanes_strip(const onnx_product *p, const onnx_panels *b, const float *ahead,
+                               ptrdiff_t ahead_step, size_t aheads) {
+  switch (p->m) {
+  case 1: strip_of(p, b, 1, ahead, ahead_step, aheads); break;
+  case 2: strip_of(p, b, 2, ahead, ahead_step, aheads); break;
+  case 3: strip_of(p, b, 3, ahead, ahead_step, aheads); break;
+  case 4: strip_of(p, b, 4, ahead, ahead_step, aheads); break;
+  case 5: strip_of(p, b, 5, ahead, ahead_step, aheads); break;
+  default: strip_of(p, b, ONNX_STRIP, ahead, ahead_step, aheads);
+  }
+}
+
+LANES_ROUTINE void lanes_dots(const float *x, const float *rows, ptrdiff_t step, size_t count,
+                              size_t depth, float *sums) {
+  const float *row[ONNX_STRIP];
+  lanes parts[ONNX_STRIP];
+  size_t whole = depth / ONNX_LANES * ONNX_LANES;
+  LANES_UNROLL
+  for (size_t i = 0; i < ONNX_STRIP; i++) {
+    row[i] = rows + (i < count ? (ptrdiff_t)i * step : 0);
+    parts[i] = lanes_all(0);
+  }
+  for (size_t at = 0; at < whole; at += ONNX_LANES) {
+    LANES_UNROLL
+    for (size_t i = 0; i < ONNX_STRIP; i++)
+      parts[i] = lanes_fma(lanes_load(x + at), lanes_load(row[i] + at), parts[i]);
+  }
+  LANES_UNROLL
+  for (size_t i = 0; i < ONNX_STRIP; i++) {
+    if (whole < depth)
+      parts[i] = lanes_fma(lanes_load_first(x + whole, depth - whole),
+                           lanes_load_first(row[i] + whole, depth - whole), parts[i]);
+    sums[i] = lanes_sum(parts[i]);
+  }
+}
+
+/* Turns a square of B whose columns are contiguous. */
+LANES_INLINE void pack_turned(const float *from, ptrdiff_t step, float *to) {
+  lanes square[ONNX_LANES];
+  LANES_UNROLL
+  for (int i = 0; i < ONNX_LANES; i++) square[i] = lanes_load(from + i * step);
+  lanes_transpose(square);
+  LANES_UNROLL
+  for (int i = 0; i < ONNX_LANES; i++) lanes_store(to + i * ONNX_PANEL, square[i]);
+}
+
+LANES_ROUTINE void lanes_pack(onnx_matrix b, size_t rows, size_t columns, float *panels) {
+  /* Bands of rows keep both the reads and the writes in few, long runs. */
+  size_t band = b.column_step == 1 ? ONNX_LANES : rows;
+  for (size_t first = 0; first < rows; first += band)
+    for (size_t column = 0; column < columns; column += ONNX_PANEL) {
+      size_t count = onnx_least(ONNX_PANEL, columns - column),
+             height = onnx_least(band, rows - first);
+      const float *from =
+          b.data + (ptrdiff_t)first * b.row_step + (ptrdiff_t)column * b.column_step;
+      float *to = panels + column * rows + first * ONNX_PANEL;
+      size_t i = 0;
+      for (; b.column_step == 1 && i < height; i++) {
+        const float *line = from + (ptrdiff_t)i * b.row_step;
+        lanes_store(to + i * ONNX_PANEL, lanes_load_some(line, count));
+        if (count > ONNX_LANES)
+          lanes_store(to + i * ONNX_PANEL + ONNX_LANES,
+                      lanes_load_some(line + ONNX_LANES, count - ONNX_LANES));
+      }
+      for (; b.row_step == 1 && count % ONNX_LANES == 0 && i + ONNX_LANES <= height;
+           i += ONNX_LANES)
+        for (size_t j = 0; j < count; j += ONNX_LANES)
+          pack_turned(from + i + (ptrdiff_t)j * b.column_step, b.column_step,
+                      to + i * ONNX_PANEL + j);
+      for (; i < height; i++)
+        for (size_t j = 0; j < count; j++)
+          to[i * ONNX_PANEL + j] = from[(ptrdiff_t)i * b.row_step + (ptrdiff_t)j * b.column_step];
+    }
+}
+
+/* ---- Staged images ---- */
+
+/* The part of a phase that lies in the image: `count` places from `first`, which is input `at`. */
+typedef struct {
+  size_t first, count, at;
+} phase_part;
+
+static phase_part part_of_phase(const onnx_staged_axis *axis, size_t phase) {
+  phase_part part = {phase < axis->begin ? onnx_parts(axis->begin - phase, axis->stride) : 0, 0, 0};
+  part.at = part.first * axis->stride + phase - axis->begin;
+  if (part.first < axis->size && part.at < axis->input)
+    part.count =
+        onnx_least(axis->size - part.first, onnx_parts(axis->input - part.at, axis->stride));
+  return part;
+}
+
+/* Zeros fill the last vector. They fall on padding, or on rows that are staged later. */
+LANES_INLINE void stage_row(const float *from, size_t stride, size_t count, float *to) {
+  size_t whole = (count - 1) / ONNX_LANES * ONNX_LANES, rest = count - whole;
+  if (stride == 1) {
+    for (size_t i = 0; i < whole; i += ONNX_LANES) lanes_store(to + i, lanes_load(from + i));
+    lanes_store(to + whole, lanes_load_first(from + whole, rest));
+  } else if (stride == 2) {
+    for (size_t i = 0; i < whole; i += ONNX_LANES, from += 2 * ONNX_LANES)
+      lanes_store(to + i, lanes_evens(lanes_load(from), lanes_load(from + ONNX_LANES)));
+    lanes second =
+        rest > 4 ? lanes_load_first(from + ONNX_LANES, 2 * rest - 1 - ONNX_LANES) : lanes_all(0);
+    lanes_store(to + whole, lanes_evens(lanes_load_some(from, 2 * rest - 1), second));
+  } else {
+    for (size_t i = 0; i < count; i++) to[i] = from[i * stride];
+  }
+}
+
+LANES_INLINE void stage_phase(const onnx_staging *s, phase_part down, phase_part across,
+                              size_t stride, const float *x, size_t channels, float *phase) {
+  size_t row_step = s->y.stride * s->x.input, width = s->x.size;
+  for (size_t channel = 0; channel < channels; channel++) {
+    const float *from = x + (channel * s->y.input + down.at) * s->x.input + across.at;
+    float *to = phase + channel * s->channel_size + down.first * width + across.first;
+    for (size_t row = 0; row < down.count; row++)
+      stage_row(from + row * row_step, stride, across.count, to + row * width);
+  }
+}
+
+LANES_ROUTINE void lanes_stage(const onnx_staging *s, const float *x, size_t channels,
+                               float *staged) {
+  for (size_t i = 0; i < s->y.phases; i++)
+    for (size_t j = 0; j < s->x.phases; j++, staged += s->y.size * s->x.size) {
+      phase_part down = part_of_phase(&s->y, i), across = part_of_phase(&s->x, j);
+      if (!down.count || !across.count) continue;
+      if (s->x.stride == 1)
+        stage_phase(s, down, across, 1, x, channels, staged);
+      else if (s->x.stride == 2)
+        stage_phase(s, down, across, 2, x, channels, staged);
+      else
+        stage_phase(s, down, across, s->x.stride, x, channels, staged);
+    }
+}
+
+/* Where a vector of positions passes the end of a row, its later lanes come from further on. */
+LANES_ROUTINE void lanes_pack_staged(const onnx_staging *s, const float *staged,
+                                     const uint32_t *offsets, size_t rows, size_t column,
+                                     size_t columns, float *panels) {
+  size_t width = s->x.output, gap = s->x.size - width;
+  for (size_t done = 0; done < columns; done += ONNX_LANES) {
+    size_t count = onnx_least(ONNX_LANES, columns - done), ends = width - (column + done) % width;
+    const float *from = staged + column + done + (column + done) / width * gap;
+    float *to = panels + done / ONNX_PANEL * ONNX_PANEL * rows + done % ONNX_PANEL;
+    if (done % ONNX_PANEL == 0 && columns - done > ONNX_LANES && (ends >= ONNX_PANEL || !gap)) {
+      for (size_t i = 0; i < rows; i++, to += ONNX_PANEL) {
+        const float *line = from + offsets[i];
+        lanes_store(to, lanes_load(line));
+        lanes_store(to + ONNX_LANES, lanes_load(line + ONNX_LANES));
+      }
+      done += ONNX_LANES;
+    } else if (ends >= count || !gap) {
+      for (size_t i = 0; i < rows; i++)
+        lanes_store(to + i * ONNX_PANEL, lanes_load(from + offsets[i]));
+    } else {
+      for (size_t i = 0; i < rows; i++)
+        lanes_store(to + i * ONNX_PANEL, lanes_splice(lanes_load(from + offsets[i]), ends,
+                                                      lanes_load(from + gap + offsets[i])));
+      for (from += 2 * gap; (ends += width) < count; from += gap)
+        for (size_t i = 0; i < rows; i++)
+          lanes_store(to + i * ONNX_PANEL, lanes_splice(lanes_load(to + i * ONNX_PANEL), ends,
+                                                        lanes_load(from + offsets[i])));
+    }
+  }
+}
+
+/* A vector that passes the end of a row spills into the next, which is written after it. */
+LANES_ROUTINE void lanes_filter(const onnx_filter *f, const float *staged, const float *weights,
+                                float bias, float *y) {
+  const uint32_t *offsets = f->offsets;
+  size_t taps = f->taps, outputs = f->outputs;
+  lanes low = lanes_all(f->low), high = lanes_all(f->high);
+  for (const onnx_spot *spots = f->spots, *end = spots + f->spot_count; spots < end;
+       spots += ONNX_LANES) {
+    lanes sums[ONNX_LANES];
+    size_t from[ONNX_LANES];
+    LANES_UNROLL
+    for (int i = 0; i < ONNX_LANES; i++) {
+      sums[i] = lanes_all(bias);
+      from[i] = spots[i].from;
+    }
+    for (size_t tap = 0; tap < taps; tap++) {
+      lanes weight = lanes_all(weights[tap]);
+      const float *seen = staged + offsets[tap];
+      LANES_UNROLL
+      for (int i = 0; i < ONNX_LANES; i++)
+        sums[i] = lanes_fma(weight, lanes_load(seen + from[i]), sums[i]);
+    }
+    LANES_UNROLL
+    for (int i = 0; i < ONNX_LANES; i++) {
+      size_t to = spots[i].to;
+      if (to + ONNX_LANES <= outputs)
+        lanes_store(y + to, lanes_clamp(sums[i], low, high));
+      else
+        lanes_store_first(y + to, lanes_clamp(sums[i], low, high), outputs - to);
+    }
+  }
+}
+
+static const onnx_simd lanes_routines = {lanes_strip, lanes_dots,        lanes_pack,
+                                         lanes_stage, lanes_pack_staged, lanes_filter};
