@@ -3,7 +3,9 @@
 
 #include <math.h>
 
-static size_t last_axis_size(const onnx_array *x) { return x->rank > 0 ? (size_t)x->dims[x->rank - 1] : 1; }
+static size_t last_axis_size(const onnx_array *x) {
+  return x->rank > 0 ? (size_t)x->dims[x->rank - 1] : 1;
+}
 
 /* ---- Element by element. The variant is the output's type, or 0 for the input's ---- */
 
@@ -30,7 +32,8 @@ static void binarizer_kernel(onnx_call *call) {
 }
 
 static void scaler_rule(onnx_call *call) {
-  size_t offsets = onnx_floats_of(call, "offset").count, scales = onnx_floats_of(call, "scale").count;
+  size_t offsets = onnx_floats_of(call, "offset").count,
+         scales = onnx_floats_of(call, "scale").count;
   numeric_feature_rule(call);
   if (offsets) check_per_feature(call, "offset", offsets);
   if (scales) check_per_feature(call, "scale", scales);
@@ -47,7 +50,8 @@ static void scaler_kernel(onnx_call *call) {
   for (size_t row = 0; row < count; row += width)
     for (size_t i = 0; i < width; i++) {
       double moved = x[row + i] - (offset.count ? offset.data[offset.count > 1 ? i : 0] : 0);
-      y[row + i] = (float)((in_double ? moved : (float)moved) * (scale.count ? scale.data[scale.count > 1 ? i : 0] : 1));
+      y[row + i] = (float)((in_double ? moved : (float)moved) *
+                           (scale.count ? scale.data[scale.count > 1 ? i : 0] : 1));
     }
 }
 
@@ -56,7 +60,9 @@ static void imputer_rule(onnx_call *call) {
   const char *name = onnx_is_float(type) ? "imputed_value_floats" : "imputed_value_int64s";
   numeric_feature_rule(call);
   if (type)
-    check_per_feature(call, name, onnx_is_float(type) ? onnx_floats_of(call, name).count : onnx_ints_of(call, name).count);
+    check_per_feature(call, name,
+                      onnx_is_float(type) ? onnx_floats_of(call, name).count
+                                          : onnx_ints_of(call, name).count);
 }
 
 static void imputer_kernel(onnx_call *call) {
@@ -95,7 +101,8 @@ static void feature_normalizer_kernel(onnx_call *call) {
   for (size_t row = 0; row < count; row += width) {
     double size = norm == NORM_BY_MAX ? -HUGE_VAL : 0;
     for (size_t i = row; i < row + width; i++)
-      size = norm == NORM_BY_MAX ? fmax(size, x[i]) : size + (norm == NORM_BY_L1 ? fabs(x[i]) : x[i] * x[i]);
+      size = norm == NORM_BY_MAX ? fmax(size, x[i])
+                                 : size + (norm == NORM_BY_L1 ? fabs(x[i]) : x[i] * x[i]);
     if (norm == NORM_BY_L2) size = sqrt(size);
     for (size_t i = row; i < row + width; i++) y[i] = (float)(size == 0 ? x[i] : x[i] / size);
   }
@@ -118,13 +125,16 @@ static void feature_extractor_rule(onnx_call *call) {
 static void feature_extractor_kernel(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
   const int64_t *indices = (const int64_t *)onnx_in(call, 1)->data;
-  size_t size = onnx_element_size(call, x->type), width = last_axis_size(x), picked = last_axis_size(y);
+  size_t size = onnx_element_size(call, x->type), width = last_axis_size(x),
+         picked = last_axis_size(y);
   for (size_t i = 0; i < picked && onnx_ready(call); i++)
     if ((uint64_t)indices[i] >= width)
-      onnx_refuse(call, "index %lld is out of range for %zu features", (long long)indices[i], width);
+      onnx_refuse(call, "index %lld is out of range for %zu features", (long long)indices[i],
+                  width);
   if (!onnx_ready(call)) return;
   for (size_t i = onnx_elements(y); i--;)
-    memcpy((char *)y->data + i * size, (const char *)x->data + (i / picked * width + (size_t)indices[i % picked]) * size, size);
+    memcpy((char *)y->data + i * size,
+           (const char *)x->data + (i / picked * width + (size_t)indices[i % picked]) * size, size);
 }
 
 static void feature_vectorizer_rule(onnx_call *call) {
@@ -134,7 +144,8 @@ static void feature_vectorizer_rule(onnx_call *call) {
     onnx_refuse(call, "inputdimensions must have an item for each input");
   for (size_t i = 0; i < widths.count; i++) {
     const onnx_array *x = onnx_in(call, i);
-    if (!HAS_IN(call, i) || x->type == ONNX_STRING) onnx_refuse(call, "input %zu must hold numbers", i);
+    if (!HAS_IN(call, i) || x->type == ONNX_STRING)
+      onnx_refuse(call, "input %zu must hold numbers", i);
     if (widths.data[i] < 0) onnx_refuse(call, "inputdimensions must not be negative");
     if (onnx_has_rank(call, i, 1, ONNX_MAX_RANK))
       dims[0] = onnx_size_match(call, dims[0], x->rank == 1 ? 1 : x->dims[0], "the inputs' rows");
@@ -166,15 +177,18 @@ typedef struct {
   const void *values, *fallback; /* the second only if default_tensor gives it */
 } label_table;
 
-static const label_table *prepared_labels(onnx_call *call, onnx_column keys, onnx_column values, int last_wins) {
+static const label_table *prepared_labels(onnx_call *call, onnx_column keys, onnx_column values,
+                                          int last_wins) {
   const label_table *kept = (const label_table *)onnx_prepared(call);
   if (kept) return kept;
   int32_t type = onnx_lookup_type(keys.type);
   label_table *place = (label_table *)onnx_prepared_memory(call, 1, sizeof *place);
-  label_table made = {{type, last_wins, keys.count, 1, onnx_column_as(call, keys, type),
-                       (size_t *)onnx_prepared_memory(call, keys.count, sizeof(size_t))},
-                      onnx_column_as(call, values, values.type),
-                      values.count ? onnx_column_as(call, onnx_find_column(call, "default_tensor"), values.type) : NULL};
+  label_table made = {
+      {type, last_wins, keys.count, 1, onnx_column_as(call, keys, type),
+       (size_t *)onnx_prepared_memory(call, keys.count, sizeof(size_t))},
+      onnx_column_as(call, values, values.type),
+      values.count ? onnx_column_as(call, onnx_find_column(call, "default_tensor"), values.type)
+                   : NULL};
   if (!onnx_ready(call)) return NULL;
   onnx_sort_lookup(&made.table);
   *place = made;
@@ -191,7 +205,8 @@ static int32_t label_columns(onnx_call *call, onnx_column *keys, onnx_column *va
     *values = onnx_find_column(call, "values_");
     return values->type;
   }
-  *(type == ONNX_STRING ? keys : values) = onnx_find_column(call, VARIANT(call) ? "cats_strings" : "classes_strings");
+  *(type == ONNX_STRING ? keys : values) =
+      onnx_find_column(call, VARIANT(call) ? "cats_strings" : "classes_strings");
   memset(type == ONNX_STRING ? values : keys, 0, sizeof *keys);
   if (VARIANT(call)) *(type == ONNX_STRING ? values : keys) = onnx_find_column(call, "cats_int64s");
   return type == ONNX_STRING ? ONNX_INT64 : type ? ONNX_STRING : 0;
@@ -206,7 +221,10 @@ static void label_encoder_rule(onnx_call *call) {
   if (!onnx_needs_outputs(call, 1)) return;
   if (!by_position && (keys.count != values.count || (!keys.count && !VARIANT(call))))
     onnx_refuse(call, "there must be keys, and as many values");
-  else if (x->type && onnx_lookup_type(x->type) != onnx_lookup_type(keys.count ? keys.type : x->type == ONNX_STRING ? ONNX_STRING : ONNX_INT64))
+  else if (x->type &&
+           onnx_lookup_type(x->type) != onnx_lookup_type(keys.count               ? keys.type
+                                                         : x->type == ONNX_STRING ? ONNX_STRING
+                                                                                  : ONNX_INT64))
     onnx_refuse(call, "the input must have the keys' type");
   else if (type && values.count && values.type != type)
     onnx_refuse(call, "the values must be %s", onnx_data_type_name(type));
@@ -214,7 +232,8 @@ static void label_encoder_rule(onnx_call *call) {
 
 static void label_encoder_kernel(onnx_call *call) {
   onnx_column keys, values;
-  int32_t type = label_columns(call, &keys, &values), key_type = onnx_lookup_type(onnx_in(call, 0)->type);
+  int32_t type = label_columns(call, &keys, &values),
+          key_type = onnx_lookup_type(onnx_in(call, 0)->type);
   size_t size = onnx_element_size(call, type);
   onnx_string text = onnx_get_string(NODE(call), "default_string", "_Unused");
   int64_t integer = onnx_get_int(NODE(call), "default_int64", -1), number[2];
@@ -228,12 +247,20 @@ static void label_encoder_kernel(onnx_call *call) {
     onnx_convert(type, number, ONNX_FLOAT, &real, 1);
   else if (type != ONNX_STRING)
     onnx_convert(type, number, ONNX_INT64, &integer, 1);
-  const void *fallback = labels->fallback ? labels->fallback : type == ONNX_STRING ? (const void *)&text : number;
+  const void *fallback = labels->fallback      ? labels->fallback
+                         : type == ONNX_STRING ? (const void *)&text
+                                               : number;
   for (size_t i = onnx_elements(onnx_in(call, 0)); i--;) {
-    size_t at = finds_nan || !isnan(((const double *)x)[i]) ? onnx_look_up(&labels->table, x, i, 1) : ONNX_NOT_FOUND;
-    if (!keys.count && values.count && ((const uint64_t *)x)[i] < values.count) at = (size_t)((const uint64_t *)x)[i];
+    size_t at = finds_nan || !isnan(((const double *)x)[i]) ? onnx_look_up(&labels->table, x, i, 1)
+                                                            : ONNX_NOT_FOUND;
+    if (!keys.count && values.count && ((const uint64_t *)x)[i] < values.count)
+      at = (size_t)((const uint64_t *)x)[i];
     int64_t position = (int64_t)at;
-    memcpy(y + i * size, at == ONNX_NOT_FOUND ? fallback : values.count ? (const void *)((const char *)labels->values + at * size) : &position, size);
+    memcpy(y + i * size,
+           at == ONNX_NOT_FOUND ? fallback
+           : values.count       ? (const void *)((const char *)labels->values + at * size)
+                                : &position,
+           size);
   }
 }
 
@@ -241,7 +268,8 @@ static void one_hot_encoder_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   onnx_column categories = onnx_find_column(call, "cats_");
   onnx_array *y = onnx_shape_out(call, 0, ONNX_FLOAT, NULL, x->rank < 0 ? -1 : x->rank + 1);
-  for (int32_t i = 0; i < y->rank; i++) y->dims[i] = i < x->rank ? x->dims[i] : (onnx_size)categories.count;
+  for (int32_t i = 0; i < y->rank; i++)
+    y->dims[i] = i < x->rank ? x->dims[i] : (onnx_size)categories.count;
   if (categories.type != ONNX_STRING && categories.type != ONNX_INT64)
     onnx_refuse(call, "cats_int64s or cats_strings is required");
   else if (x->type && (x->type == ONNX_STRING) != (categories.type == ONNX_STRING))
@@ -278,8 +306,9 @@ static void shape_row_of_map(onnx_call *call, int32_t key_type, int32_t type, on
   else if (map->key_type && map->key_type != key_type)
     onnx_refuse(call, "the map's keys must be %s", onnx_data_type_name(key_type));
   else if (is_map && map->items &&
-           (map->count != 2 || map->items[0]->type != key_type || map->items[1]->type != map->type ||
-            onnx_array_count(map->items[0]) < 0 || onnx_array_count(map->items[0]) != onnx_array_count(map->items[1])))
+           (map->count != 2 || map->items[0]->type != key_type ||
+            map->items[1]->type != map->type || onnx_array_count(map->items[0]) < 0 ||
+            onnx_array_count(map->items[0]) != onnx_array_count(map->items[1])))
     onnx_refuse(call, "the map must hold keys of its type, and as many values");
   onnx_needs_outputs(call, 1);
   onnx_shape_out(call, 0, type, dims, 2);
@@ -290,7 +319,9 @@ static const char *open_input_map(onnx_call *call, onnx_lookup *table) {
   const onnx_array *const *items = onnx_in(call, 0)->items;
   if (!items) return onnx_unsupported(call, "the map's items must be known"), (const char *)NULL;
   size_t count = onnx_elements(items[0]);
-  onnx_lookup made = {items[0]->type, 0, count, 1, items[0]->data, (size_t *)onnx_workspace(call, count, sizeof(size_t))};
+  onnx_lookup made = {items[0]->type, 0,
+                      count,          1,
+                      items[0]->data, (size_t *)onnx_workspace(call, count, sizeof(size_t))};
   if (!onnx_ready(call)) return NULL;
   *table = made;
   onnx_sort_lookup(table);
@@ -328,10 +359,14 @@ static void dict_vectorizer_kernel(onnx_call *call) {
 static void cast_map_rule(onnx_call *call) {
   static const int32_t types[] = {ONNX_FLOAT, ONNX_STRING, ONNX_INT64};
   const onnx_array *map = onnx_in(call, 0);
-  onnx_size width = map->kind == ONNX_IS_MAP && map->items && map->count == 2 ? onnx_array_count(map->items[0]) : ONNX_UNKNOWN;
-  if (onnx_choice(call, "map_form", "DENSE SPARSE") && (width = onnx_get_int(NODE(call), "max_map", 1)) < 1)
+  onnx_size width = map->kind == ONNX_IS_MAP && map->items && map->count == 2
+                        ? onnx_array_count(map->items[0])
+                        : ONNX_UNKNOWN;
+  if (onnx_choice(call, "map_form", "DENSE SPARSE") &&
+      (width = onnx_get_int(NODE(call), "max_map", 1)) < 1)
     onnx_refuse(call, "max_map must be positive");
-  shape_row_of_map(call, ONNX_INT64, types[onnx_choice(call, "cast_to", "TO_FLOAT TO_STRING TO_INT64")], width);
+  shape_row_of_map(call, ONNX_INT64,
+                   types[onnx_choice(call, "cast_to", "TO_FLOAT TO_STRING TO_INT64")], width);
 }
 
 /* DENSE lists the values in the order of their keys; SPARSE puts each at its key. */
@@ -353,7 +388,8 @@ static void cast_map_kernel(onnx_call *call) {
     size_t at = sparse ? onnx_look_up(&table, &i, 0, 1) : table.order[i];
     char *to = (char *)y->data + (size_t)i * size;
     if (y->type == ONNX_STRING)
-      ((onnx_string *)y->data)[i] = at == ONNX_NOT_FOUND ? onnx_text("0.f") : ((const onnx_string *)(const void *)values)[at];
+      ((onnx_string *)y->data)[i] =
+          at == ONNX_NOT_FOUND ? onnx_text("0.f") : ((const onnx_string *)(const void *)values)[at];
     else if (at == ONNX_NOT_FOUND)
       memset(to, 0, size);
     else
@@ -364,7 +400,8 @@ static void cast_map_kernel(onnx_call *call) {
 static void zip_map_rule(onnx_call *call) {
   onnx_column labels = onnx_class_labels(call);
   onnx_size rows, classes;
-  if (!labels.data || labels.type == ONNX_FLOAT) onnx_refuse(call, "class labels are required, as integers or strings");
+  if (!labels.data || labels.type == ONNX_FLOAT)
+    onnx_refuse(call, "class labels are required, as integers or strings");
   if (!onnx_samples(call, 0, &rows, &classes)) return;
   onnx_size_match(call, classes, (onnx_size)labels.count, "the numbers of scores and labels");
   onnx_array *y = onnx_shape_out(call, 0, ONNX_FLOAT, NULL, 0);
@@ -398,7 +435,8 @@ static void zip_map_kernel(onnx_call *call) {
   onnx_array *keys = onnx_ready(call) ? onnx_new_array(call, labels.type, &classes, 1) : NULL;
   if (!keys) return;
   memcpy(keys->data, labels.data, onnx_array_bytes(keys));
-  for (; made < rows && onnx_ready(call); made++) maps[made] = zip_scores(call, keys, x + made * labels.count);
+  for (; made < rows && onnx_ready(call); made++)
+    maps[made] = zip_scores(call, keys, x + made * labels.count);
   if (onnx_ready(call)) onnx_set_items(call, onnx_out(call, 0), ONNX_IS_SEQUENCE, maps, rows);
   while (made) onnx_release(call, maps[--made]);
   onnx_release(call, keys);

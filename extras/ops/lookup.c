@@ -22,7 +22,8 @@ static onnx_column plain_column(int32_t type, size_t count, const void *data) {
 static onnx_column column_of(onnx_call *call, const onnx_attribute *from) {
   onnx_column column = {0, 0, NULL, NULL};
   switch (from->type) {
-  case ONNX_ATTR_INTS: return plain_column(ONNX_INT64, from->value.ints.count, from->value.ints.data);
+  case ONNX_ATTR_INTS:
+    return plain_column(ONNX_INT64, from->value.ints.count, from->value.ints.data);
   case ONNX_ATTR_FLOATS:
     return plain_column(ONNX_FLOAT, from->value.floats.count, from->value.floats.data);
   case ONNX_ATTR_STRINGS:

@@ -65,7 +65,8 @@ ONNX_LINKAGE void onnx_put_label(onnx_call *call, onnx_column labels, size_t row
 
 /* ---- Characters (unicode.c) ---- */
 
-/* Takes a character off text that is not empty. A byte that is not UTF-8 gives ONNX_BAD_CHARACTER. */
+/* Takes a character off text that is not empty. A byte that is not UTF-8 gives ONNX_BAD_CHARACTER.
+ */
 enum { ONNX_BAD_CHARACTER = 0x110000 };
 ONNX_LINKAGE int32_t onnx_next_character(onnx_string *text);
 ONNX_LINKAGE int32_t onnx_character_in_case(int32_t character, int upper);

@@ -135,7 +135,8 @@ static void linear_classifier_rule(onnx_call *call) {
 static void linear_model_kernel(onnx_call *call) {
   size_t classifies = (size_t)VARIANT(call), features = feature_count(call);
   const onnx_size *dims = onnx_out(call, classifies)->dims;
-  onnx_floats weights = onnx_floats_of(call, "coefficients"), bias = onnx_floats_of(call, "intercepts");
+  onnx_floats weights = onnx_floats_of(call, "coefficients"),
+              bias = onnx_floats_of(call, "intercepts");
   onnx_column labels = onnx_class_labels(call);
   size_t width = (size_t)dims[1], count = bias.count ? bias.count : width;
   int transform = onnx_post_transform(call);
@@ -144,7 +145,8 @@ static void linear_model_kernel(onnx_call *call) {
   if (!onnx_ready(call)) return;
   for (size_t row = 0; row < (size_t)dims[0]; row++, x += features, y += width) {
     for (size_t i = 0; i < count; i++)
-      y[i] = weighted_sum(weights.data, i * features, x, features) + (bias.count ? bias.data[i] : 0);
+      y[i] =
+          weighted_sum(weights.data, i * features, x, features) + (bias.count ? bias.data[i] : 0);
     if (classifies)
       onnx_put_label(call, labels, row, count < width ? (size_t)(y[0] > 0) : best_score(y, count));
     if (count < width)
@@ -217,7 +219,8 @@ static void svm_regressor_rule(onnx_call *call) {
 
 static void svm_regressor_kernel(onnx_call *call) {
   svm_model svm = read_svm(call);
-  size_t features = feature_count(call), supports = (size_t)onnx_get_int(NODE(call), "n_supports", 0);
+  size_t features = feature_count(call),
+         supports = (size_t)onnx_get_int(NODE(call), "n_supports", 0);
   int one_class = onnx_get_int(NODE(call), "one_class", 0) != 0;
   const double *x = (const double *)onnx_read_as(call, 0, ONNX_DOUBLE);
   onnx_array *y = onnx_out(call, 0);
@@ -233,7 +236,8 @@ static void svm_regressor_kernel(onnx_call *call) {
 
 static void svm_classifier_rule(onnx_call *call) {
   svm_model svm = read_svm(call);
-  onnx_size classes = (onnx_size)onnx_class_labels(call).count, vectors = (onnx_size)svm.vector_count;
+  onnx_size classes = (onnx_size)onnx_class_labels(call).count,
+            vectors = (onnx_size)svm.vector_count;
   onnx_size pairs = onnx_size_mul(call, classes, classes - 1) / 2;
   if (!onnx_shape_classifier(call, vectors && !svm.prob_a.count && classes > 2 ? pairs : 0)) return;
   match_features(call, vectors ? "support_vectors" : "coefficients", vectors ? vectors : classes);
@@ -248,16 +252,19 @@ static void svm_classifier_rule(onnx_call *call) {
 }
 
 /* One against one: a margin for each pair of classes, and a vote for its winner. */
-static void svm_contests(const svm_model *svm, const double *similar, double *margins, double *votes) {
+static void svm_contests(const svm_model *svm, const double *similar, double *margins,
+                         double *votes) {
   size_t classes = svm->per_class.count, stride = svm->vector_count, pair = 0;
   const int64_t *sizes = svm->per_class.data;
   const float *weights = svm->coefficients.data;
   for (size_t i = 0; i < classes; i++) votes[i] = 0;
   for (size_t i = 0, own = 0; i < classes; own += (size_t)sizes[i++])
-    for (size_t j = i + 1, other = own + (size_t)sizes[i]; j < classes; other += (size_t)sizes[j++]) {
-      margins[pair] = weighted_sum(weights, (j - 1) * stride + own, similar + own, (size_t)sizes[i]) +
-                      weighted_sum(weights, i * stride + other, similar + other, (size_t)sizes[j]) +
-                      svm->rho.data[pair];
+    for (size_t j = i + 1, other = own + (size_t)sizes[i]; j < classes;
+         other += (size_t)sizes[j++]) {
+      margins[pair] =
+          weighted_sum(weights, (j - 1) * stride + own, similar + own, (size_t)sizes[i]) +
+          weighted_sum(weights, i * stride + other, similar + other, (size_t)sizes[j]) +
+          svm->rho.data[pair];
       votes[margins[pair++] > 0 ? i : j]++;
     }
 }
@@ -273,7 +280,8 @@ static void svm_probabilities(const svm_model *svm, const double *margins, doubl
   }
   for (size_t i = 0, pair = 0; i < count; i++)
     for (size_t j = i + 1; j < count; j++, pair++) {
-      double wins = logistic_score(-margins[pair] * svm->prob_a.data[pair] - svm->prob_b.data[pair]);
+      double wins =
+          logistic_score(-margins[pair] * svm->prob_a.data[pair] - svm->prob_b.data[pair]);
       wins = fmin(fmax(wins, 1e-7), 1 - 1e-7);
       q[i * count + i] += (1 - wins) * (1 - wins);
       q[j * count + j] += wins * wins;
@@ -312,7 +320,8 @@ static void svm_classifier_kernel(onnx_call *call) {
   double *similar = (double *)onnx_workspace(call, svm.vector_count, sizeof(double));
   double *votes = (double *)onnx_workspace(call, classes, sizeof(double));
   double *margins = (double *)onnx_workspace(call, svm.rho.count, sizeof(double));
-  double *q = (double *)onnx_workspace(call, calibrated ? classes + 1 : 0, classes * sizeof(double));
+  double *q =
+      (double *)onnx_workspace(call, calibrated ? classes + 1 : 0, classes * sizeof(double));
   if (!onnx_ready(call)) return;
   for (size_t row = 0; row < (size_t)dims[0]; row++, x += features, y += width) {
     for (size_t i = 0; i < svm.vector_count; i++) similar[i] = svm_similarity(&svm, i, x, features);

@@ -25,8 +25,10 @@ static void string_concat_kernel(onnx_call *call) {
   onnx_walk_broadcast(&walk, onnx_in(call, 1));
   while (onnx_walk_next(&walk))
     for (ptrdiff_t i = 0; i < walk.run; i++, to++) {
-      onnx_string a = ((const onnx_string *)onnx_in(call, 0)->data)[walk.at[0] + i * walk.stride[0]];
-      onnx_string b = ((const onnx_string *)onnx_in(call, 1)->data)[walk.at[1] + i * walk.stride[1]];
+      onnx_string a =
+          ((const onnx_string *)onnx_in(call, 0)->data)[walk.at[0] + i * walk.stride[0]];
+      onnx_string b =
+          ((const onnx_string *)onnx_in(call, 1)->data)[walk.at[1] + i * walk.stride[1]];
       *to = a.size ? a : b;
       if (!a.size || !b.size) continue;
       char *bytes = onnx_string_bytes(call, a.size + b.size);
@@ -44,15 +46,18 @@ enum { LONGEST_DELIMITER = 1024 }; /* bounds the search for it */
 static int is_blank_byte(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 /* Counts the parts of a text, and writes them unless `parts` is null. */
-static size_t split_text(onnx_string text, onnx_string delimiter, int64_t splits, onnx_string *parts) {
+static size_t split_text(onnx_string text, onnx_string delimiter, int64_t splits,
+                         onnx_string *parts) {
   size_t count = 0, end = text.size;
   while (!delimiter.size && end && is_blank_byte(text.data[end - 1])) end--;
   for (size_t at = 0; end; at += delimiter.size) {
     while (!delimiter.size && is_blank_byte(text.data[at])) at++;
     size_t start = at;
     if ((int64_t)count == splits) at = end;
-    while (at < end && !(delimiter.size ? end - at >= delimiter.size && !memcmp(text.data + at, delimiter.data, delimiter.size)
-                                        : is_blank_byte(text.data[at])))
+    while (at < end &&
+           !(delimiter.size ? end - at >= delimiter.size &&
+                                  !memcmp(text.data + at, delimiter.data, delimiter.size)
+                            : is_blank_byte(text.data[at])))
       at++;
     onnx_string part = {text.data + start, at - start};
     if (parts) parts[count] = part;
@@ -101,7 +106,9 @@ static void string_split_kernel(onnx_call *call) {
 /* ---- StringNormalizer ---- */
 
 enum { CASE_STAYS, CASE_LOWERS, CASE_RISES };
-static int case_action(onnx_call *call) { return onnx_choice(call, "case_change_action", "NONE LOWER UPPER"); }
+static int case_action(onnx_call *call) {
+  return onnx_choice(call, "case_change_action", "NONE LOWER UPPER");
+}
 
 static void string_normalizer_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
@@ -123,7 +130,12 @@ static const onnx_lookup *prepared_stopwords(onnx_call *call, int folds) {
   char *bytes = (char *)onnx_prepared_memory(call, size, 2);
   onnx_string *lowered = (onnx_string *)onnx_prepared_memory(call, count, sizeof *lowered);
   onnx_lookup *place = (onnx_lookup *)onnx_prepared_memory(call, 1, sizeof *place);
-  onnx_lookup table = {ONNX_STRING, 0, count, 1, folds ? lowered : given, (size_t *)onnx_prepared_memory(call, count, sizeof(size_t))};
+  onnx_lookup table = {ONNX_STRING,
+                       0,
+                       count,
+                       1,
+                       folds ? lowered : given,
+                       (size_t *)onnx_prepared_memory(call, count, sizeof(size_t))};
   if (!onnx_ready(call)) return NULL;
   for (size_t i = 0; folds && given && i < count; bytes += lowered[i++].size) {
     lowered[i].data = bytes;
@@ -181,10 +193,14 @@ static void tf_idf_rule(onnx_call *call) {
     last = places.data[i] > last ? places.data[i] : last;
     all_bits |= places.data[i];
   }
-  if (!places.count || all_bits < 0) onnx_refuse(call, "ngram_indexes are required, and must not be negative");
-  if (weights && weights != places.count) onnx_refuse(call, "weights must be as many as ngram_indexes");
-  if (least < 1 || onnx_get_int(NODE(call), "max_gram_length", 0) < least || onnx_get_int(NODE(call), "max_skip_count", 0) < 0)
-    onnx_refuse(call, "min_gram_length must be from 1 to max_gram_length, and max_skip_count from 0");
+  if (!places.count || all_bits < 0)
+    onnx_refuse(call, "ngram_indexes are required, and must not be negative");
+  if (weights && weights != places.count)
+    onnx_refuse(call, "weights must be as many as ngram_indexes");
+  if (least < 1 || onnx_get_int(NODE(call), "max_gram_length", 0) < least ||
+      onnx_get_int(NODE(call), "max_skip_count", 0) < 0)
+    onnx_refuse(call,
+                "min_gram_length must be from 1 to max_gram_length, and max_skip_count from 0");
   if (!pool.data || pool.type == ONNX_FLOAT)
     onnx_refuse(call, "pool_int64s or pool_strings is required");
   else if (x->type && onnx_lookup_type(x->type) != pool.type)
@@ -201,16 +217,25 @@ static const onnx_lookup *prepared_grams(onnx_call *call, onnx_column pool) {
   const onnx_lookup *kept = (const onnx_lookup *)onnx_prepared(call);
   if (kept) return kept;
   onnx_ints starts = onnx_ints_of(call, "ngram_counts");
-  size_t left = onnx_ints_of(call, "ngram_indexes").count, size = onnx_element_size(call, pool.type);
+  size_t left = onnx_ints_of(call, "ngram_indexes").count,
+         size = onnx_element_size(call, pool.type);
   onnx_lookup *tables = (onnx_lookup *)onnx_prepared_memory(call, starts.count, sizeof *tables);
   size_t *order = (size_t *)onnx_prepared_memory(call, left, sizeof *order);
   for (size_t i = 0; i < starts.count && onnx_ready(call); i++) {
-    uint64_t start = (uint64_t)starts.data[i], end = i + 1 < starts.count ? (uint64_t)starts.data[i + 1] : pool.count;
-    if (start > end || end > pool.count || (end - start) % (i + 1) || (end - start) / (i + 1) > left) {
-      onnx_refuse(call, "ngram_counts does not fit the pool and ngram_indexes at the %zu-grams", i + 1);
+    uint64_t start = (uint64_t)starts.data[i],
+             end = i + 1 < starts.count ? (uint64_t)starts.data[i + 1] : pool.count;
+    if (start > end || end > pool.count || (end - start) % (i + 1) ||
+        (end - start) / (i + 1) > left) {
+      onnx_refuse(call, "ngram_counts does not fit the pool and ngram_indexes at the %zu-grams",
+                  i + 1);
       break;
     }
-    onnx_lookup table = {pool.type, 0, (size_t)(end - start) / (i + 1), i + 1, (const char *)pool.data + (size_t)start * size, order};
+    onnx_lookup table = {pool.type,
+                         0,
+                         (size_t)(end - start) / (i + 1),
+                         i + 1,
+                         (const char *)pool.data + (size_t)start * size,
+                         order};
     onnx_sort_lookup(&table);
     tables[i] = table;
     order += table.count;
@@ -225,24 +250,29 @@ static void tf_idf_kernel(onnx_call *call) {
   onnx_column pool = onnx_find_column(call, "pool_");
   onnx_floats weights = onnx_floats_of(call, "weights");
   const int64_t *places = onnx_ints_of(call, "ngram_indexes").data;
-  int64_t least = onnx_get_int(NODE(call), "min_gram_length", 0), most = onnx_get_int(NODE(call), "max_gram_length", 0);
+  int64_t least = onnx_get_int(NODE(call), "min_gram_length", 0),
+          most = onnx_get_int(NODE(call), "max_gram_length", 0);
   uint64_t skips = (uint64_t)onnx_get_int(NODE(call), "max_skip_count", 0);
-  size_t length = input->rank ? (size_t)input->dims[input->rank - 1] : 1, width = (size_t)output->dims[output->rank - 1];
-  size_t levels = onnx_ints_of(call, "ngram_counts").count, rows = onnx_span(output, 0, output->rank - 1);
+  size_t length = input->rank ? (size_t)input->dims[input->rank - 1] : 1,
+         width = (size_t)output->dims[output->rank - 1];
+  size_t levels = onnx_ints_of(call, "ngram_counts").count,
+         rows = onnx_span(output, 0, output->rank - 1);
   int mode = gram_mode(call);
   const onnx_lookup *tables = prepared_grams(call, pool);
   const void *x = onnx_read_as(call, 0, pool.type);
   float *y = (float *)output->data;
   if (!onnx_ready(call)) return;
   memset(y, 0, onnx_array_bytes(output));
-  for (size_t gaps = 0, first = 0; gaps < levels && (int64_t)gaps < most; first += tables[gaps++].count)
+  for (size_t gaps = 0, first = 0; gaps < levels && (int64_t)gaps < most;
+       first += tables[gaps++].count)
     for (size_t row = 0; row < rows && tables[gaps].count && (int64_t)gaps + 1 >= least; row++)
       for (size_t step = 1; step - 1 <= (gaps ? skips : 0) && gaps * step < length; step++)
         for (size_t i = 0; i + gaps * step < length; i++) {
           size_t at = onnx_look_up(&tables[gaps], x, row * length + i, step);
           if (at == ONNX_NOT_FOUND) continue;
           float *sum = &y[row * width + (size_t)places[first + at]];
-          *sum = (mode == GRAMS_IDF ? 0 : *sum) + (mode != GRAMS_TF && weights.count ? weights.data[first + at] : 1);
+          *sum = (mode == GRAMS_IDF ? 0 : *sum) +
+                 (mode != GRAMS_TF && weights.count ? weights.data[first + at] : 1);
         }
 }
 

@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-enum { TREES_BY_POSITION, TREES_REGRESS, TREES_CLASSIFY };                   /* the variants */
-enum { TREES_AVERAGE, TREES_SUM, TREES_MIN, TREES_MAX };                     /* aggregate_function */
+enum { TREES_BY_POSITION, TREES_REGRESS, TREES_CLASSIFY }; /* the variants */
+enum { TREES_AVERAGE, TREES_SUM, TREES_MIN, TREES_MAX };   /* aggregate_function */
 enum { TREE_LEQ, TREE_LT, TREE_GTE, TREE_GT, TREE_EQ, TREE_NEQ, TREE_MEMBER, TREE_LEAF };
 
 typedef struct {
@@ -57,7 +57,8 @@ static void tree_regressor_rule(onnx_call *call) {
     onnx_refuse(call, "n_targets must be from 1 to 2^31 - 1");
   trees_aggregate(call);
   trees_transform(call);
-  onnx_shape_out(call, 0, VARIANT(call) == TREES_REGRESS ? ONNX_FLOAT : onnx_in(call, 0)->type, dims, 2);
+  onnx_shape_out(call, 0, VARIANT(call) == TREES_REGRESS ? ONNX_FLOAT : onnx_in(call, 0)->type,
+                 dims, 2);
 }
 
 static void tree_classifier_rule(onnx_call *call) { onnx_shape_classifier(call, 0); }
@@ -106,7 +107,8 @@ static void read_splits(onnx_call *call, tree_forest *forest, size_t count, cons
 }
 
 /* Votes are added from the last to the first, so that a leaf lists them in their order. */
-static void add_vote(tree_forest *forest, size_t index, tree_node *leaf, uint32_t target, double weight) {
+static void add_vote(tree_forest *forest, size_t index, tree_node *leaf, uint32_t target,
+                     double weight) {
   tree_vote vote = {weight, target, leaf->feature};
   forest->votes[index] = vote;
   leaf->feature = (uint32_t)index + 1;
@@ -116,8 +118,10 @@ static void read_trees_by_position(onnx_call *call, tree_forest *forest, size_t 
   onnx_ints roots = onnx_ints_of(call, "tree_roots"), ids = onnx_ints_of(call, "leaf_targetids");
   onnx_column members = onnx_find_column(call, "membership_values");
   size_t count = onnx_ints_of(call, "nodes_featureids").count, member = 0;
-  const int64_t *next[2] = {tree_ints(call, "nodes_falsenodeids", count), tree_ints(call, "nodes_truenodeids", count)};
-  const int64_t *to_leaf[2] = {tree_ints(call, "nodes_falseleafs", count), tree_ints(call, "nodes_trueleafs", count)};
+  const int64_t *next[2] = {tree_ints(call, "nodes_falsenodeids", count),
+                            tree_ints(call, "nodes_truenodeids", count)};
+  const int64_t *to_leaf[2] = {tree_ints(call, "nodes_falseleafs", count),
+                               tree_ints(call, "nodes_trueleafs", count)};
   const int64_t *modes = (const int64_t *)tree_column(call, "nodes_modes", count, ONNX_INT64);
   const double *splits = (const double *)tree_column(call, "nodes_splits", count, ONNX_DOUBLE);
   const double *weights = (const double *)tree_column(call, "leaf_weights", ids.count, ONNX_DOUBLE);
@@ -128,13 +132,15 @@ static void read_trees_by_position(onnx_call *call, tree_forest *forest, size_t 
   forest->root_count = roots.count;
   allocate_forest(call, forest);
   if (!onnx_ready(call)) return;
-  for (size_t i = 0; i < roots.count; i++) forest->roots[i] = tree_index(call, roots.data[i], count, "root");
+  for (size_t i = 0; i < roots.count; i++)
+    forest->roots[i] = tree_index(call, roots.data[i], count, "root");
   for (size_t i = 0; i < count; i++) {
     tree_node *node = &forest->nodes[i];
     node->mode = (uint8_t)tree_index(call, modes[i], TREE_LEAF, "mode");
     for (int side = 0; side < 2; side++)
-      node->next[side] = to_leaf[side][i] ? (uint32_t)count + tree_index(call, next[side][i], ids.count, "leaf")
-                                          : tree_index(call, next[side][i], count, "node");
+      node->next[side] = to_leaf[side][i]
+                             ? (uint32_t)count + tree_index(call, next[side][i], ids.count, "leaf")
+                             : tree_index(call, next[side][i], count, "node");
     if (node->mode != TREE_MEMBER) continue;
     if (member >= members.count) onnx_refuse(call, "membership_values has no set for node %zu", i);
     node->split = (double)member;
@@ -142,20 +148,23 @@ static void read_trees_by_position(onnx_call *call, tree_forest *forest, size_t 
   }
   for (size_t i = 0; i < ids.count; i++) {
     forest->nodes[count + i].mode = TREE_LEAF;
-    add_vote(forest, i, &forest->nodes[count + i], tree_index(call, ids.data[i], targets, "target"), weights[i]);
+    add_vote(forest, i, &forest->nodes[count + i], tree_index(call, ids.data[i], targets, "target"),
+             weights[i]);
   }
   read_splits(call, forest, count, splits);
 }
 
 static uint8_t tree_mode_named(onnx_call *call, onnx_string name) {
-  static const char names[][11] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE", "BRANCH_GT", "BRANCH_EQ", "BRANCH_NEQ"};
+  static const char names[][11] = {"BRANCH_LEQ", "BRANCH_LT", "BRANCH_GTE",
+                                   "BRANCH_GT",  "BRANCH_EQ", "BRANCH_NEQ"};
   if (onnx_is(name, "LEAF")) return TREE_LEAF;
   for (size_t mode = 0; mode < TREE_MEMBER; mode++)
     if (onnx_is(name, names[mode])) return (uint8_t)mode;
   return (uint8_t)onnx_refuse(call, "mode '%.*s' is unknown", ONNX_FORMAT(name));
 }
 
-static uint32_t find_tree_node(onnx_call *call, const onnx_lookup *table, int64_t tree, int64_t id) {
+static uint32_t find_tree_node(onnx_call *call, const onnx_lookup *table, int64_t tree,
+                               int64_t id) {
   const int64_t key[2] = {tree, id};
   size_t found = onnx_look_up(table, key, 0, 1);
   if (found != ONNX_NOT_FOUND) return (uint32_t)found;
@@ -163,21 +172,27 @@ static uint32_t find_tree_node(onnx_call *call, const onnx_lookup *table, int64_
 }
 
 static void read_trees_by_id(onnx_call *call, tree_forest *forest, size_t targets) {
-  static const char names[2][4][15] = {{"target_ids", "target_treeids", "target_nodeids", "target_weights"},
-                                       {"class_ids", "class_treeids", "class_nodeids", "class_weights"}};
+  static const char names[2][4][15] = {
+      {"target_ids", "target_treeids", "target_nodeids", "target_weights"},
+      {"class_ids", "class_treeids", "class_nodeids", "class_weights"}};
   const char(*name)[15] = names[VARIANT(call) == TREES_CLASSIFY];
   onnx_ints trees = onnx_ints_of(call, "nodes_treeids"), voted = onnx_ints_of(call, name[0]);
   onnx_column bases = onnx_find_column(call, "base_values");
   size_t count = trees.count;
   const int64_t *ids = tree_ints(call, "nodes_nodeids", count);
-  const int64_t *next[2] = {tree_ints(call, "nodes_falsenodeids", count), tree_ints(call, "nodes_truenodeids", count)};
-  const int64_t *vote_trees = tree_ints(call, name[1], voted.count), *vote_nodes = tree_ints(call, name[2], voted.count);
-  const onnx_string *modes = (const onnx_string *)tree_column(call, "nodes_modes", count, ONNX_STRING);
+  const int64_t *next[2] = {tree_ints(call, "nodes_falsenodeids", count),
+                            tree_ints(call, "nodes_truenodeids", count)};
+  const int64_t *vote_trees = tree_ints(call, name[1], voted.count),
+                *vote_nodes = tree_ints(call, name[2], voted.count);
+  const onnx_string *modes =
+      (const onnx_string *)tree_column(call, "nodes_modes", count, ONNX_STRING);
   const double *splits = (const double *)tree_column(call, "nodes_values", count, ONNX_DOUBLE);
   const double *weights = (const double *)tree_column(call, name[3], voted.count, ONNX_DOUBLE);
   int64_t *keys = (int64_t *)onnx_workspace(call, count, 2 * sizeof *keys);
-  onnx_lookup table = {ONNX_INT64, 0, count, 2, keys, (size_t *)onnx_workspace(call, count, sizeof(size_t))};
-  if (bases.count && bases.count != targets && (targets != 2 || VARIANT(call) != TREES_CLASSIFY || bases.count > 2))
+  onnx_lookup table = {ONNX_INT64, 0,    count,
+                       2,          keys, (size_t *)onnx_workspace(call, count, sizeof(size_t))};
+  if (bases.count && bases.count != targets &&
+      (targets != 2 || VARIANT(call) != TREES_CLASSIFY || bases.count > 2))
     onnx_refuse(call, "base_values must have %zu items", targets);
   forest->bases = (const double *)onnx_column_as(call, bases, ONNX_DOUBLE);
   forest->base_count = bases.count;
@@ -196,7 +211,8 @@ static void read_trees_by_id(onnx_call *call, tree_forest *forest, size_t target
     tree_node *node = &forest->nodes[i];
     size_t at = table.order[i];
     if (i && !memcmp(keys + 2 * at, keys + 2 * table.order[i - 1], 2 * sizeof *keys))
-      onnx_refuse(call, "tree %lld has node %lld twice", (long long)trees.data[at], (long long)ids[at]);
+      onnx_refuse(call, "tree %lld has node %lld twice", (long long)trees.data[at],
+                  (long long)ids[at]);
     node->mode = tree_mode_named(call, modes[i]);
     for (int side = 0; side < 2 && node->mode != TREE_LEAF; side++)
       node->next[side] = find_tree_node(call, &table, trees.data[i], next[side][i]);
@@ -206,7 +222,8 @@ static void read_trees_by_id(onnx_call *call, tree_forest *forest, size_t target
   for (size_t i = voted.count; i-- && onnx_ready(call);) {
     uint32_t at = find_tree_node(call, &table, vote_trees[i], vote_nodes[i]);
     tree_node ignored = {0, 0, {0, 0}, TREE_LEAF, 0}; /* old converters give branches weights too */
-    add_vote(forest, i, count && forest->nodes[at].mode == TREE_LEAF ? &forest->nodes[at] : &ignored,
+    add_vote(forest, i,
+             count && forest->nodes[at].mode == TREE_LEAF ? &forest->nodes[at] : &ignored,
              tree_index(call, voted.data[i], targets, "target"), weights[i]);
     forest->has_negative_vote |= weights[i] < 0;
     forest->has_one_target &= voted.data[i] == voted.data[0];
@@ -223,7 +240,8 @@ static void check_tree_shapes(onnx_call *call, const tree_forest *forest) {
   if (!onnx_ready(call)) return;
   memset(parents, 0, count * sizeof *parents);
   for (size_t i = 0; i < count; i++)
-    for (int side = 0; side < 2 && nodes[i].mode != TREE_LEAF; side++) parents[nodes[i].next[side]]++;
+    for (int side = 0; side < 2 && nodes[i].mode != TREE_LEAF; side++)
+      parents[nodes[i].next[side]]++;
   for (size_t i = 0; i < forest->root_count; i++) orphan_roots &= !parents[forest->roots[i]];
   for (size_t i = 0; i < count; i++)
     if (!parents[i]) queue[freed++] = (uint32_t)i;
@@ -273,7 +291,9 @@ static int branch_holds(const tree_forest *forest, const tree_node *node, double
 
 /* Unless the input is double, sums round to float at each step. Ten votes of 0.1 split evenly then
  * make 0.5, and not a little more, which would win. */
-static double add_score(double a, double b, int in_double) { return in_double ? a + b : (float)(a + b); }
+static double add_score(double a, double b, int in_double) {
+  return in_double ? a + b : (float)(a + b);
+}
 
 static void gather_votes(const tree_forest *forest, const double *x, int aggregate, int in_double,
                          double *scores, uint8_t *voted) {
@@ -281,14 +301,16 @@ static void gather_votes(const tree_forest *forest, const double *x, int aggrega
     const tree_node *node = &forest->nodes[forest->roots[i]];
     while (node->mode != TREE_LEAF) {
       double value = x[node->feature];
-      node = &forest->nodes[node->next[branch_holds(forest, node, value) | (node->missing_is_true & (value != value))]];
+      node = &forest->nodes[node->next[branch_holds(forest, node, value) |
+                                       (node->missing_is_true & (value != value))]];
     }
     for (uint32_t at = node->feature; at; at = forest->votes[at - 1].next) {
       const tree_vote *vote = &forest->votes[at - 1];
       double *score = &scores[vote->target];
       if (aggregate <= TREES_SUM)
         *score = add_score(*score, vote->weight, in_double);
-      else if (!voted[vote->target] || (aggregate == TREES_MIN ? vote->weight < *score : vote->weight > *score))
+      else if (!voted[vote->target] ||
+               (aggregate == TREES_MIN ? vote->weight < *score : vote->weight > *score))
         *score = vote->weight;
       voted[vote->target] = 1;
     }
@@ -310,7 +332,8 @@ static size_t decide_of_two(const tree_forest *forest, double *scores, int trans
 
 static void trees_kernel(onnx_call *call) {
   const onnx_array *input = onnx_in(call, 0);
-  size_t classifies = VARIANT(call) == TREES_CLASSIFY, features = (size_t)input->dims[input->rank - 1];
+  size_t classifies = VARIANT(call) == TREES_CLASSIFY,
+         features = (size_t)input->dims[input->rank - 1];
   const onnx_size *dims = onnx_out(call, classifies)->dims;
   size_t targets = (size_t)dims[1];
   onnx_column labels = onnx_class_labels(call);
@@ -321,7 +344,8 @@ static void trees_kernel(onnx_call *call) {
   double *y = (double *)onnx_write_as(call, classifies, ONNX_DOUBLE);
   uint8_t *voted = (uint8_t *)onnx_workspace(call, targets, 1);
   if (forest && forest->last_feature >= (int64_t)features)
-    onnx_refuse(call, "a tree reads feature %lld of %zu", (long long)forest->last_feature, features);
+    onnx_refuse(call, "a tree reads feature %lld of %zu", (long long)forest->last_feature,
+                features);
   if (!forest || !onnx_ready(call)) return;
   for (size_t row = 0; row < (size_t)dims[0]; row++, x += features, y += targets) {
     size_t best = 0;

@@ -80,7 +80,8 @@ int32_t onnx_next_character(onnx_string *text) {
   const unsigned char *bytes = (const unsigned char *)text->data;
   size_t size = *bytes < 0xc0 ? 1 : *bytes < 0xe0 ? 2 : *bytes < 0xf0 ? 3 : 4, read = 1;
   int32_t c = size == 1 ? *bytes : *bytes & 0xff >> size;
-  while (read < size && read < text->size && bytes[read] >> 6 == 2) c = c << 6 | (bytes[read++] & 63);
+  while (read < size && read < text->size && bytes[read] >> 6 == 2)
+    c = c << 6 | (bytes[read++] & 63);
   if (read < size || utf8_size(c) != size || c >= ONNX_BAD_CHARACTER) {
     c = ONNX_BAD_CHARACTER;
     size = 1;
