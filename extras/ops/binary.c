@@ -101,10 +101,8 @@ static onnx_size compared_symbols(onnx_call *call, int kind, onnx_size a, onnx_s
 static onnx_size pair_of_symbols(onnx_call *call, int kind, int32_t type, onnx_size a,
                                  onnx_size b) {
   if (kind >= PAIR_EQUAL) return compared_symbols(call, kind, a, b);
-  if (kind == PAIR_MIN || kind == PAIR_MAX) {
-    if (surely_at_most(call, a, 0, b)) return kind == PAIR_MIN ? a : b;
-    if (surely_at_most(call, b, 0, a)) return kind == PAIR_MIN ? b : a;
-  }
+  if (kind == PAIR_MIN) return onnx_size_min(call, a, b);
+  if (kind == PAIR_MAX) return onnx_size_max(call, a, b);
   int bits = (type == ONNX_INT64 ? 40 : 24) - (kind == PAIR_MUL ? 10 : 0);
   if (!is_modest_size(a, bits) || !is_modest_size(b, bits)) return ONNX_UNKNOWN;
   if (divides_by_second(kind)) {
@@ -113,8 +111,6 @@ static onnx_size pair_of_symbols(onnx_call *call, int kind, int32_t type, onnx_s
     return kind == PAIR_DIV ? quotient : onnx_size_sub(call, a, onnx_size_mul(call, quotient, b));
   }
   switch (kind) {
-  case PAIR_MAX: return onnx_size_max(call, a, b);
-  case PAIR_MIN: return onnx_size_min(call, a, b);
   case PAIR_ADD: return onnx_size_add(call, a, b);
   case PAIR_MUL: return onnx_size_mul(call, a, b);
   case PAIR_SUB: return onnx_size_sub(call, a, b);
@@ -129,11 +125,10 @@ static onnx_size pair_of_sizes(onnx_call *call, int kind, int32_t type, onnx_siz
     return ONNX_UNKNOWN;
   if (!ONNX_IS_NUMBER(a) || !ONNX_IS_NUMBER(b)) return pair_of_symbols(call, kind, type, a, b);
   int64_t result = (int64_t)pair_of_integers(kind, (uint64_t)a, (uint64_t)b, (uint64_t)INT64_MIN);
-  int overflows = kind == PAIR_ADD                       ? (result < a) != (b < 0)
-                  : kind == PAIR_SUB                     ? (result > a) != (b < 0)
-                  : kind != PAIR_MUL && kind != PAIR_DIV ? 0
-                  : b == -1                              ? a == INT64_MIN
-                                                         : kind == PAIR_MUL && b && result / b != a;
+  if ((kind == PAIR_MUL || kind == PAIR_DIV) && b == -1 && a == INT64_MIN) return ONNX_UNKNOWN;
+  int overflows = kind == PAIR_ADD   ? (result < a) != (b < 0)
+                  : kind == PAIR_SUB ? (result > a) != (b < 0)
+                                     : kind == PAIR_MUL && b && result / b != a;
   return overflows ? ONNX_UNKNOWN : onnx_fitting_size(type, result);
 }
 
@@ -269,8 +264,8 @@ typedef struct {
 #define FLOAT_DIFFERENCE(a, b) (a - b)
 #define FLOAT_PRODUCT(a, b) (a * b)
 #define FLOAT_QUOTIENT(a, b) (a / b)
-#define GREATER_OR_NAN(a, b) ((a > b) | (a != a) ? a : b)
-#define LESSER_OR_NAN(a, b) ((a < b) | (a != a) ? a : b)
+#define GREATER_OR_NAN(a, b) (((a > b) | (a != a)) ? a : b)
+#define LESSER_OR_NAN(a, b) (((a < b) | (a != a)) ? a : b)
 
 /* Gives 0 where floats have no loop of their own. */
 static int combine_floats(const binary_job *job, const pair_run *run) {
