@@ -1,14 +1,14 @@
 /* The inner loops of products and convolutions, over vectors of ONNX_LANES floats. The file of an
- * instruction set defines LANES_ROUTINE, LANES_INLINE, the type `lanes` and its operations, and
+ * instruction set defines LANES_ROUTINE, LANES_INLINE, the type `lane_vector` and its operations, and
  * then includes this one. Inlined with constant sizes, arrays of vectors become registers. */
 
 #define LANES_UNROLL _Pragma("GCC unroll 8")
 
-LANES_INLINE lanes lanes_clamp(lanes value, lanes low, lanes high) {
+LANES_INLINE lane_vector lanes_clamp(lane_vector value, lane_vector low, lane_vector high) {
   return lanes_min(high, lanes_max(low, value));
 }
 
-LANES_INLINE lanes lanes_load_some(const float *from, size_t count) {
+LANES_INLINE lane_vector lanes_load_some(const float *from, size_t count) {
   return count >= ONNX_LANES ? lanes_load(from) : lanes_load_first(from, count);
 }
 
@@ -17,10 +17,10 @@ LANES_INLINE lanes lanes_load_some(const float *from, size_t count) {
 enum { TILE_VECTORS = 12 };
 
 /* One step along the inner axis. With `count` below ONNX_LANES there is one vector, cut short. */
-LANES_INLINE void tile_step(lanes *sums, int rows, int vectors, size_t count, const float *a,
+LANES_INLINE void tile_step(lane_vector *sums, int rows, int vectors, size_t count, const float *a,
                             const float *a3, ptrdiff_t a_step, const float *b,
                             ptrdiff_t panel_step) {
-  lanes line[8];
+  lane_vector line[8];
   LANES_UNROLL
   for (int j = 0; j < vectors; j++) {
     const float *from = b + j / 2 * panel_step + j % 2 * ONNX_LANES;
@@ -28,26 +28,26 @@ LANES_INLINE void tile_step(lanes *sums, int rows, int vectors, size_t count, co
   }
   LANES_UNROLL
   for (int i = 0; i < rows; i++) {
-    lanes factor = lanes_all((i < 3 ? a : a3)[i % 3 * a_step]);
+    lane_vector factor = lanes_all((i < 3 ? a : a3)[i % 3 * a_step]);
     LANES_UNROLL
     for (int j = 0; j < vectors; j++)
       sums[i * vectors + j] = lanes_fma(factor, line[j], sums[i * vectors + j]);
   }
 }
 
-LANES_INLINE void tile_finish(const onnx_product *p, lanes *sums, int rows, int vectors,
+LANES_INLINE void tile_finish(const onnx_product *p, lane_vector *sums, int rows, int vectors,
                               size_t column, size_t count) {
-  lanes alpha = lanes_all(p->alpha), beta = lanes_all(p->beta);
+  lane_vector alpha = lanes_all(p->alpha), beta = lanes_all(p->beta);
   const float *d = p->d.data;
   ptrdiff_t d_step = p->d.row_step, c_step = (ptrdiff_t)p->c_step;
   int d_varies = d && p->d.column_step;
   float *c = p->c + column;
   LANES_UNROLL
   for (int i = 0; i < rows; i++) {
-    lanes same = lanes_all(d && !d_varies ? p->beta * d[i * d_step] : 0);
+    lane_vector same = lanes_all(d && !d_varies ? p->beta * d[i * d_step] : 0);
     LANES_UNROLL
     for (int j = 0; j < vectors; j++) {
-      lanes value = lanes_fma(alpha, sums[i * vectors + j], same);
+      lane_vector value = lanes_fma(alpha, sums[i * vectors + j], same);
       if (d_varies)
         value = lanes_fma(beta, lanes_load_some(d + i * d_step + column + j * ONNX_LANES, count),
                           value);
@@ -67,26 +67,21 @@ LANES_INLINE void tile(const onnx_product *p, const onnx_panels *panels, int row
   const float *a = p->a.data, *a3 = rows > 3 ? a + 3 * a_step : a;
   const float *b =
       panels->first.data + (ptrdiff_t)(column / ONNX_PANEL) * panel_step + column % ONNX_PANEL;
-  lanes sums[TILE_VECTORS];
+  lane_vector sums[TILE_VECTORS];
   LANES_UNROLL
   for (int i = 0; i < rows; i++) {
     __builtin_prefetch(p->c + (size_t)i * p->c_step + column + count - 1, 1);
     LANES_UNROLL
     for (int j = 0; j < vectors; j++) sums[i * vectors + j] = lanes_all(0);
   }
-  size_t left = p->k;
-  /* Packed panels and contiguous rows, the usual case, have constant steps. */
-  if (rows > 3 && vectors == 2 && a_next == 1 && b_next == ONNX_PANEL) {
-    for (; left >= 4; left -= 4, a += 4, a3 += 4, b += 4 * ONNX_PANEL, ahead += 4) {
+  /* Not unrolled: compilers then run out of registers. */
+  for (size_t left = p->k; left; left--, a += a_next, a3 += a_next, b += b_next) {
+    if (rows > 2 && vectors == 2) {
       __builtin_prefetch(ahead, 0, 2);
-      __builtin_prefetch(ahead + ahead_step, 0, 2);
-      LANES_UNROLL
-      for (int i = 0; i < 4; i++)
-        tile_step(sums, rows, vectors, count, a + i, a3 + i, a_step, b + i * ONNX_PANEL, 0);
+      __builtin_prefetch(ahead++ + ahead_step, 0, 2);
     }
+    tile_step(sums, rows, vectors, count, a, a3, a_step, b, panel_step);
   }
-  for (ptrdiff_t a_at = 0, b_at = 0; left; left--, a_at += a_next, b_at += b_next)
-    tile_step(sums, rows, vectors, count, a + a_at, a3 + a_at, a_step, b + b_at, panel_step);
   tile_finish(p, sums, rows, vectors, column, count);
 }
 
@@ -119,7 +114,7 @@ LANES_ROUTINE void lanes_strip(const onnx_product *p, const onnx_panels *b, cons
 LANES_ROUTINE void lanes_dots(const float *x, const float *rows, ptrdiff_t step, size_t count,
                               size_t depth, float *sums) {
   const float *row[ONNX_STRIP];
-  lanes parts[ONNX_STRIP];
+  lane_vector parts[ONNX_STRIP];
   size_t whole = depth / ONNX_LANES * ONNX_LANES;
   LANES_UNROLL
   for (size_t i = 0; i < ONNX_STRIP; i++) {
@@ -142,7 +137,7 @@ LANES_ROUTINE void lanes_dots(const float *x, const float *rows, ptrdiff_t step,
 
 /* Turns a square of B whose columns are contiguous. */
 LANES_INLINE void pack_turned(const float *from, ptrdiff_t step, float *to) {
-  lanes square[ONNX_LANES];
+  lane_vector square[ONNX_LANES];
   LANES_UNROLL
   for (int i = 0; i < ONNX_LANES; i++) square[i] = lanes_load(from + i * step);
   lanes_transpose(square);
@@ -204,7 +199,7 @@ LANES_INLINE void stage_row(const float *from, size_t stride, size_t count, floa
   } else if (stride == 2) {
     for (size_t i = 0; i < whole; i += ONNX_LANES, from += 2 * ONNX_LANES)
       lanes_store(to + i, lanes_evens(lanes_load(from), lanes_load(from + ONNX_LANES)));
-    lanes second =
+    lane_vector second =
         rest > 4 ? lanes_load_first(from + ONNX_LANES, 2 * rest - 1 - ONNX_LANES) : lanes_all(0);
     lanes_store(to + whole, lanes_evens(lanes_load_some(from, 2 * rest - 1), second));
   } else {
@@ -274,10 +269,10 @@ LANES_ROUTINE void lanes_filter(const onnx_filter *f, const float *staged, const
                                 float bias, float *y) {
   const uint32_t *offsets = f->offsets;
   size_t taps = f->taps, outputs = f->outputs;
-  lanes low = lanes_all(f->low), high = lanes_all(f->high);
+  lane_vector low = lanes_all(f->low), high = lanes_all(f->high);
   for (const onnx_spot *spots = f->spots, *end = spots + f->spot_count; spots < end;
        spots += ONNX_LANES) {
-    lanes sums[ONNX_LANES];
+    lane_vector sums[ONNX_LANES];
     size_t from[ONNX_LANES];
     LANES_UNROLL
     for (int i = 0; i < ONNX_LANES; i++) {
@@ -285,7 +280,7 @@ LANES_ROUTINE void lanes_filter(const onnx_filter *f, const float *staged, const
       from[i] = spots[i].from;
     }
     for (size_t tap = 0; tap < taps; tap++) {
-      lanes weight = lanes_all(weights[tap]);
+      lane_vector weight = lanes_all(weights[tap]);
       const float *seen = staged + offsets[tap];
       LANES_UNROLL
       for (int i = 0; i < ONNX_LANES; i++)

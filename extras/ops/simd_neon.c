@@ -10,30 +10,30 @@
 
 typedef struct {
   float32x4_t low, high;
-} lanes;
+} lane_vector;
 
-LANES_INLINE lanes lanes_of(float32x4_t low, float32x4_t high) {
-  lanes pair = {low, high};
+LANES_INLINE lane_vector lanes_of(float32x4_t low, float32x4_t high) {
+  lane_vector pair = {low, high};
   return pair;
 }
 
-LANES_INLINE lanes lanes_all(float value) {
+LANES_INLINE lane_vector lanes_all(float value) {
   return lanes_of(vdupq_n_f32(value), vdupq_n_f32(value));
 }
-LANES_INLINE lanes lanes_load(const float *from) {
+LANES_INLINE lane_vector lanes_load(const float *from) {
   return lanes_of(vld1q_f32(from), vld1q_f32(from + 4));
 }
-LANES_INLINE void lanes_store(float *to, lanes value) {
+LANES_INLINE void lanes_store(float *to, lane_vector value) {
   vst1q_f32(to, value.low);
   vst1q_f32(to + 4, value.high);
 }
-LANES_INLINE lanes lanes_fma(lanes a, lanes b, lanes c) {
+LANES_INLINE lane_vector lanes_fma(lane_vector a, lane_vector b, lane_vector c) {
   return lanes_of(vfmaq_f32(c.low, a.low, b.low), vfmaq_f32(c.high, a.high, b.high));
 }
-LANES_INLINE lanes lanes_min(lanes a, lanes b) {
+LANES_INLINE lane_vector lanes_min(lane_vector a, lane_vector b) {
   return lanes_of(vminq_f32(a.low, b.low), vminq_f32(a.high, b.high));
 }
-LANES_INLINE lanes lanes_max(lanes a, lanes b) {
+LANES_INLINE lane_vector lanes_max(lane_vector a, lane_vector b) {
   return lanes_of(vmaxq_f32(a.low, b.low), vmaxq_f32(a.high, b.high));
 }
 
@@ -45,37 +45,37 @@ LANES_INLINE float32x4_t lanes_load_half(const float *from, size_t count) {
   return count > 2 ? vld1q_lane_f32(from + 2, half, 2) : half;
 }
 
-LANES_INLINE lanes lanes_load_first(const float *from, size_t count) {
+LANES_INLINE lane_vector lanes_load_first(const float *from, size_t count) {
   return lanes_of(lanes_load_half(from, count),
                   count > 4 ? lanes_load_half(from + 4, count - 4) : vdupq_n_f32(0));
 }
 
-LANES_INLINE void lanes_store_first(float *to, lanes value, size_t count) {
+LANES_INLINE void lanes_store_first(float *to, lane_vector value, size_t count) {
   float all[ONNX_LANES];
   lanes_store(all, value);
   memcpy(to, all, count * sizeof *to);
 }
 
-LANES_INLINE lanes lanes_splice(lanes a, size_t count, lanes b) {
+LANES_INLINE lane_vector lanes_splice(lane_vector a, size_t count, lane_vector b) {
   static const uint32_t places[ONNX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7};
   uint32x4_t limit = vdupq_n_u32((uint32_t)count);
   return lanes_of(vbslq_f32(vcltq_u32(vld1q_u32(places), limit), a.low, b.low),
                   vbslq_f32(vcltq_u32(vld1q_u32(places + 4), limit), a.high, b.high));
 }
 
-LANES_INLINE lanes lanes_evens(lanes a, lanes b) {
+LANES_INLINE lane_vector lanes_evens(lane_vector a, lane_vector b) {
   return lanes_of(vuzp1q_f32(a.low, a.high), vuzp1q_f32(b.low, b.high));
 }
-LANES_INLINE float lanes_sum(lanes value) { return vaddvq_f32(vaddq_f32(value.low, value.high)); }
+LANES_INLINE float lanes_sum(lane_vector value) { return vaddvq_f32(vaddq_f32(value.low, value.high)); }
 
 /* Three perfect shuffles of the 64 floats exchange the bits of their rows and their columns. */
-LANES_INLINE void lanes_transpose(lanes *rows) {
+LANES_INLINE void lanes_transpose(lane_vector *rows) {
 #pragma GCC unroll 3
   for (int round = 0; round < 3; round++) {
-    lanes next[ONNX_LANES];
+    lane_vector next[ONNX_LANES];
 #pragma GCC unroll 4
     for (int i = 0; i < 4; i++) {
-      lanes a = rows[i], b = rows[i + 4];
+      lane_vector a = rows[i], b = rows[i + 4];
       next[2 * i] = lanes_of(vzip1q_f32(a.low, b.low), vzip2q_f32(a.low, b.low));
       next[2 * i + 1] = lanes_of(vzip1q_f32(a.high, b.high), vzip2q_f32(a.high, b.high));
     }
