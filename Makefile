@@ -27,7 +27,7 @@ $(B)/libonnxc.a: $(call objects,$(CORE) $(EXTRAS))
 	$(AR) rcs $@ $^
 
 $(B)/onnxc: $(call objects,$(CLI)) $(B)/libonnxc.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -pthread -o $@
 
 $(B)/examples/%: $(B)/obj/examples/%.o $(B)/libonnxc.a
 	@mkdir -p $(@D)

@@ -1,5 +1,5 @@
 /* One operator in one line of a test. See test.h. */
-#include "onnx_ops.h"
+#include "onnx_session.h"
 #include "test.h"
 
 static const char *take_message(onnx_context *ctx) {
@@ -7,6 +7,21 @@ static const char *take_message(onnx_context *ctx) {
   snprintf(message, sizeof message, "%s", onnx_message(ctx));
   onnx_clear(ctx);
   return message;
+}
+
+const char *computed(onnx_context *ctx, const char *text) {
+  static onnx_status status;
+  const onnx_model *model = parse_model(ctx, text);
+  const onnx_array *y;
+  if (!model) return take_message(ctx);
+  onnx_session *session = onnx_session_create(model, NULL, &status);
+  int failed = !session || onnx_session_run(session, NULL, 0, ONNX_NAMES("y"), &y, &status);
+  const char *result = failed ? status.message
+                       : y->kind == ONNX_IS_TENSOR
+                           ? describe_tensor(ctx, onnx_tensor_from_array(ctx, NULL, y))
+                           : onnx_describe_array(y, status.message, sizeof status.message);
+  onnx_session_close(session);
+  return result;
 }
 
 const char *inferred(onnx_context *ctx, const char *text) {

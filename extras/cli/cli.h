@@ -12,7 +12,7 @@ enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE };
 typedef struct {
   onnx_context *ctx;
   const char *command;
-  char **words; /* the operands */
+  const char **words; /* the operands */
   size_t word_count;
   const char **options; /* pairs of a name and a value, which is "" for a flag */
   size_t option_count;
@@ -67,6 +67,8 @@ int command_check(const invocation *call);
 int command_convert(const invocation *call);
 int command_infer(const invocation *call);
 int command_optimize(const invocation *call);
+int command_run(const invocation *call);
+int command_test(const invocation *call);
 int command_passes(const invocation *call);
 
 #endif

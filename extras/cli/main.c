@@ -36,6 +36,10 @@ static const command_row commands[] = {
   {"optimize", "IN OUT", 2, 2, command_optimize, "Rewrite the graph, and show before and after",
    "model.onnx optimized.onnx"},
   {"passes", "", 0, 0, command_passes, "List the passes of optimize", "| grep fuse"},
+  {"run", "MODEL", 1, 1, command_run, "Run the model, on random inputs if none are given",
+   "model.onnx --input image=cat.npy --output-dir results"},
+  {"test", "DIR...", 1, (size_t)-1, command_test, "Run case folders, or folders of them, and compare",
+   "backend/test/data/node"},
 };
 
 static const option_row options[] = {
@@ -48,7 +52,21 @@ static const option_row options[] = {
   {"optimize", "--passes", "A,B", "Run exactly these passes"},
   {"optimize", "--add", "A,B", "Run these too"},
   {"optimize", "--skip", "A,B", "Leave these out"},
-  {"check convert infer optimize", "--trust-links", NULL,
+  {"run", "--data", "DIR", "Read input_0.pb and so on from a test data set"},
+  {"run", "--input", "NAME=FILE", "Read a value from a .npy or .pb file"},
+  {"run", "--input-shape", "NAME=1,3,8", "The shape of a random input"},
+  {"run", "--output", "NAME", "Compute this value, and not the graph's outputs"},
+  {"run", "--output-dir", "DIR", "Write the outputs to files, and not to the terminal"},
+  {"run", "--format", "npy|pb", "As NAME.npy, the default, or as output_K.pb"},
+  {"run test", "--target", "T", "cpu, the default, or static"},
+  {"run", "--threads", "N", "The default is 1"},
+  {"run", "--repeat", "N", "Run N times, and report the latency"},
+  {"run", "--profile", NULL, "Show the time by operator, and the slowest nodes"},
+  {"run", "--max-iterations", "N", "Of all loops together; the default is 100 million"},
+  {"test", "--rtol", "R", "Relative tolerance: data.json's, or 0.001"},
+  {"test", "--atol", "A", "Absolute tolerance: data.json's, or 1e-7"},
+  {"test", "--share", "S", "More, as a share of the largest value: 0.001 for several nodes"},
+  {"check convert infer optimize run test", "--trust-links", NULL,
    "Follow links to external data, as in a Hugging Face cache"},
 };
 /* clang-format on */
@@ -121,7 +139,6 @@ static int is_help(const char *word) { return !strcmp(word, "--help") || !strcmp
 static int parse_and_run(invocation *call, const command_row *command, char **args) {
   int only_operands = 0;
   call->command = command->name;
-  call->words = args;
   for (char *arg; (arg = *args++) != NULL;) {
     size_t length = strcspn(arg, "=");
     const option_row *row = options;
@@ -183,6 +200,7 @@ int main(int argc, char **argv) {
 #ifdef SIGXFSZ
   (void)signal(SIGXFSZ, SIG_IGN); /* so that a limit on file size is an error like a full disk */
 #endif
+  call.words = onnx_alloc(call.ctx, (size_t)argc, sizeof *call.words);
   call.options = onnx_alloc(call.ctx, 2 * (size_t)argc, sizeof *call.options);
   /* A command is one operation, so that the first failure within it sticks. */
   size_t mark = onnx_begin(call.ctx);

@@ -1,0 +1,116 @@
+/* Blocks in four sizes to each power of two, so that a run reuses what it or the last one let go.
+ */
+#include "pool.h"
+
+#ifndef ONNX_NO_MALLOC
+#include <stdlib.h>
+#endif
+
+enum { POOL_ALIGNMENT = 64 };
+
+/* Stands right before the bytes that are handed out. */
+struct onnx_block {
+  onnx_block *next, *next_of_all;
+  void *start;
+  size_t size, size_class;
+};
+
+static void *pool_allocate(const onnx_pool *pool, void *block, size_t size) {
+  if (pool->config->allocate) return pool->config->allocate(pool->config->user, block, size);
+#ifndef ONNX_NO_MALLOC
+  if (!block) return malloc(size);
+  free(block);
+#endif
+  return NULL;
+}
+
+void *onnx_pool_take(onnx_pool *pool, size_t size, onnx_block **chain) {
+  size_t quarters = size > 64 ? (size - 1) / 16 : 3, shift = 4,
+         limit = pool->config->max_memory ? pool->config->max_memory : (size_t)-1 / 2;
+  for (; quarters > 7; quarters /= 2) shift++;
+  size_t size_class = (shift - 4) * 4 + quarters - 3,
+         whole = ((quarters + 1) << shift) + sizeof(onnx_block) + POOL_ALIGNMENT;
+  onnx_block *block = pool->idle[size_class];
+  if (block) {
+    pool->idle[size_class] = block->next;
+  } else {
+    int fits = size < limit && whole <= limit - pool->reserved;
+    char *start = fits ? (char *)pool_allocate(pool, NULL, whole) : NULL;
+    if (!start) {
+      onnx_fail(pool->ctx, ONNX_ERROR_MEMORY,
+                "out of memory: %zu bytes are in use and %zu more are needed%s", pool->reserved,
+                size, fits ? "" : ", which is past max_memory");
+      return NULL;
+    }
+    char *bytes =
+        start + sizeof *block + ((0 - (uintptr_t)(start + sizeof *block)) % POOL_ALIGNMENT);
+    block = (onnx_block *)(void *)bytes - 1;
+    block->next_of_all = pool->all;
+    block->start = start;
+    block->size = whole;
+    block->size_class = size_class;
+    pool->all = block;
+    pool->reserved += whole;
+  }
+  block->next = chain ? *chain : NULL;
+  if (chain) *chain = block;
+  return block + 1;
+}
+
+static void give_block(onnx_pool *pool, void *bytes) {
+  onnx_block *block = (onnx_block *)bytes - 1;
+  block->next = pool->idle[block->size_class];
+  pool->idle[block->size_class] = block;
+}
+
+void onnx_pool_give_chain(onnx_pool *pool, onnx_block **chain, const onnx_block *until) {
+  for (onnx_block *block; (block = *chain) != until;) {
+    *chain = block->next;
+    give_block(pool, block + 1);
+  }
+}
+
+void onnx_pool_free(onnx_pool *pool) {
+  for (onnx_block *block; (block = pool->all) != NULL;) {
+    pool->all = block->next_of_all;
+    pool_allocate(pool, block->start, block->size);
+  }
+  memset(pool->idle, 0, sizeof pool->idle);
+  pool->reserved = 0;
+}
+
+/* The count is not part of what is const to a kernel. */
+onnx_counted *onnx_counted_of(const onnx_array *array) {
+  onnx_counted *counted;
+  memcpy(&counted, &array, sizeof counted);
+  return counted;
+}
+
+onnx_array *onnx_pool_array(onnx_pool *pool) {
+  onnx_counted *counted = (onnx_counted *)onnx_pool_take(pool, sizeof *counted, NULL);
+  if (!counted) return NULL;
+  onnx_blank_array(&counted->array);
+  counted->references = 1;
+  counted->block = NULL;
+  counted->base = NULL;
+  return &counted->array;
+}
+
+/* A base never has a base itself, so that views of views form no chain. */
+void onnx_pool_retain(onnx_array *owner, const onnx_array *array) {
+  onnx_counted *counted = onnx_counted_of(array);
+  if (owner && counted->base) counted = counted->base;
+  if (owner && onnx_counted_of(owner)->base == counted) return;
+  if (owner) onnx_counted_of(owner)->base = counted;
+  counted->references++;
+}
+
+void onnx_pool_release(onnx_pool *pool, const onnx_array *array) {
+  onnx_counted *counted = onnx_counted_of(array);
+  if (!counted || --counted->references) return;
+  for (int64_t i = 0; counted->block && counted->block == array->items && i < array->count; i++)
+    onnx_pool_release(pool, array->items[i]);
+  if (counted->block) give_block(pool, counted->block);
+  if (counted->base) onnx_pool_release(pool, &counted->base->array);
+  give_block(pool, counted);
+}

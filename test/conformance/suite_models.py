@@ -1,0 +1,23 @@
+"""The session gives the expected results on the given cases, in both built-in targets."""
+
+import onnx
+from common import nodes_in, onnxc, tolerance
+
+
+def gives_expected(case, target):
+    model = onnx.load(case.path, load_external_data=False)
+    rtol, atol, share = (f"{number:.9f}" for number in tolerance(case, model))
+    options = ["--target", target, "--rtol", rtol, "--atol", atol, "--share", share]
+    line = onnxc("test", case.folder, *options, check=False).stdout.decode().splitlines()[0]
+    known = {"", "ai.onnx", "ai.onnx.ml", *(function.domain for function in model.functions)}
+    foreign = {f"{n.domain}.{n.op_type}" for n in nodes_in(model) if n.domain not in known}
+    if foreign:
+        assert line.startswith("REFUSED") and all(name in line for name in foreign), line
+    elif target == "cpu" or "static session" not in line:
+        assert line.startswith("ok"), line.split(": ", 1)[-1]
+
+
+def checks(cases):
+    for case in cases:
+        for target in ("cpu", "static") if not case.is_backend and case.data_sets() else ():
+            yield f"{case.name} on {target}", gives_expected, (case, target)

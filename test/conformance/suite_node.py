@@ -1,0 +1,33 @@
+"""The backend tests give their expected outputs, or are refused by name; none is wrong."""
+
+import onnx
+from common import onnxc
+
+RANDOM = {
+    "Bernoulli",
+    "Multinomial",
+    "RandomNormal",
+    "RandomNormalLike",
+    "RandomUniform",
+    "RandomUniformLike",
+}
+
+
+def passes(case):
+    """Returns whether it does; a refusal is no fault. Random operators have unit tests."""
+    operators = {node.op_type for node in onnx.load(case.path).graph.node}
+    line = onnxc("test", case.folder, check=False).stdout.decode().splitlines()[0]
+    drawn = (operators & RANDOM or "training_dropout" in case.name) and "values differ" in line
+    assert line.startswith(("ok", "REFUSED")) or drawn, line.split(": ", 1)[-1]
+    assert case.group == "node" or line.startswith("ok") or "Gradient" in operators, line
+    return line.startswith("ok")
+
+
+def checks(cases):
+    return [(case.name, passes, (case,)) for case in cases if case.is_backend and case.data_sets()]
+
+
+def summary(values):
+    passed = sum(value for name, value in values.items() if name.startswith("node/"))
+    print(f"node: {passed} of the node tests pass")
+    assert passed >= 1560
