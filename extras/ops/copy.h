@@ -46,7 +46,7 @@ typedef struct {
 } onnx_block;
 
 ONNX_LINKAGE void onnx_add_axis(onnx_block *block, int64_t count, size_t to, size_t from);
-/* Adds the step that it takes to fill the target in order, to axes that were added without it. */
+/* Sets the `to` steps so that the axes fill the target in order. */
 ONNX_LINKAGE void onnx_pack_target(onnx_block *block);
 /* No element may be both read and written. Leaves the block empty, for other axes. */
 ONNX_LINKAGE void onnx_copy_block(onnx_block *block, char *to, const char *from, size_t size);

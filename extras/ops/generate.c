@@ -7,8 +7,8 @@
 /* ---- Constant ---- */
 
 static const onnx_attribute *constant_attribute(onnx_call *call) {
-  static const char names[][14] = {"value",       "sparse_value", "value_float",  "value_floats",
-                                   "value_int",   "value_ints",   "value_string", "value_strings"};
+  static const char names[][14] = {"value",     "sparse_value", "value_float",  "value_floats",
+                                   "value_int", "value_ints",   "value_string", "value_strings"};
   const onnx_attribute *found = NULL;
   int count = 0;
   for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -35,9 +35,14 @@ static void sparse_constant(onnx_call *call, const onnx_attribute *attribute, vo
   onnx_string rest = onnx_unknown(attribute), bytes = {NULL, 0}, name;
   onnx_next_bytes(&rest, SPARSE_TENSOR_FIELD, &bytes);
   size_t size = to ? onnx_array_bytes(onnx_out(call, 0)) : 0;
+  size_t mark = onnx_begin(ctx); /* so that runs do not pile up copies */
+  onnx_toggle_scratch(ctx);
   const onnx_array *dense = onnx_array_from_sparse(ctx, bytes, size, &name);
+  onnx_toggle_scratch(ctx);
   if (dense && !to) onnx_out_like(call, 0, dense);
   if (dense && size) memcpy(to, dense->data, size);
+  int code = onnx_end(ctx, mark);
+  if (code) onnx_fail(ctx, code, "the sparse value cannot be read");
 }
 
 /* The same, for any attribute. */

@@ -255,7 +255,8 @@ static int32_t tuple_width(onnx_call *call, int64_t batch) {
   onnx_size width = indices->dims[indices->rank - 1];
   if (width > x->rank - batch)
     return onnx_refuse(call, "%lld indices in a tuple are more than the data has axes",
-                       (long long)width) - 1;
+                       (long long)width) -
+           1;
   return width < 0 ? -1 : (int32_t)width;
 }
 
@@ -326,7 +327,8 @@ static void tensor_scatter_rule(onnx_call *call) {
   if (!axis) onnx_refuse(call, "the axis must not be that of the batch");
   if (axis <= 0 || !onnx_has_rank(call, 1, cache->rank, cache->rank)) return;
   for (int32_t i = 0; i < cache->rank; i++)
-    if (i != axis) onnx_size_match(call, cache->dims[i], update->dims[i], "sizes on the other axes");
+    if (i != axis)
+      onnx_size_match(call, cache->dims[i], update->dims[i], "sizes on the other axes");
   if (cache->dims[axis] >= 0 && update->dims[axis] > cache->dims[axis])
     onnx_refuse(call, "the update is longer than the cache");
   if (onnx_has_rank(call, 2, 1, 1))
@@ -417,7 +419,7 @@ static void non_zero_kernel(onnx_call *call) {
   onnx_array *y = onnx_out(call, 0);
   int32_t type = x->type == ONNX_STRING ? ONNX_STRING : ONNX_BOOL;
   const void *values = onnx_read_as(call, 0, type);
-  if (!onnx_ready(call)) return;
+  if (!onnx_ready(call) || !HAS_OUT(call, 0)) return;
   size_t count = onnx_elements(x), found = 0;
   for (size_t i = 0; i < count; i++) found += (size_t)is_set(values, type, i);
   y->dims[1] = (onnx_size)found;

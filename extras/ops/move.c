@@ -163,7 +163,11 @@ static void slice_along(onnx_call *call, slice_plan *plan, onnx_size axis, onnx_
   if (!step) onnx_refuse(call, "a step must not be 0");
   if (!step || !ONNX_IS_NUMBER(step)) return;
   onnx_size high = step > 0 ? size : onnx_size_add(call, size, -1);
-  plan->first[axis] = slice_bound(call, start, size, 0, high);
+  /* Going forward, a start past the end counts nothing anyway: unclamped, the formula is shorter.
+   */
+  int as_given =
+      step > 0 && (size < 0 || start < 0) && onnx_size_is_natural(call, start) && start < INT32_MAX;
+  plan->first[axis] = as_given ? start : slice_bound(call, start, size, 0, high);
   plan->step[axis] = step;
   onnx_size stop = slice_bound(call, end, size, step > 0 ? 0 : -1, high);
   plan->count[axis] = onnx_count_steps(call, onnx_size_sub(call, stop, plan->first[axis]), step);
@@ -176,6 +180,11 @@ static int plan_slice(onnx_call *call, slice_plan *plan) {
   enum { STARTS, ENDS, AXES, STEPS };
   onnx_size lists[4][ONNX_MAX_RANK];
   int64_t count = -1;
+  memset(plan, 0, sizeof *plan);
+  for (int32_t i = 0; i < x->rank; i++) {
+    plan->step[i] = 1;
+    plan->count[i] = x->dims[i];
+  }
   for (size_t k = 0; k < 4; k++) {
     int64_t own = onnx_in_list(call, k + 1, names[k], lists[k], ONNX_MAX_RANK);
     if (own == ONNX_LIST_ABSENT && k < AXES) return onnx_refuse(call, "%s are required", names[k]);
@@ -186,11 +195,6 @@ static int plan_slice(onnx_call *call, slice_plan *plan) {
       lists[k][i] = own == ONNX_LIST_UNKNOWN ? ONNX_UNKNOWN : k == AXES ? i : 1;
   }
   if (onnx_pick_axes(call, lists[AXES], count, x->rank) < 0) return 0;
-  for (int32_t i = 0; i < ONNX_MAX_RANK; i++) {
-    plan->first[i] = 0;
-    plan->step[i] = 1;
-    plan->count[i] = i < x->rank ? x->dims[i] : 1;
-  }
   for (int64_t i = 0; i < count; i++)
     slice_along(call, plan, lists[AXES][i], lists[STARTS][i], lists[ENDS][i], lists[STEPS][i]);
   return 1;

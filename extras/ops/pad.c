@@ -46,7 +46,7 @@ static void pad_input(onnx_call *call, const onnx_move *move, const pad_plan *pl
                       const void *value) {
   const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
   size_t to = 0, from = 0;
-  pad_interior inside;
+  pad_interior inside = {{0}, {0}};
   onnx_block block;
   block.rank = 0;
   for (int32_t i = 0; i < y->rank; i++) {
