@@ -71,6 +71,8 @@ static head_shape attention_present(onnx_call *call, size_t index, size_t past_i
 }
 
 static void attention_rule(onnx_call *call) {
+  if (HAS_IN(call, ATTEND_PAST_K) != HAS_IN(call, ATTEND_PAST_V))
+    onnx_refuse(call, "past_key and past_value must be given together");
   int32_t type = onnx_common_type(call, ATTEND_Q, 2), value_type = onnx_in(call, ATTEND_V)->type;
   head_shape q = read_heads(call, ATTEND_Q, "q_num_heads");
   head_shape k = attention_present(call, ATTEND_K, ATTEND_PAST_K);
@@ -92,8 +94,6 @@ static void attention_rule(onnx_call *call) {
     onnx_refuse(call, "Q, K and V must hold floats");
   if (q.heads > 0 && groups >= 0 && (!groups || q.heads % groups))
     onnx_refuse(call, "the heads of Q must be a multiple of those of K");
-  if (HAS_IN(call, ATTEND_PAST_K) != HAS_IN(call, ATTEND_PAST_V))
-    onnx_refuse(call, "past_key and past_value must be given together");
   onnx_size_match(call, read_heads(call, ATTEND_PAST_K, NULL).length,
                   read_heads(call, ATTEND_PAST_V, NULL).length, "the lengths of the past");
   if (onnx_has_rank(call, ATTEND_MASK, 0, 4)) {
