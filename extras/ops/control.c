@@ -140,32 +140,26 @@ static void carry_over(onnx_call *call, body_frame *frame) {
 }
 
 /* With no iterations, stacked outputs still need types and shapes, so this fills `out` with
- * samples. They are as the body declares. Where it leaves that open it is tried once, and if it
- * fails on inputs that were never meant for it, the open sizes are 0. */
-static int sample_outputs(onnx_call *call, body_frame *frame) {
-  onnx_context *ctx = onnx_call_context(call);
+ * samples. They are as the body declares, open sizes being 0 as in onnxruntime. A body may fail on
+ * inputs that were never meant for it, so it is tried only if a type is missing, or a size and
+ * `needs_sizes`. */
+static int sample_outputs(onnx_call *call, body_frame *frame, int needs_sizes) {
   size_t first = frame->first_out + frame->carried;
-  onnx_array shape;
-  int is_declared = 1;
   for (size_t i = first; i < frame->out_count; i++) {
-    onnx_array_of_type(ctx, &shape, &body_of(call)->output.data[i]->type);
-    is_declared &= shape.type && onnx_all_numbers(shape.dims, shape.rank);
-  }
-  if (!onnx_ready(call)) return 0;
-  if (!is_declared && run_frame(call, "body", frame)) return 1;
-  release_list(call, frame->out, frame->out_count);
-  if (onnx_failed(ctx) == ONNX_ERROR_INVALID) onnx_clear(ctx);
-  for (size_t i = first; i < frame->out_count; i++) {
-    onnx_array_of_type(ctx, &shape, &body_of(call)->output.data[i]->type);
-    if (!shape.type || shape.kind != ONNX_IS_TENSOR)
-      return onnx_refuse(call, "with no iterations, the body must declare output %zu's type", i);
-    onnx_array *sample = onnx_new_array(call, shape.type, NULL, -1);
+    onnx_array shape;
+    onnx_array_of_type(onnx_call_context(call), &shape, &body_of(call)->output.data[i]->type);
+    if (!shape.type || (needs_sizes && !onnx_all_numbers(shape.dims, shape.rank))) {
+      release_list(call, frame->out, frame->out_count);
+      return run_frame(call, "body", frame);
+    }
+    onnx_array *sample =
+        vet_stacked(call, &shape) ? onnx_new_array(call, shape.type, NULL, -1) : NULL;
     if (!sample) return 0;
     for (sample->rank = 0; sample->rank < shape.rank; sample->rank++)
       sample->dims[sample->rank] = shape.dims[sample->rank] < 0 ? 0 : shape.dims[sample->rank];
     frame->out[i] = sample;
   }
-  return 1;
+  return onnx_ready(call);
 }
 
 /* A tensor for `length` slices like this one, along an axis that may count from the end. */
@@ -330,7 +324,7 @@ static void loop_kernel(onnx_call *call) {
     }
     carry_over(call, &frame);
   }
-  if (!trips && feed_counters(call, &frame, 0) && sample_outputs(call, &frame))
+  if (!trips && feed_counters(call, &frame, 0) && sample_outputs(call, &frame, 0))
     for (size_t i = 0; i < stacked; i++) stacks[i] = new_stack(call, slices[i], 0, 0);
   for (size_t i = 0; i < stacked; i++) resize_stack(call, &stacks[i], trips, trips);
   deliver_stacks(call, frame.carried, stacks, stacked);
@@ -459,7 +453,7 @@ static void scan_values(onnx_call *call, body_frame *frame, const onnx_array *co
           new_slice(call, values[i], onnx_axis(call, axis, values[i]->rank),
                     scan_setting(call, scan_directions(call), i - carried) ? from_end : step);
     }
-    int has_results = used ? run_frame(call, "body", frame) : sample_outputs(call, frame);
+    int has_results = used ? run_frame(call, "body", frame) : sample_outputs(call, frame, 1);
     for (size_t i = 0; has_results && carried + i < frame->out_count; i++) {
       int64_t axis = scan_setting(call, "scan_output_axes", i);
       if (!step) stacks[i] = new_stack(call, frame->out[carried + i], axis, length);
