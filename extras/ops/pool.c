@@ -137,36 +137,45 @@ static void pool_one_window(const pool_job *job, size_t plane, size_t position) 
 #define POOL_SUM(a, b) ((a) + (b))
 #define POOL_LANES for (size_t lane = 0; lane < 4; lane++)
 
-/* to[i] combines from[i * stride + k * step] for each k below `taps`. Lines of four or more go in
- * two groups of four lanes, which compilers make vectors; the last groups overlap. */
-#define POOL_LINE(name, COMBINE, STRIDE)                                                           \
+/* Fills `to` four lanes at a time, which compilers make a vector. The last four may overlap. */
+#define POOL_GROUPS(STRIDE, FIRST, MORE)                                                           \
+  for (size_t next = 0, last = count - 4;; next += 4) {                                            \
+    size_t i = next < last ? next : last;                                                          \
+    const float *p = from + i * (STRIDE);                                                          \
+    float a[4];                                                                                    \
+    POOL_LANES a[lane] = FIRST;                                                                    \
+    MORE;                                                                                          \
+    POOL_LANES to[i + lane] = a[lane];                                                             \
+    if (next >= last) return;                                                                      \
+  }
+
+/* to[i] combines from[i * stride + k * step] for each k below `taps`. The usual windows have loops
+ * of their own; at a stride of 2, neighbours are read in pairs, and so is a maximum's third tap. */
+#define POOL_LINE(name, COMBINE, THIRD)                                                            \
   static void name(float *to, const float *from, size_t count, size_t stride, size_t taps,         \
                    size_t step) {                                                                  \
-    for (size_t i = 0; count < 4 && i < count; i++) {                                              \
+    if (count >= 4 && stride == 1 && taps == 2)                                                    \
+      POOL_GROUPS(1, COMBINE(p[lane], p[lane + step]), (void)0)                                    \
+    if (count >= 4 && stride == 1 && taps == 3)                                                    \
+      POOL_GROUPS(1, COMBINE(p[lane], p[lane + step]),                                             \
+                  POOL_LANES a[lane] = COMBINE(a[lane], p[lane + 2 * step]))                       \
+    if (count >= 4 && stride == 1)                                                                 \
+      POOL_GROUPS(1, p[lane],                                                                      \
+                  for (size_t k = 1; k < taps; k++) POOL_LANES a[lane] =                           \
+                      COMBINE(a[lane], p[lane + k * step]))                                        \
+    if (count >= 4 && stride == 2 && step == 1 && taps == 2)                                       \
+      POOL_GROUPS(2, COMBINE(p[2 * lane], p[2 * lane + 1]), (void)0)                               \
+    if (count >= 4 && stride == 2 && step == 1 && taps == 3)                                       \
+      POOL_GROUPS(2, COMBINE(p[2 * lane], p[2 * lane + 1]),                                        \
+                  POOL_LANES a[lane] = COMBINE(a[lane], THIRD))                                    \
+    for (size_t i = 0; i < count; i++) {                                                           \
       float value = from[i * stride];                                                              \
       for (size_t k = 1; k < taps; k++) value = COMBINE(value, from[i * stride + k * step]);       \
       to[i] = value;                                                                               \
     }                                                                                              \
-    for (size_t i = 0; count >= 4 && i < count; i += 8) {                                          \
-      size_t left = i + 4 < count ? i : count - 4, right = i + 8 < count ? i + 4 : count - 4;      \
-      const float *p = from + left * (STRIDE), *q = from + right * (STRIDE);                       \
-      float a[4], b[4];                                                                            \
-      POOL_LANES a[lane] = p[lane * (STRIDE)];                                                     \
-      POOL_LANES b[lane] = q[lane * (STRIDE)];                                                     \
-      for (size_t k = 1; k < taps; k++) {                                                          \
-        p += step;                                                                                 \
-        q += step;                                                                                 \
-        POOL_LANES a[lane] = COMBINE(a[lane], p[lane * (STRIDE)]);                                 \
-        POOL_LANES b[lane] = COMBINE(b[lane], q[lane * (STRIDE)]);                                 \
-      }                                                                                            \
-      POOL_LANES to[left + lane] = a[lane];                                                        \
-      POOL_LANES to[right + lane] = b[lane];                                                       \
-    }                                                                                              \
   }
-POOL_LINE(pool_max_line, POOL_GREATER, 1)
-POOL_LINE(pool_max_strided, POOL_GREATER, stride)
-POOL_LINE(pool_sum_line, POOL_SUM, 1)
-POOL_LINE(pool_sum_strided, POOL_SUM, stride)
+POOL_LINE(pool_max_line, POOL_GREATER, POOL_GREATER(p[2 * lane + 1], p[2 * lane + 2]))
+POOL_LINE(pool_sum_line, POOL_SUM, p[2 * lane + 2])
 
 static void pool_divide(float *line, const float *divisors, float factor, size_t count) {
   size_t i = 0;
@@ -185,23 +194,21 @@ static void pool_by_lines(const pool_job *job, size_t plane, float *lines) {
   float *y = (float *)job->y + plane * job->output_size;
   int is_max = job->method == POOL_MAX;
   size_t width = (size_t)w->input[1], rows = (size_t)w->output[0], columns = (size_t)w->output[1];
-  void (*down)(float *, const float *, size_t, size_t, size_t, size_t) =
+  void (*combine)(float *, const float *, size_t, size_t, size_t, size_t) =
       is_max ? pool_max_line : pool_sum_line;
-  void (*across)(float *, const float *, size_t, size_t, size_t, size_t) =
-      w->stride[1] == 1 ? down : (is_max ? pool_max_strided : pool_sum_strided);
   for (size_t top = 0; top < rows; top += job->band) {
     size_t band = rows - top < job->band ? rows - top : job->band;
     for (size_t i = 0; i < band; i++) {
       float *line = lines + i * job->pitch + w->begin[1];
       int64_t first, taps = pool_taps(w, 0, (int64_t)(top + i), 0, w->input[0], &first);
       if (taps)
-        down(line, x + (size_t)first * width, width, 1, (size_t)taps,
-             (size_t)w->dilation[0] * width);
+        combine(line, x + (size_t)first * width, width, 1, (size_t)taps,
+                (size_t)w->dilation[0] * width);
       for (size_t k = 0; !taps && k < width; k++) line[k] = is_max ? -INFINITY : 0;
     }
     for (size_t i = 0; i < band; i++, y += columns) {
-      across(y, lines + i * job->pitch, columns, (size_t)w->stride[1], (size_t)w->kernel[1],
-             (size_t)w->dilation[1]);
+      combine(y, lines + i * job->pitch, columns, (size_t)w->stride[1], (size_t)w->kernel[1],
+              (size_t)w->dilation[1]);
       if (!is_max)
         pool_divide(y, job->lines + job->tasks * job->band * job->pitch,
                     pool_divisor(job, 0, (int64_t)(top + i)), columns);
@@ -317,7 +324,12 @@ static void pool_run(onnx_call *call, double (*power)(double, double), double p)
   job.tasks = onnx_elements(x) >> 16 ? onnx_threads(call) : 1;
   if (pool_is_plain(&job) && !has_indices && job.window.rank <= 2 && !pool_is_whole(&job.window))
     pool_plan_lines(call, &job);
-  if (onnx_ready(call)) onnx_parallel(call, job.tasks, pool_task, &job);
+  if (!onnx_ready(call)) return;
+  onnx_parallel(call, job.tasks, pool_task, &job);
+  /* A window of pads alone gave minus infinity, which is no byte. */
+  float least = x->type == ONNX_INT8 ? INT8_MIN : 0, *results = (float *)job.y;
+  for (size_t i = bytes && job.type == ONNX_FLOAT ? onnx_elements(y) : 0; i--;)
+    results[i] = POOL_GREATER(results[i], least);
 }
 
 static void pool_kernel(onnx_call *call) { pool_run(call, NULL, 1); }

@@ -138,7 +138,7 @@ static int resize_by_sizes(onnx_call *call, resize_target *target) {
 
 static int resize_read_target(onnx_call *call, resize_target *target) {
   const onnx_array *x = onnx_in(call, 0);
-  target->by_scales = 0;
+  memset(target, 0, sizeof *target);
   for (int32_t i = 0; i < x->rank; i++) {
     target->dims[i] = x->dims[i];
     target->scale[i] = 1;
@@ -193,10 +193,11 @@ static size_t resize_inside(const resize_axis *a, double at) {
   return at >= (double)a->input ? a->input - 1 : at > 0 ? (size_t)at : 0;
 }
 
+/* A tie that rounding has moved by less than a millionth is still a tie. */
 static double resize_nearest_place(const resize_job *job, const resize_axis *a, double at) {
   switch (job->rounding) {
-  case RESIZE_PREFER_FLOOR: return ceil(at - 0.5);
-  case RESIZE_PREFER_CEIL: return floor(at + 0.5);
+  case RESIZE_PREFER_FLOOR: return ceil(at - 0.500001);
+  case RESIZE_PREFER_CEIL: return floor(at + 0.500001);
   case RESIZE_FLOOR: return floor(at);
   case RESIZE_CEIL: return ceil(at);
   default: return a->scale < 1 ? ceil(at) : floor(at); /* before opset 11 */

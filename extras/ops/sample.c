@@ -90,7 +90,7 @@ static void sample_locate(sample_point *point, const double *coordinates) {
   point->count = 1;
   point->places[0] = 0;
   point->weights[0] = 1;
-  for (int32_t axis = 0; axis < point->rank; axis++) {
+  for (int32_t axis = 0; axis < point->rank && axis < ONNX_MAX_SPATIAL; axis++) {
     double at = coordinates[axis] > 1e15    ? 1e15
                 : coordinates[axis] > -1e15 ? coordinates[axis]
                                             : -1e15;
@@ -161,7 +161,7 @@ static void grid_sample_kernel(onnx_call *call) {
   size_t channels = (size_t)input->dims[1], next = 0;
   for (size_t image = 0; image < (size_t)input->dims[0]; image++)
     for (size_t i = 0; i < points; i++) {
-      double at[ONNX_MAX_SPATIAL];
+      double at[ONNX_MAX_SPATIAL] = {0};
       for (int32_t axis = point.rank; axis--;)
         at[axis] = grid_to_pixels(&point, grid, next++, point.dims[axis]);
       sample_locate(&point, at);
@@ -195,13 +195,14 @@ static void affine_grid_kernel(onnx_call *call) {
   sample_input theta = sample_read(call, 0);
   sample_output y = sample_write(call);
   if (!onnx_ready(call) || !y.data) return;
-  size_t rank = (size_t)grid->rank - 2;
+  size_t rank = grid->rank == 4 ? 2 : 3;
   for (size_t i = 0, count = onnx_elements(grid) / rank; i < count; i++) {
     double at[3];
     size_t rest = i;
     for (size_t k = 0; k < rank; k++) {
-      size_t size = (size_t)grid->dims[rank - k], span = size - (size_t)corners;
-      at[k] = span ? (2 * (double)(rest % size) + !corners) / (double)span - 1 : -1;
+      size_t size = (size_t)grid->dims[rank - k], place = rest % size;
+      double span = (double)size - corners;
+      at[k] = span > 0 ? (2 * (double)place + !corners) / span - 1 : -1;
       rest /= size;
     }
     for (size_t row = 0; row < rank; row++) {
@@ -264,7 +265,7 @@ static int roi_align_grid(onnx_call *call, roi_grid *grid, sample_input rois, si
 static void roi_align_locate(sample_point *point, const roi_grid *grid, const size_t *bin,
                              size_t sample) {
   size_t steps[2] = {sample / grid->samples[1], sample % grid->samples[1]};
-  double at[2];
+  double at[ONNX_MAX_SPATIAL] = {0};
   point->count = 0;
   for (size_t i = 0; i < 2; i++) {
     double last = (double)point->dims[i] - 1;
@@ -290,7 +291,7 @@ static void roi_align_kernel(onnx_call *call) {
   const onnx_array *input = onnx_in(call, 0), *output = onnx_out(call, 0);
   int is_max = onnx_choice(call, "mode", "avg max");
   sample_point point;
-  roi_grid grid;
+  roi_grid grid = {{0, 0}, {0, 0}, {0, 0}};
   if (!sample_start(call, &point, SAMPLE_LINEAR, SAMPLE_BORDER)) return;
   size_t channels = (size_t)input->dims[1], area = onnx_span(input, 2, 4);
   size_t bins = onnx_span(output, 2, 4), columns = (size_t)output->dims[3];
@@ -389,7 +390,7 @@ static void deform_gather(deform_job *job, size_t image, size_t position, sample
   for (size_t k = 0; share && k < job->offset_groups * job->taps; k++) {
     size_t row = image * job->offset_groups * job->taps + k, tap = k % job->taps;
     int64_t place = (int64_t)position, rest = (int64_t)tap;
-    double at[ONNX_MAX_SPATIAL];
+    double at[ONNX_MAX_SPATIAL] = {0};
     for (int32_t i = w->rank; i--; place /= w->output[i], rest /= w->kernel[i])
       at[i] =
           (double)(place % w->output[i] * w->stride[i] + rest % w->kernel[i] * w->dilation[i] -

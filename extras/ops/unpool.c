@@ -52,7 +52,7 @@ static void max_unpool_kernel(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
   const int64_t *indices = (const int64_t *)onnx_read_as(call, 1, ONNX_INT64);
   size_t size = onnx_element_size(call, x->type), count = onnx_elements(x);
-  onnx_size smallest[ONNX_MAX_RANK];
+  onnx_size smallest[ONNX_MAX_RANK] = {0};
   onnx_window window;
   if (!unpool_shape(call, &window, smallest) || !onnx_ready(call) || !y->data) return;
   int pads = HAS_IN(call, 2);
@@ -76,7 +76,7 @@ static void max_unpool_kernel(onnx_call *call) {
 
 /* Gives the image its rank and spatial sizes, and slides the blocks over it. */
 static int col2im_window(onnx_call *call, onnx_array *image, onnx_window *window) {
-  onnx_size sizes[ONNX_MAX_SPATIAL], block[ONNX_MAX_SPATIAL];
+  onnx_size sizes[ONNX_MAX_SPATIAL] = {0}, block[ONNX_MAX_SPATIAL] = {0};
   int64_t rank = onnx_in_list(call, 1, NULL, sizes, ONNX_MAX_SPATIAL);
   int64_t block_rank = onnx_in_list(call, 2, NULL, block, ONNX_MAX_SPATIAL);
   if (rank >= 0 && block_rank >= 0 && (rank != block_rank || !rank))
@@ -87,8 +87,7 @@ static int col2im_window(onnx_call *call, onnx_array *image, onnx_window *window
     image->dims[i] = i < 2 || rank < 0 ? ONNX_UNKNOWN : sizes[i - 2];
   for (int32_t i = 0; i < image->rank - 2; i++) {
     if (block_rank < 0) block[i] = ONNX_UNKNOWN;
-    if ((ONNX_IS_NUMBER(block[i]) && block[i] < 1) ||
-        (ONNX_IS_NUMBER(image->dims[i + 2]) && image->dims[i + 2] < 0))
+    if ((ONNX_IS_NUMBER(block[i]) && block[i] < 1) || (ONNX_IS_NUMBER(sizes[i]) && sizes[i] < 0))
       return onnx_refuse(call, "image_shape or block_shape holds a size that is out of range");
   }
   return onnx_read_window(call, window, image, block) && onnx_slide_window(call, window);
@@ -98,6 +97,7 @@ static void col2im_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   onnx_array *y = onnx_shape_out(call, 0, x->type, NULL, -1);
   onnx_window w;
+  memset(&w, 0, sizeof w);
   if (!col2im_window(call, y, &w) || !onnx_has_rank(call, 0, 3, 3)) return;
   onnx_size block = onnx_size_product(call, w.kernel, w.rank);
   if (block > 0 && x->dims[1] > 0 && x->dims[1] % block)
@@ -127,6 +127,7 @@ static void col2im_kernel(onnx_call *call) {
                                                                   : ONNX_INT64;
   onnx_array image;
   onnx_window window;
+  memset(&window, 0, sizeof window);
   if (!onnx_elements(y) || !col2im_window(call, &image, &window)) return;
   const void *from = onnx_read_as(call, 0, type);
   void *to = onnx_write_as(call, 0, type);
