@@ -24,7 +24,7 @@ static void check_per_feature(onnx_call *call, const char *name, size_t count) {
 }
 
 static void binarizer_kernel(onnx_call *call) {
-  float threshold = onnx_get_float(NODE(call), "threshold", 0);
+  double threshold = (double)onnx_get_float(NODE(call), "threshold", 0);
   const double *x = (const double *)onnx_read_as(call, 0, ONNX_DOUBLE);
   double *y = (double *)onnx_write_as(call, 0, ONNX_DOUBLE);
   if (!onnx_ready(call)) return;
@@ -49,9 +49,9 @@ static void scaler_kernel(onnx_call *call) {
   if (!onnx_ready(call)) return;
   for (size_t row = 0; row < count; row += width)
     for (size_t i = 0; i < width; i++) {
-      double moved = x[row + i] - (offset.count ? offset.data[offset.count > 1 ? i : 0] : 0);
-      y[row + i] = (float)((in_double ? moved : (float)moved) *
-                           (scale.count ? scale.data[scale.count > 1 ? i : 0] : 1));
+      double moved = x[row + i] - (double)(offset.count ? offset.data[offset.count > 1 ? i : 0] : 0);
+      y[row + i] = (float)((in_double ? moved : (double)(float)moved) *
+                           (double)(scale.count ? scale.data[scale.count > 1 ? i : 0] : 1));
     }
 }
 
@@ -68,7 +68,7 @@ static void imputer_rule(onnx_call *call) {
 static void imputer_kernel(onnx_call *call) {
   onnx_floats floats = onnx_floats_of(call, "imputed_value_floats");
   onnx_ints ints = onnx_ints_of(call, "imputed_value_int64s");
-  float missing_float = onnx_get_float(NODE(call), "replaced_value_float", 0);
+  double missing_float = (double)onnx_get_float(NODE(call), "replaced_value_float", 0);
   int64_t missing_int = onnx_get_int(NODE(call), "replaced_value_int64", 0);
   int32_t type = onnx_lookup_type(onnx_in(call, 0)->type);
   const void *x = onnx_read_as(call, 0, type);
@@ -81,7 +81,7 @@ static void imputer_kernel(onnx_call *call) {
     } else {
       double value = ((const double *)x)[i];
       int missing = value == missing_float || (isnan(value) && isnan(missing_float));
-      ((double *)y)[i] = missing ? floats.data[i % floats.count] : value;
+      ((double *)y)[i] = missing ? (double)floats.data[i % floats.count] : value;
     }
 }
 
@@ -131,7 +131,7 @@ static void feature_extractor_kernel(onnx_call *call) {
     if ((uint64_t)indices[i] >= width)
       onnx_refuse(call, "index %lld is out of range for %zu features", (long long)indices[i],
                   width);
-  if (!onnx_ready(call)) return;
+  if (!picked || !onnx_ready(call)) return;
   for (size_t i = onnx_elements(y); i--;)
     memcpy((char *)y->data + i * size,
            (const char *)x->data + (i / picked * width + (size_t)indices[i % picked]) * size, size);

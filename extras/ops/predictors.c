@@ -104,7 +104,7 @@ static size_t best_score(const double *scores, size_t count) {
 
 static double weighted_sum(const float *weights, size_t first, const double *x, size_t count) {
   double sum = 0;
-  for (size_t i = 0; i < count; i++) sum += weights[first + i] * x[i];
+  for (size_t i = 0; i < count; i++) sum += (double)weights[first + i] * x[i];
   return sum;
 }
 
@@ -146,7 +146,7 @@ static void linear_model_kernel(onnx_call *call) {
   for (size_t row = 0; row < (size_t)dims[0]; row++, x += features, y += width) {
     for (size_t i = 0; i < count; i++)
       y[i] =
-          weighted_sum(weights.data, i * features, x, features) + (bias.count ? bias.data[i] : 0);
+          weighted_sum(weights.data, i * features, x, features) + (double)(bias.count ? bias.data[i] : 0);
     if (classifies)
       onnx_put_label(call, labels, row, count < width ? (size_t)(y[0] > 0) : best_score(y, count));
     if (count < width)
@@ -173,9 +173,9 @@ static svm_model read_svm(onnx_call *call) {
   memset(&svm, 0, sizeof svm);
   svm.kernel = onnx_choice(call, "kernel_type", "LINEAR POLY RBF SIGMOID");
   if (parameters.count >= 3) {
-    svm.gamma = parameters.data[0];
-    svm.offset = parameters.data[1];
-    svm.degree = parameters.data[2];
+    svm.gamma = (double)parameters.data[0];
+    svm.offset = (double)parameters.data[1];
+    svm.degree = (double)parameters.data[2];
   } else if (parameters.count)
     onnx_refuse(call, "kernel_params must be gamma, coef0 and degree");
   svm.vectors = onnx_floats_of(call, "support_vectors");
@@ -197,7 +197,7 @@ static double svm_similarity(const svm_model *svm, size_t vector, const double *
   double sum = 0;
   if (svm->kernel == SVM_RADIAL) {
     for (size_t i = 0; i < count; i++) {
-      double difference = x[i] - svm->vectors.data[vector * count + i];
+      double difference = x[i] - (double)svm->vectors.data[vector * count + i];
       sum += difference * difference;
     }
     return exp(-svm->gamma * sum);
@@ -226,10 +226,10 @@ static void svm_regressor_kernel(onnx_call *call) {
   onnx_array *y = onnx_out(call, 0);
   if (!onnx_ready(call)) return;
   for (size_t row = 0; row < (size_t)y->dims[0]; row++, x += features) {
-    double sum = svm.rho.data[0];
+    double sum = (double)svm.rho.data[0];
     if (!supports) sum += weighted_sum(svm.coefficients.data, 0, x, features);
     for (size_t i = 0; i < supports; i++)
-      sum += svm.coefficients.data[i] * svm_similarity(&svm, i, x, features);
+      sum += (double)svm.coefficients.data[i] * svm_similarity(&svm, i, x, features);
     ((float *)y->data)[row] = (float)(!one_class ? sum : sum > 0 ? 1 : -1);
   }
 }
@@ -264,7 +264,7 @@ static void svm_contests(const svm_model *svm, const double *similar, double *ma
       margins[pair] =
           weighted_sum(weights, (j - 1) * stride + own, similar + own, (size_t)sizes[i]) +
           weighted_sum(weights, i * stride + other, similar + other, (size_t)sizes[j]) +
-          svm->rho.data[pair];
+          (double)svm->rho.data[pair];
       votes[margins[pair++] > 0 ? i : j]++;
     }
 }
@@ -281,7 +281,7 @@ static void svm_probabilities(const svm_model *svm, const double *margins, doubl
   for (size_t i = 0, pair = 0; i < count; i++)
     for (size_t j = i + 1; j < count; j++, pair++) {
       double wins =
-          logistic_score(-margins[pair] * svm->prob_a.data[pair] - svm->prob_b.data[pair]);
+          logistic_score(-margins[pair] * (double)svm->prob_a.data[pair] - (double)svm->prob_b.data[pair]);
       wins = fmin(fmax(wins, 1e-7), 1 - 1e-7);
       q[i * count + i] += (1 - wins) * (1 - wins);
       q[j * count + j] += wins * wins;
@@ -330,7 +330,7 @@ static void svm_classifier_kernel(onnx_call *call) {
     else
       for (size_t i = 0; i < classes; i++)
         votes[i] = y[i] =
-            weighted_sum(svm.coefficients.data, i * features, x, features) + svm.rho.data[0];
+            weighted_sum(svm.coefficients.data, i * features, x, features) + (double)svm.rho.data[0];
     onnx_put_label(call, labels, row, best_score(votes, classes));
     if (calibrated) svm_probabilities(&svm, margins, q, y);
     if (svm.vector_count && !calibrated && classes == 2)

@@ -292,7 +292,7 @@ static int branch_holds(const tree_forest *forest, const tree_node *node, double
 /* Unless the input is double, sums round to float at each step. Ten votes of 0.1 split evenly then
  * make 0.5, and not a little more, which would win. */
 static double add_score(double a, double b, int in_double) {
-  return in_double ? a + b : (float)(a + b);
+  return in_double ? a + b : (double)(float)(a + b);
 }
 
 static void gather_votes(const tree_forest *forest, const double *x, int aggregate, int in_double,
