@@ -1,5 +1,6 @@
 /* Ensembles of decision trees. Both encodings, by node ids and by positions, are checked and turned
- * into one form, which a session keeps. */
+ * into one form, which a session keeps. Two classes that both have votes are decided like any
+ * number of classes, by the greater score. */
 #include "ml.h"
 
 #include <math.h>
