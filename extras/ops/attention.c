@@ -1,6 +1,6 @@
 /* Attention and RotaryEmbedding. Both take tensors as [batch, heads, length, size] or as
  * [batch, length, heads * size], and read either in place. */
-#include "family.h"
+#include "rows.h"
 #include "simd_math.h"
 
 #include <math.h>
@@ -51,7 +51,7 @@ static void expect_one_or(onnx_call *call, onnx_size size, onnx_size full, const
 /* ---- Attention ---- */
 
 enum { ATTEND_Q, ATTEND_K, ATTEND_V, ATTEND_MASK, ATTEND_PAST_K, ATTEND_PAST_V, ATTEND_LENGTHS };
-enum { SCORES_RAW, SCORES_MASKED, SCORES_CAPPED, SCORES_SOFTMAX }; /* qk_matmul_output_mode */
+enum { SHOW_RAW, SHOW_MASKED, SHOW_CAPPED, SHOW_SOFTMAX }; /* qk_matmul_output_mode */
 
 /* The size of the mask along an axis of [batch, heads, queries, keys]. */
 static onnx_size attention_mask_size(onnx_call *call, int32_t axis) {
@@ -105,7 +105,7 @@ static void attention_rule(onnx_call *call) {
   if (onnx_has_rank(call, ATTEND_LENGTHS, 1, 1))
     onnx_size_match(call, onnx_in(call, ATTEND_LENGTHS)->dims[0], batch,
                     "the size of nonpad_kv_seqlen and the batch");
-  if ((uint64_t)onnx_get_int(NODE(call), "qk_matmul_output_mode", 0) > SCORES_SOFTMAX)
+  if ((uint64_t)onnx_get_int(NODE(call), "qk_matmul_output_mode", 0) > SHOW_SOFTMAX)
     onnx_refuse(call, "qk_matmul_output_mode must be from 0 to 3");
   if (onnx_is_inferring(call))
     onnx_set_work(call, onnx_size_mul(call, onnx_size_product(call, scores, 4),
@@ -163,15 +163,11 @@ static size_t attention_reach(const attention_job *job, size_t batch, size_t que
 
 /* A row that is all masked becomes zeros. */
 static void attention_softmax(const onnx_call *call, float *row, size_t count) {
-  float most = -INFINITY;
-  double sum = 0;
-  for (size_t i = 0; i < count; i++) most = row[i] > most ? row[i] : most;
-  if (most > -INFINITY)
-    for (size_t i = 0; i < count; i++) row[i] -= most;
+  float most = count ? onnx_row_extreme(row, count, 1) : 0;
+  if (most != -INFINITY) MAP_ROW(row, count, i, row[i] - most);
   onnx_exp_floats(call, row, row, count);
-  for (size_t i = 0; i < count; i++) sum += (double)row[i];
-  float factor = sum == 0 ? 0 : (float)(1 / sum);
-  for (size_t i = 0; i < count; i++) row[i] *= factor;
+  float sum = onnx_row_sum(row, count), factor = sum == 0 ? 0 : 1 / sum;
+  MAP_ROW(row, count, i, row[i] * factor);
 }
 
 /* Turns a query's first `count` scores into weights. */
@@ -182,21 +178,20 @@ static void attention_weigh(const attention_job *job, float *row, size_t count, 
   size_t at = batch * steps[0] + head * steps[1] + query * steps[2];
   size_t index = (batch * (size_t)job->q.heads + head) * (size_t)job->q.length + query;
   float *shown = job->shown_scores ? job->shown_scores + index * count : NULL;
-  if (shown && job->mode == SCORES_RAW) memcpy(shown, row, bytes);
-  if (job->bias)
-    for (size_t i = 0; i < reach; i++) row[i] += job->bias[at + i * steps[3]];
+  if (shown && job->mode == SHOW_RAW) memcpy(shown, row, bytes);
+  if (job->bias) MAP_ROW(row, reach, i, row[i] + job->bias[at + i * steps[3]]);
   if (job->allowed)
     for (size_t i = 0; i < reach; i++)
       row[i] = job->allowed[at + i * steps[3]] ? row[i] : -INFINITY;
   for (size_t i = reach; i < count; i++) row[i] = -INFINITY;
-  if (shown && job->mode == SCORES_MASKED) memcpy(shown, row, bytes);
+  if (shown && job->mode == SHOW_MASKED) memcpy(shown, row, bytes);
   /* The cap leaves a masked key masked. */
   for (size_t i = 0; job->softcap > 0 && i < reach; i++)
     if (row[i] > -INFINITY) row[i] = job->softcap * tanhf(row[i] / job->softcap);
-  if (shown && job->mode == SCORES_CAPPED) memcpy(shown, row, bytes);
+  if (shown && job->mode == SHOW_CAPPED) memcpy(shown, row, bytes);
   attention_softmax(job->call, row, reach);
   memset(row + reach, 0, (count - reach) * sizeof *row);
-  if (shown && job->mode == SCORES_SOFTMAX) memcpy(shown, row, bytes);
+  if (shown && job->mode == SHOW_SOFTMAX) memcpy(shown, row, bytes);
 }
 
 /* Attends for `rows` queries of one head. Keys that none of them reaches are not read. */

@@ -1,6 +1,6 @@
 /* RNN, GRU and LSTM. They share their inputs, their loop over time and the product with the input,
  * which is taken for the whole sequence at once; each has its own step. */
-#include "family.h"
+#include "rows.h"
 #include "simd_math.h"
 
 #include <math.h>
@@ -206,7 +206,7 @@ static void rnn_recur(const rnn_layer *l, const float *state, size_t first, size
 }
 
 static void rnn_add_product(float *to, const float *a, const float *b, size_t count) {
-  for (size_t i = 0; i < count; i++) to[i] += a[i] * b[i];
+  MAP_ROW(to, count, i, to[i] + a[i] * b[i]);
 }
 
 static void rnn_step(const rnn_layer *l) {
@@ -229,7 +229,7 @@ static void gru_step(const rnn_layer *l) {
     if (l->linear_before_reset)
       rnn_add_product(reset + n, reset, spare, n);
     else
-      for (size_t i = 0; i < n; i++) spare[i] = reset[i] * l->hidden[row * n + i];
+      MAP_ROW(spare, n, i, reset[i] * l->hidden[row * n + i]);
   }
   if (!l->linear_before_reset) rnn_recur(l, l->spare, 2, 1, 1, l->gates + 2 * n, l->gate_step);
   for (size_t row = 0; row < l->batch; row++) {
@@ -237,7 +237,7 @@ static void gru_step(const rnn_layer *l) {
     float *update = l->gates + row * l->gate_step, *fresh = update + 2 * n;
     float *hidden = l->hidden + row * n;
     rnn_activate(l, 1, fresh, n);
-    for (size_t i = 0; i < n; i++) hidden[i] = (1 - update[i]) * fresh[i] + update[i] * hidden[i];
+    MAP_ROW(hidden, n, i, (1 - update[i]) * fresh[i] + update[i] * hidden[i]);
   }
 }
 
@@ -256,11 +256,11 @@ static void lstm_step(const rnn_layer *l) {
     rnn_activate(l, 1, fresh, n);
     if (l->input_forget)
       for (size_t i = 0; i < n; i++) forget[i] = 1 - input[i];
-    for (size_t i = 0; i < n; i++) cell[i] = forget[i] * cell[i] + input[i] * fresh[i];
+    MAP_ROW(cell, n, i, forget[i] * cell[i] + input[i] * fresh[i]);
     if (l->peepholes) rnn_add_product(output, l->peepholes + n, cell, n);
     rnn_activate(l, 0, output, n);
     gate_apply(l->call, &l->functions[2], hidden, cell, n); /* onnxruntime does not clip a cell */
-    for (size_t i = 0; i < n; i++) hidden[i] *= output[i];
+    MAP_ROW(hidden, n, i, hidden[i] * output[i]);
   }
 }
 

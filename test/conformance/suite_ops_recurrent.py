@@ -122,9 +122,9 @@ def dft(rng):
     shape = [size + 1 for size in sizes(rng, rng.integers(2, 4), 15)]
     axis, inverse, onesided = (int(rng.integers(n)) for n in (len(shape), 2, 2))
     x = floats(rng, *shape, 1 + inverse if onesided else pick(rng, [1, 2]))
-    # onnxruntime does not drop the bins that a short real signal has no place for.
-    least = 2 * shape[axis] - 2 if inverse and onesided else 2
-    inputs = [x / 8, maybe(rng, np.array(least + rng.integers(18)))]
+    # onnxruntime, unlike NumPy, neither pads nor crops a one-sided spectrum rightly.
+    length = 2 * shape[axis] - rng.integers(1, 3) if inverse and onesided else rng.integers(2, 20)
+    inputs = [x / 8, maybe(rng, np.array(length))]
     attributes = dict(inverse=inverse, onesided=onesided)
     if rng.random() < 0.5:
         return compare("DFT", inputs, 17, axis=axis, **attributes)
