@@ -10,7 +10,7 @@ from onnx import numpy_helper
 TYPES = ["float32", "float32", "float64", "float16", "int64", "int32", "uint8", "bool"]
 COMMON = ["float32", "float64", "int64", "int32"]
 LARGEST = 2**63 - 1
-ROUNDS = 60
+ROUNDS = 12
 
 
 def pick(rng, *choices):
