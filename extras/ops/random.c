@@ -95,7 +95,8 @@ static void random_like_rule(onnx_call *call) {
 
 static void random_uniform_kernel(onnx_call *call) {
   const onnx_array *y = onnx_out(call, 0);
-  double low = onnx_get_float(NODE(call), "low", 0), high = onnx_get_float(NODE(call), "high", 1);
+  double low = (double)onnx_get_float(NODE(call), "low", 0),
+         high = (double)onnx_get_float(NODE(call), "high", 1);
   double block[RANDOM_BLOCK];
   uint64_t *state = random_stream(call);
   for (size_t start = 0; state && start < onnx_elements(y); start += RANDOM_BLOCK) {
@@ -111,8 +112,8 @@ static void random_uniform_kernel(onnx_call *call) {
 /* Box and Muller's transform makes two at a time. */
 static void random_normal_kernel(onnx_call *call) {
   const onnx_array *y = onnx_out(call, 0);
-  double mean = onnx_get_float(NODE(call), "mean", 0),
-         scale = onnx_get_float(NODE(call), "scale", 1);
+  double mean = (double)onnx_get_float(NODE(call), "mean", 0),
+         scale = (double)onnx_get_float(NODE(call), "scale", 1);
   double block[RANDOM_BLOCK];
   uint64_t *state = random_stream(call);
   for (size_t start = 0; state && start < onnx_elements(y); start += RANDOM_BLOCK) {
@@ -207,7 +208,7 @@ static void dropout_rule(onnx_call *call) {
 
 /* The share to drop, which is 0 outside training. */
 static double dropout_ratio(onnx_call *call) {
-  double ratio = onnx_get_float(NODE(call), "ratio", 0.5F);
+  double ratio = (double)onnx_get_float(NODE(call), "ratio", 0.5F);
   double trains = OPSET(call) < 7 && !onnx_get_int(NODE(call), "is_test", 0);
   onnx_in_scalar(call, 2, &trains);
   if (trains == 0) return 0;

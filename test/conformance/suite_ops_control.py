@@ -5,7 +5,7 @@ import math
 import numpy as np
 import onnx
 from common import onnxc
-from differential import compare_model, seeded, summary  # noqa: F401
+from differential import compare_model, seeded
 from onnx import TensorProto, helper, numpy_helper
 from onnx.helper import make_node as node
 
@@ -43,7 +43,8 @@ def compare_graph(rng, nodes, inputs, outputs, opsets):
     """Each input is a constant or is fed, by chance."""
     feeds = {name: value for name, value in inputs.items() if rng.random() < 0.6}
     constants = {name: value for name, value in inputs.items() if name not in feeds}
-    return compare_model(model_of(nodes, feeds, outputs, int(rng.choice(opsets)), constants), feeds)
+    model = model_of(nodes, feeds, outputs, int(rng.choice(opsets)), constants)
+    assert compare_model(model, feeds), "onnxruntime refuses the model"
 
 
 def branches(rng):
@@ -55,7 +56,7 @@ def branches(rng):
     )
     yes, no = body([node("Neg", ["x"], ["a"])], [], ["a"]), body([other], [], ["b"])
     choice = node("If", ["c"], ["y"], then_branch=yes, else_branch=no)
-    return compare_graph(rng, [choice], inputs, ["y"], [11, 13, 16, 21])
+    compare_graph(rng, [choice], inputs, ["y"], [11, 13, 16, 21])
 
 
 def loop(rng):
@@ -78,7 +79,7 @@ def loop(rng):
     limits = ["n" if stop.op_type != "Less" or rng.random() < 0.7 else "", rng.choice(["go", ""])]
     outputs = ["y0", "y1", "y2", "y3"]
     outer = node("Loop", [*limits, "x", "x"], outputs, body=inner)
-    return compare_graph(rng, [outer], inputs, outputs, [11, 13, 16, 21])
+    compare_graph(rng, [outer], inputs, outputs, [11, 13, 16, 21])
 
 
 def scan_body(dtype, shape):
@@ -108,7 +109,7 @@ def scan(rng):
         scan_input_directions=rng.integers(0, 2, 2).tolist(),
         scan_output_directions=rng.integers(0, 2, 2).tolist(),
     )
-    return compare_graph(rng, [outer], inputs, outputs, [11, 16, 21])
+    compare_graph(rng, [outer], inputs, outputs, [11, 16, 21])
 
 
 def batched_scan(rng):
@@ -124,7 +125,7 @@ def batched_scan(rng):
         num_scan_inputs=2,
         directions=rng.integers(0, 2, 2).tolist(),
     )
-    return compare_graph(rng, [outer], inputs, outputs, [8])
+    compare_graph(rng, [outer], inputs, outputs, [8])
 
 
 def split_and_join(rng):
@@ -137,16 +138,16 @@ def split_and_join(rng):
     elif form == "list":
         inputs["split"] = rng.multinomial(shape[axis], [0.2, 0.3, 0.5])
     keeps = int(rng.integers(2)) if form == "none" else 1
+    sides = [[declare(name, inputs["x"].dtype)] for name in "ab"]
+    negation = body([node("Neg", ["a"], ["b"])], *sides)
     nodes = [
         node("SplitToSequence", list(inputs), ["s"], axis=axis, keepdims=keeps),
-        node("SequenceMap", ["s"], ["t"], body=body([node("Neg", ["a"], ["b"])], ["a"], ["b"])),
+        node("SequenceMap", ["s"], ["t"], body=negation),
         node("ConcatFromSequence", ["t"], ["y"], axis=axis, new_axis=1 - keeps),
         node("SequenceAt", ["s", "last"], ["item"]),
         node("SequenceLength", ["s"], ["count"]),
     ]
-    return compare_graph(
-        rng, nodes, inputs | {"last": np.array(-1)}, ["y", "item", "count"], [17, 21]
-    )
+    compare_graph(rng, nodes, inputs | {"last": np.array(-1)}, ["y", "item", "count"], [17, 21])
 
 
 def edits(rng):
@@ -173,7 +174,7 @@ def edits(rng):
         node("ConcatFromSequence", ["s"], ["y"], axis=-1),
         node("SequenceAt", ["s", "at"], ["item"]),
     ]
-    return compare_graph(rng, nodes, inputs, ["y", "item", "has"], [15, 18])
+    compare_graph(rng, nodes, inputs, ["y", "item", "has"], [15, 18])
 
 
 def draw(rng, op_type, inputs, outputs=("y",), **attributes):
