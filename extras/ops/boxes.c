@@ -27,7 +27,7 @@ static void box_bin(float low, float high, size_t bin, onnx_size bins, onnx_size
   float start = roundf(low), length = fmaxf(roundf(high) - start + 1, 1) / (float)bins;
   float ends[2] = {floorf((float)bin * length), ceilf((float)(bin + 1) * length)};
   for (size_t i = 0; i < 2; i++) {
-    double at = (double)start + ends[i];
+    double at = (double)start + (double)ends[i];
     range[i] = at >= (double)size ? (size_t)size : at > 0 ? (size_t)at : 0;
   }
 }
@@ -44,7 +44,7 @@ static void max_roi_pool_kernel(onnx_call *call) {
   size_t channels = (size_t)input->dims[1], width = (size_t)input->dims[3];
   size_t area = onnx_span(input, 2, 4), bins = onnx_span(output, 2, 4);
   for (int64_t region = 0; region < output->dims[0]; region++, box += 5, y += channels * bins) {
-    if (!(box[0] >= 0 && box[0] < (double)input->dims[0])) {
+    if (!(box[0] >= 0 && (double)box[0] < (double)input->dims[0])) {
       onnx_refuse(call, "the batch index of region %lld is out of range", (long long)region);
       return;
     }
@@ -133,14 +133,14 @@ static void suppression_kernel(onnx_call *call) {
     const float *own = boxes + row / count / classes * count * 4;
     size_t size = 0, first = found;
     for (size_t i = row; i < row + count; i++)
-      if (!has_least || scores[i] > least) heap[size++] = i;
+      if (!has_least || (double)scores[i] > least) heap[size++] = i;
     for (size_t i = size / 2; i--;) box_sift(heap, size, i, scores);
     while (size && (double)(found - first) < most) {
       size_t best = heap[0], k = first;
       heap[0] = heap[--size];
       box_sift(heap, size, 0, scores);
-      while (k < found && !(box_overlap(own + (best - row) * 4, own + (kept[k] - row) * 4,
-                                        is_centred) > overlap))
+      while (k < found && !((double)box_overlap(own + (best - row) * 4, own + (kept[k] - row) * 4,
+                                                is_centred) > overlap))
         k++;
       if (k == found) kept[found++] = best;
     }

@@ -75,7 +75,7 @@ static float pool_divisor(const pool_job *job, int32_t axis, int64_t at) {
 
 static double pool_load(const pool_job *job, size_t at) {
   switch (job->type) {
-  case ONNX_FLOAT: return ((const float *)job->x)[at];
+  case ONNX_FLOAT: return (double)((const float *)job->x)[at];
   case ONNX_INT8: return ((const int8_t *)job->x)[at];
   case ONNX_UINT8: return ((const uint8_t *)job->x)[at];
   default: return ((const double *)job->x)[at];
@@ -103,13 +103,13 @@ static void pool_one_window(const pool_job *job, size_t plane, size_t position) 
   const onnx_window *w = &job->window;
   size_t count[ONNX_MAX_SPATIAL], left[ONNX_MAX_SPATIAL], step[ONNX_MAX_SPATIAL];
   size_t place = 0, taps = 1, best = 0, rest = position, span = 1, base = plane * job->input_size;
-  double result = job->method == POOL_MAX ? -INFINITY : 0, divisor = 1;
+  double result = job->method == POOL_MAX ? -HUGE_VAL : 0, divisor = 1;
   for (int32_t i = w->rank; i--; rest /= (size_t)w->output[i], span *= (size_t)w->input[i]) {
     int64_t first, at = (int64_t)(rest % (size_t)w->output[i]);
     taps *= left[i] = count[i] = (size_t)pool_taps(w, i, at, 0, w->input[i], &first);
     place += (size_t)first * span;
     step[i] = (size_t)w->dilation[i] * span;
-    if (job->method == POOL_AVERAGE) divisor *= pool_divisor(job, i, at);
+    if (job->method == POOL_AVERAGE) divisor *= (double)pool_divisor(job, i, at);
   }
   for (size_t tap = 0; tap < taps; tap++) {
     double value = pool_load(job, base + place);
@@ -262,9 +262,9 @@ static float pool_plane_mean(const float *x, size_t count) {
       POOL_LANES b[lane] += x[i + 4 + lane];
     }
     POOL_LANES a[lane] += b[lane];
-    total += (a[0] + a[2]) + (a[1] + a[3]);
+    total += (double)((a[0] + a[2]) + (a[1] + a[3]));
   }
-  for (; i < count; i++) total += x[i];
+  for (; i < count; i++) total += (double)x[i];
   return (float)(total / (double)count);
 }
 
@@ -339,7 +339,7 @@ static double pool_power(double base, double exponent) {
 }
 
 static void pool_norm_kernel(onnx_call *call) {
-  double p = OPSET(call) < 2 ? onnx_get_float(NODE(call), "p", 2)
+  double p = OPSET(call) < 2 ? (double)onnx_get_float(NODE(call), "p", 2)
                              : (double)onnx_get_int(NODE(call), "p", 2);
   if (p > 0)
     pool_run(call, pool_power, p);

@@ -101,7 +101,7 @@ static int resize_by_scales(onnx_call *call, resize_target *target, size_t index
     return onnx_refuse(call, "scales must have %d values", (int)target->axis_count);
   for (int32_t i = 0; data && i < count; i++) {
     int32_t axis = target->axes[i];
-    double scale = target->scale[axis] = ((const float *)data)[i];
+    double scale = target->scale[axis] = (double)((const float *)data)[i];
     if (!(scale > 0)) return onnx_refuse(call, "a scale must be positive");
     target->dims[axis] = resize_scaled(call, x->dims[axis], scale);
   }
@@ -168,7 +168,7 @@ static void resize_rule(onnx_call *call) {
 
 /* Ties decide what is nearest, so there each step is rounded to a float, as in onnxruntime. */
 static double resize_step(const resize_job *job, double value) {
-  return job->mode == RESIZE_NEAREST && fabs(value) < 1e30 ? (float)value : value;
+  return job->mode == RESIZE_NEAREST && fabs(value) < 1e30 ? (double)(float)value : value;
 }
 
 /* Where a place in the output lies in the input. */
@@ -363,7 +363,7 @@ static void resize_read_modes(onnx_call *call, resize_job *job) {
              : onnx_choice(call, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil");
   job->antialias = onnx_get_int(node, "antialias", 0) != 0;
   job->excludes = onnx_get_int(node, "exclude_outside", 0) != 0;
-  job->cubic = onnx_get_float(node, "cubic_coeff_a", -0.75F);
+  job->cubic = (double)onnx_get_float(node, "cubic_coeff_a", -0.75F);
 }
 
 /* Lists the axes that change, from the outermost. */
@@ -465,7 +465,8 @@ static void resize_kernel(onnx_call *call) {
       (job.transform == RESIZE_CROP && !is_real))
     onnx_unsupported(call, "in this mode it does not take %s", onnx_data_type_name(x->type));
   job.is_double = rounds || x->type == ONNX_DOUBLE;
-  int32_t type = job.mode == RESIZE_NEAREST ? x->type : job.is_double ? ONNX_DOUBLE : ONNX_FLOAT;
+  int32_t type = job.is_double ? ONNX_DOUBLE : ONNX_FLOAT;
+  if (job.mode == RESIZE_NEAREST) type = x->type;
   job.size = onnx_element_size(call, type);
   job.x = (const char *)onnx_read_as(call, 0, type);
   job.y = (char *)onnx_write_as(call, 0, type);

@@ -43,7 +43,8 @@ static sample_output sample_write(onnx_call *call) {
 }
 
 static double sample_get(sample_input input, size_t at) {
-  return input.is_float ? ((const float *)input.data)[at] : ((const double *)input.data)[at];
+  return input.is_float ? (double)((const float *)input.data)[at]
+                        : ((const double *)input.data)[at];
 }
 
 static void sample_put(sample_output output, size_t at, double value) {
@@ -140,7 +141,7 @@ static double grid_to_pixels(const sample_point *point, sample_input grid, size_
                              int64_t size) {
   if (grid.is_float && point->mode == SAMPLE_NEAREST) {
     float scaled = (((const float *)grid.data)[at] + 1) * (float)(size - point->corners);
-    return (scaled - (float)!point->corners) / 2;
+    return (double)(scaled - (float)!point->corners) / 2;
   }
   return ((sample_get(grid, at) + 1) * (double)(size - point->corners) - !point->corners) / 2;
 }
@@ -245,14 +246,14 @@ typedef struct {
 static int roi_align_grid(onnx_call *call, roi_grid *grid, sample_input rois, size_t region) {
   int shifts = OPSET(call) >= 16 &&
                !onnx_choice(call, "coordinate_transformation_mode", "half_pixel output_half_pixel");
-  double scale = onnx_get_float(NODE(call), "spatial_scale", 1);
+  double scale = (double)onnx_get_float(NODE(call), "spatial_scale", 1);
   int64_t ratio = onnx_get_int(NODE(call), "sampling_ratio", 0);
   for (size_t i = 0; i < 2; i++) {
     double start = sample_get(rois, region * 4 + 1 - i) * scale;
     double length = sample_get(rois, region * 4 + 3 - i) * scale - start;
     grid->start[i] = start - (shifts ? 0.5 : 0);
     grid->bin[i] = (!shifts && length < 1 ? 1 : length) / (double)onnx_out(call, 0)->dims[i + 2];
-    double samples = ratio > 0 ? (double)ratio : ceilf((float)grid->bin[i]);
+    double samples = ratio > 0 ? (double)ratio : (double)ceilf((float)grid->bin[i]);
     if (!(samples <= 4 * (double)onnx_in(call, 0)->dims[i + 2] + 256))
       return onnx_unsupported(call, "region %zu needs far more samples than there are pixels",
                               region);
@@ -279,7 +280,7 @@ static void roi_align_locate(sample_point *point, const roi_grid *grid, const si
 
 /* Mode max takes the greatest of a sample's weighted pixels, not of their sums. */
 static double roi_align_greatest(const sample_point *point, sample_input x, size_t plane) {
-  double most = point->count ? -INFINITY : 0;
+  double most = point->count ? -HUGE_VAL : 0;
   for (size_t i = 0; i < point->count; i++) {
     double value = point->weights[i] * sample_get(x, plane + point->places[i]);
     if (value > most) most = value;
@@ -306,7 +307,7 @@ static void roi_align_kernel(onnx_call *call) {
     size_t samples = grid.samples[0] * grid.samples[1], first = (size_t)images[region] * channels;
     for (size_t i = 0; i < bins; i++) {
       size_t bin[2] = {i / columns, i % columns};
-      for (size_t c = 0; c < channels; c++) results[c] = is_max && samples ? -INFINITY : 0;
+      for (size_t c = 0; c < channels; c++) results[c] = is_max && samples ? -HUGE_VAL : 0;
       for (size_t sample = 0; sample < samples; sample++) {
         roi_align_locate(&point, &grid, bin, sample);
         for (size_t c = 0; c < channels; c++)

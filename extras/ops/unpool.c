@@ -90,6 +90,10 @@ static int col2im_window(onnx_call *call, onnx_array *image, onnx_window *window
     if ((ONNX_IS_NUMBER(block[i]) && block[i] < 1) || (ONNX_IS_NUMBER(sizes[i]) && sizes[i] < 0))
       return onnx_refuse(call, "image_shape or block_shape holds a size that is out of range");
   }
+  /* Only inference can reckon with unknown sizes; a static session refuses the unknown shape. */
+  if (!onnx_is_inferring(call) &&
+      !(onnx_all_numbers(sizes, rank) && onnx_all_numbers(block, block_rank)))
+    return 0;
   return onnx_read_window(call, window, image, block) && onnx_slide_window(call, window);
 }
 
