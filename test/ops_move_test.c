@@ -17,6 +17,12 @@ TEST(concat_and_split_are_inverses) {
              "float[C,D,A,B]");
 }
 
+TEST(concat_gives_resize_its_scales) {
+  CHECK_TEXT(inferred(ctx, "opset 13; in x float[N,3,H,4]; const a float[2]{1};"
+                           "const b float[2]{2}; s = Concat(a,b) axis=0; y = Resize(x,,s)"),
+             "float[N,3,2*H,8]");
+}
+
 TEST(concat_and_split_refuse_parts_that_do_not_fit) {
   CHECK_HAS(inferred(ctx, "in a float[1,2]; in b float[1,3]; y = Concat(a,b) axis=0"),
             "are 2 and 3");

@@ -36,6 +36,14 @@ static void concat_parts(onnx_call *call, move_starter start) {
   }
 }
 
+/* Exporters join the scales of a Resize from constants, so a few floats are joined by the rule. */
+static int move_known_floats(onnx_call *call, onnx_move *move, size_t input, size_t output) {
+  move->to = (char *)onnx_out(call, output)->data;
+  move->from = (const char *)onnx_in(call, input)->data;
+  move->size = sizeof(float);
+  return move->to != NULL;
+}
+
 static void concat_rule(onnx_call *call) {
   size_t count = NODE(call)->input.count;
   onnx_array *y = onnx_shape_out(call, 0, onnx_common_type(call, 0, count), NULL, -1);
@@ -57,9 +65,15 @@ static void concat_rule(onnx_call *call) {
   }
   y->dims[axis] = length;
   if (!onnx_is_inferring(call)) return;
-  for (size_t i = 0; i < count; i++) /* symbols may cancel in the sum */
-    if (onnx_in(call, i)->rank != y->rank || onnx_in(call, i)->dims[axis] < 0) return;
-  concat_parts(call, onnx_move_sizes);
+  int64_t elements = onnx_array_count(y);
+  int floats = y->type == ONNX_FLOAT && elements > 0 && elements <= ONNX_MAX_SIZES;
+  for (size_t i = 0; i < count; i++) {
+    const onnx_array *x = onnx_in(call, i);
+    if (x->rank != y->rank || x->dims[axis] < 0) return; /* symbols may cancel in the sum */
+    floats &= x->data != NULL;
+  }
+  if (floats) y->data = onnx_string_bytes(call, onnx_array_bytes(y));
+  concat_parts(call, floats ? move_known_floats : onnx_move_sizes);
 }
 
 static void concat_kernel(onnx_call *call) { concat_parts(call, onnx_move_data); }
