@@ -55,7 +55,7 @@ ONNX_LINKAGE int onnx_shape_classifier(onnx_call *call, onnx_size width);
 
 /* ---- Scores (predictors.c) ---- */
 
-enum { SCORES_AS_THEY_ARE, SCORES_SOFTMAX, SCORES_LOGISTIC, SCORES_SOFTMAX_ZERO, SCORES_PROBIT };
+enum { POST_NONE, POST_SOFTMAX, POST_LOGISTIC, POST_SOFTMAX_ZERO, POST_PROBIT };
 ONNX_LINKAGE int onnx_post_transform(onnx_call *call);
 ONNX_LINKAGE void onnx_transform_scores(double *scores, size_t count, int transform);
 /* Two classes' scores from the second's alone, which is a probability or else a margin. */

@@ -65,25 +65,25 @@ static double probit_score(double p) {
 
 void onnx_transform_scores(double *scores, size_t count, int transform) {
   double top = -HUGE_VAL, sum = 0;
-  if (transform == SCORES_PROBIT)
+  if (transform == POST_PROBIT)
     for (size_t i = 0; i < count; i++) scores[i] = probit_score(scores[i]);
-  if (count < 2 || transform == SCORES_PROBIT || transform == SCORES_AS_THEY_ARE) return;
-  if (transform == SCORES_LOGISTIC) {
+  if (count < 2 || transform == POST_PROBIT || transform == POST_NONE) return;
+  if (transform == POST_LOGISTIC) {
     for (size_t i = 0; i < count; i++) scores[i] = logistic_score(scores[i]);
     return;
   }
   for (size_t i = 0; i < count; i++) top = scores[i] > top ? scores[i] : top;
   for (size_t i = 0; i < count; i++) {
-    int stays_zero = transform == SCORES_SOFTMAX_ZERO && fabs(scores[i]) <= 1e-7;
+    int stays_zero = transform == POST_SOFTMAX_ZERO && fabs(scores[i]) <= 1e-7;
     sum += scores[i] = stays_zero ? 0 : exp(scores[i] - top);
   }
   for (size_t i = 0; i < count; i++) scores[i] /= sum;
 }
 
 void onnx_pair_scores(double *scores, double score, int is_probability, int transform) {
-  scores[0] = is_probability && transform != SCORES_LOGISTIC ? 1 - score : -score;
+  scores[0] = is_probability && transform != POST_LOGISTIC ? 1 - score : -score;
   scores[1] = score;
-  if (transform == SCORES_LOGISTIC || transform == SCORES_PROBIT)
+  if (transform == POST_LOGISTIC || transform == POST_PROBIT)
     onnx_transform_scores(scores, 2, transform);
 }
 
@@ -145,8 +145,8 @@ static void linear_model_kernel(onnx_call *call) {
   if (!onnx_ready(call)) return;
   for (size_t row = 0; row < (size_t)dims[0]; row++, x += features, y += width) {
     for (size_t i = 0; i < count; i++)
-      y[i] =
-          weighted_sum(weights.data, i * features, x, features) + (double)(bias.count ? bias.data[i] : 0);
+      y[i] = weighted_sum(weights.data, i * features, x, features) +
+             (double)(bias.count ? bias.data[i] : 0);
     if (classifies)
       onnx_put_label(call, labels, row, count < width ? (size_t)(y[0] > 0) : best_score(y, count));
     if (count < width)
@@ -280,8 +280,8 @@ static void svm_probabilities(const svm_model *svm, const double *margins, doubl
   }
   for (size_t i = 0, pair = 0; i < count; i++)
     for (size_t j = i + 1; j < count; j++, pair++) {
-      double wins =
-          logistic_score(-margins[pair] * (double)svm->prob_a.data[pair] - (double)svm->prob_b.data[pair]);
+      double wins = logistic_score(-margins[pair] * (double)svm->prob_a.data[pair] -
+                                   (double)svm->prob_b.data[pair]);
       wins = fmin(fmax(wins, 1e-7), 1 - 1e-7);
       q[i * count + i] += (1 - wins) * (1 - wins);
       q[j * count + j] += wins * wins;
@@ -329,12 +329,12 @@ static void svm_classifier_kernel(onnx_call *call) {
       svm_contests(&svm, similar, calibrated ? margins : y, votes);
     else
       for (size_t i = 0; i < classes; i++)
-        votes[i] = y[i] =
-            weighted_sum(svm.coefficients.data, i * features, x, features) + (double)svm.rho.data[0];
+        votes[i] = y[i] = weighted_sum(svm.coefficients.data, i * features, x, features) +
+                          (double)svm.rho.data[0];
     onnx_put_label(call, labels, row, best_score(votes, classes));
     if (calibrated) svm_probabilities(&svm, margins, q, y);
     if (svm.vector_count && !calibrated && classes == 2)
-      onnx_pair_scores(y, y[0], transform != SCORES_AS_THEY_ARE, transform);
+      onnx_pair_scores(y, y[0], transform != POST_NONE, transform);
     else
       onnx_transform_scores(y, width, transform);
   }

@@ -46,8 +46,8 @@ static int trees_aggregate(onnx_call *call) {
 static int trees_transform(onnx_call *call) {
   if (VARIANT(call) != TREES_BY_POSITION) return onnx_post_transform(call);
   int64_t code = onnx_get_int(NODE(call), "post_transform", 0);
-  return code >= 0 && code <= SCORES_PROBIT ? (int)code
-                                            : onnx_refuse(call, "post_transform must be 0 to 4");
+  return code >= 0 && code <= POST_PROBIT ? (int)code
+                                          : onnx_refuse(call, "post_transform must be 0 to 4");
 }
 
 static void tree_regressor_rule(onnx_call *call) {

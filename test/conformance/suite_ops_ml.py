@@ -202,7 +202,8 @@ def ngrams(rng):
 
 
 def pattern(rng, depth):
-    atoms = [r"a", r"b", r"é", r".", r"\.", r"\w", r"\W", r"\d", r"\S", r"[ab]", r"[^a]", r"[a-c1]", r"[\W1]", r"[]a]", r"\x61", r"\b", r"\B", r"^", r"$"]
+    sets = r"a b é . \. \w \W \d \S [ab] [^a] [a-c1] [\W1] []a] \x61"
+    atoms = [*sets.split(), r"\b", r"\B", "^", "$"]
     repeats = ["", "", "", "*", "+", "?", "*?", "{2}", "{0,2}", "{1,}", "{2,3}", "{0}"]
     parts = [
         pick(rng, ["(", "(?:", "(?i:", "(?s:"]) + pattern(rng, depth - 1) + ")"
