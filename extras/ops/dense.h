@@ -131,7 +131,7 @@ static inline size_t onnx_factor_input(int scaled, int which) {
   return (size_t)(scaled ? 3 * which : which);
 }
 static inline size_t onnx_zero_input(int scaled, int which) {
-  return (size_t)(2 + (scaled ? 3 * which : which));
+  return 2 + onnx_factor_input(scaled, which);
 }
 
 /* ---- Convolutions over staged images (stage.c) ---- */

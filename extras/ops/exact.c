@@ -49,6 +49,12 @@ void onnx_clamp_doubles(const onnx_call *call, double *values, size_t count) {
  * is below 2^24, and exact as a float. Blocks of that depth go through the float multiply, and are
  * added up as integers. Rows of a block are padded to whole chunks, whose loops vectorize. */
 
+#if defined __GNUC__ || defined _MSC_VER
+#define UNALIASED __restrict
+#else
+#define UNALIASED
+#endif
+
 enum { EXACT_DEPTH = 256, BYTE_CHUNK = 16 };
 
 static size_t whole_chunks(size_t count) { return onnx_parts(count, BYTE_CHUNK) * BYTE_CHUNK; }
@@ -103,8 +109,8 @@ static int zero_point(const onnx_quantized *q, size_t index) {
   return (q->zero ? q->zero[index * q->zero_step] : 0) ^ q->sign;
 }
 
-static void widen_chunk(float *__restrict to, const uint8_t *__restrict from, uint8_t sign,
-                        const float *__restrict zeros) {
+static void widen_chunk(float *UNALIASED to, const uint8_t *UNALIASED from, uint8_t sign,
+                        const float *UNALIASED zeros) {
   for (size_t i = 0; i < BYTE_CHUNK; i++) to[i] = (float)(uint8_t)(from[i] ^ sign) - zeros[i];
 }
 
@@ -117,13 +123,13 @@ static void widen_bytes(float *to, const void *bytes, size_t count, uint8_t sign
   for (; i < count; i++) to[i] = (float)(from[i] ^ sign) - zeros[i * zero_step];
 }
 
-static void add_chunk(uint32_t *__restrict sums, const float *__restrict part) {
+static void add_chunk(uint32_t *UNALIASED sums, const float *UNALIASED part) {
   for (size_t i = 0; i < BYTE_CHUNK; i++) sums[i] += (uint32_t)(int32_t)part[i];
 }
 
 /* Adding 1.5 * 2^23 rounds to the nearest even integer, and leaves that in the low bits. */
-static void narrow_chunk(uint8_t *__restrict to, const int32_t *__restrict sums,
-                         const float *__restrict scales, int zero, uint8_t sign) {
+static void narrow_chunk(uint8_t *UNALIASED to, const int32_t *UNALIASED sums,
+                         const float *UNALIASED scales, int zero, uint8_t sign) {
   float low = (float)-zero, high = (float)(255 - zero), rounded[BYTE_CHUNK];
   uint32_t bits[BYTE_CHUNK];
   for (size_t i = 0; i < BYTE_CHUNK; i++) {

@@ -100,9 +100,8 @@ static void simd_block(const onnx_simd *simd, const onnx_product *block, const o
   int lone = block->n % ONNX_LANES == 1 && block->a.column_step == 1 &&
              block->k >= 2 * ONNX_LANES && block->m >= 4;
   strip.n -= (size_t)lone;
-  for (size_t i = 0; lone && i < block->k; i++)
-    last[i] = matrix_from(b->first, i, strip.n % ONNX_PANEL)
-                  .data[(ptrdiff_t)(strip.n / ONNX_PANEL) * b->panel_step];
+  ptrdiff_t at = (ptrdiff_t)(strip.n / ONNX_PANEL) * b->panel_step + (ptrdiff_t)(strip.n % ONNX_PANEL);
+  for (size_t i = 0; lone && i < block->k; i++, at += b->first.row_step) last[i] = b->first.data[at];
   size_t panels = strip.n / ONNX_PANEL, fetched = 0;
   for (size_t row = 0; row < block->m; row += strip.m) {
     size_t left = block->m - row; /* a last strip of one or two rows would be slow */
