@@ -12,7 +12,7 @@ TEST(a_block_is_copied_whatever_its_steps) {
   for (int round = 0; round < 400; round++) {
     size_t size = sizes[random_below(COUNT(sizes))], total = 1;
     ptrdiff_t start = 0;
-    onnx_block block;
+    onnx_strided_block block;
     block.rank = 0;
     /* A tensor's axes in a random order, some reversed and some repeating one element. */
     for (uint32_t axes = random_below(5); axes--;) {

@@ -78,14 +78,14 @@ int onnx_move_sizes(onnx_call *call, onnx_move *move, size_t input, size_t outpu
 
 /* ---- Blocks ---- */
 
-void onnx_add_axis(onnx_block *block, int64_t count, size_t to, size_t from) {
+void onnx_add_axis(onnx_strided_block *block, int64_t count, size_t to, size_t from) {
   onnx_block_axis *axis = &block->axes[block->rank++];
   axis->count = (ptrdiff_t)count;
   axis->to = (ptrdiff_t)to;
   axis->from = (ptrdiff_t)from;
 }
 
-void onnx_pack_target(onnx_block *block) {
+void onnx_pack_target(onnx_strided_block *block) {
   ptrdiff_t step = 1;
   for (int32_t i = block->rank; i--; step *= block->axes[i].count) block->axes[i].to = step;
 }
@@ -175,7 +175,7 @@ static void copy_plane(char *to, const char *from, onnx_block_axis rows, onnx_bl
 }
 
 /* Drops axes of one element and merges neighbours. Returns how many are left; -1 if it is empty. */
-static int32_t merge_block_axes(onnx_block *block, size_t size) {
+static int32_t merge_block_axes(onnx_strided_block *block, size_t size) {
   onnx_block_axis *axes = block->axes;
   int32_t rank = 0;
   for (int32_t i = 0; i < block->rank; i++)
@@ -193,7 +193,7 @@ static int32_t merge_block_axes(onnx_block *block, size_t size) {
   return rank;
 }
 
-void onnx_copy_block(onnx_block *block, char *to, const char *from, size_t size) {
+void onnx_copy_block(onnx_strided_block *block, char *to, const char *from, size_t size) {
   onnx_block_axis *axes = block->axes, rows = {1, 0, 0}, columns = {1, 0, 0};
   ptrdiff_t index[2 * ONNX_MAX_RANK] = {0};
   int32_t rank = merge_block_axes(block, size);

@@ -43,13 +43,14 @@ typedef struct {
 typedef struct {
   int32_t rank;
   onnx_block_axis axes[2 * ONNX_MAX_RANK];
-} onnx_block;
+} onnx_strided_block;
 
-ONNX_LINKAGE void onnx_add_axis(onnx_block *block, int64_t count, size_t to, size_t from);
+ONNX_LINKAGE void onnx_add_axis(onnx_strided_block *block, int64_t count, size_t to, size_t from);
 /* Sets the `to` steps so that the axes fill the target in order. */
-ONNX_LINKAGE void onnx_pack_target(onnx_block *block);
+ONNX_LINKAGE void onnx_pack_target(onnx_strided_block *block);
 /* No element may be both read and written. Leaves the block empty, for other axes. */
-ONNX_LINKAGE void onnx_copy_block(onnx_block *block, char *to, const char *from, size_t size);
+ONNX_LINKAGE void onnx_copy_block(onnx_strided_block *block, char *to, const char *from,
+                                  size_t size);
 ONNX_LINKAGE void onnx_fill(char *to, const void *element, size_t size, size_t count);
 
 /* The distance in elements between neighbours along an axis. */

@@ -8,7 +8,7 @@ static void copy_part(const onnx_move *move, const onnx_array *whole, int32_t ax
                       onnx_size offset, onnx_size length, int into_whole) {
   size_t inner = onnx_step_of(whole, axis), skipped = (size_t)offset * inner * move->size;
   size_t run = (size_t)length * inner, row = (size_t)whole->dims[axis] * inner;
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   onnx_add_axis(&block, (int64_t)onnx_span(whole, 0, axis), into_whole ? row : run,
                 into_whole ? run : row);
@@ -216,7 +216,7 @@ static int plan_slice(onnx_call *call, slice_plan *plan) {
 
 static void copy_slice(const onnx_move *move, const onnx_array *x, const slice_plan *plan) {
   size_t offset = 0;
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   for (int32_t i = 0; i < x->rank; i++) {
     if (plan->first[i] < 0) return; /* a symbol */
@@ -251,7 +251,7 @@ OPERATOR(Slice, slice_rule, slice_kernel, 1, 0, 0)
 static void repeat_input(onnx_call *call, move_starter start) {
   const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
   onnx_move move;
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   if (!start(call, &move, 0, 0)) return;
   for (int32_t i = 0, own = x->rank - y->rank; i < y->rank; i++, own++) {
@@ -302,7 +302,7 @@ static int32_t transposed_axis(onnx_call *call, int32_t index) {
 static void transpose_input(onnx_call *call, move_starter start) {
   const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
   onnx_move move;
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   if (!start(call, &move, 0, 0)) return;
   for (int32_t i = 0; i < y->rank; i++)
@@ -369,7 +369,7 @@ static void depth_space_kernel(onnx_call *call) {
   size_t side = (size_t)onnx_get_int(NODE(call), "blocksize", 0), area = onnx_step_of(deep, 1);
   size_t channels = (size_t)deep->dims[1] / (side * side), width = (size_t)deep->dims[3];
   size_t cell = channels_first ? area : channels * area;
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   onnx_add_axis(&block, deep->dims[0], 0, onnx_step_of(deep, 0));
   onnx_add_axis(&block, (int64_t)channels, 0, channels_first ? side * side * area : area);

@@ -28,7 +28,7 @@ static void fill_layers(const onnx_move *move, const onnx_array *y, const pad_in
                         int64_t source) {
   size_t layer = onnx_step_of(y, axis), bytes = layer * move->size;
   char *base = move->to;
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   for (int32_t i = 0; i < axis; i++) {
     size_t step = onnx_step_of(y, i);
@@ -47,7 +47,7 @@ static void pad_input(onnx_call *call, const onnx_move *move, const pad_plan *pl
   const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
   size_t to = 0, from = 0;
   pad_interior inside = {{0}, {0}};
-  onnx_block block;
+  onnx_strided_block block;
   block.rank = 0;
   for (int32_t i = 0; i < y->rank; i++) {
     int64_t before = plan->begin[i] < 0 ? plan->begin[i] : 0;
