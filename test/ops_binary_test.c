@@ -98,3 +98,12 @@ TEST(legacy_broadcast_starts_at_its_axis) {
   CHECK_HAS(combined(ctx, "float[2,2]{1}; opset 6", "float[2]{1,2}", "Add(a,b) broadcast=1 axis=2"),
             "from axis 2");
 }
+
+TEST(sums_clamp_only_their_results) {
+  CHECK_TEXT(
+      computed(ctx,
+               "const a float[2]{-3,-9}; const b float[]{2}; out y; t = Sum(a,b,b); y = Relu(t)"),
+      "float[2]{1,0}");
+  CHECK_TEXT(computed(ctx, "const a float[2]{3,-9}; out y; t = Sum(a); y = Relu(t)"),
+             "float[2]{3,0}");
+}

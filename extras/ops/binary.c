@@ -404,7 +404,13 @@ static void variadic_kernel(onnx_call *call) {
   if (count == 1) onnx_store_elements(&y, 0, job.a->type, job.a->data, onnx_elements(&y));
   for (size_t i = 1; i < count; i++, job.a = &y) {
     job.b = onnx_in(call, i);
+    if (i + 1 == count) onnx_fused_clamp(call, &job.low, &job.high);
     combine_tensors(call, &job);
+  }
+  if (count == 1 && kind == PAIR_SUM && y.type == ONNX_FLOAT) {
+    float *sum = (float *)y.data;
+    onnx_fused_clamp(call, &job.low, &job.high);
+    for (size_t i = onnx_elements(&y); i--;) sum[i] = onnx_clamped(sum[i], job.low, job.high);
   }
   for (size_t i = 0, end = kind == PAIR_MEAN ? onnx_elements(&y) : 0; i < end; i++) {
     if (y.type == ONNX_FLOAT)
@@ -467,6 +473,6 @@ OPERATOR(Or, binary_rule, binary_kernel, 2, ONNX_IN_PLACE, PAIR_OR)
 OPERATOR(Pow, binary_rule, library_pair_kernel, 2, ONNX_IN_PLACE, PAIR_POW)
 OPERATOR(PRelu, binary_rule, binary_kernel, 2, ONNX_IN_PLACE, PAIR_PRELU)
 OPERATOR(Sub, binary_rule, binary_kernel, 2, ONNX_IN_PLACE, PAIR_SUB)
-OPERATOR(Sum, binary_rule, variadic_kernel, 1, 0, PAIR_SUM)
+OPERATOR(Sum, binary_rule, variadic_kernel, 1, ONNX_CLAMPS, PAIR_SUM)
 OPERATOR(Where, where_rule, where_kernel, 3, ONNX_IN_PLACE, 0)
 OPERATOR(Xor, binary_rule, binary_kernel, 2, ONNX_IN_PLACE, PAIR_XOR)

@@ -1,6 +1,9 @@
 """Elementwise operators, Cast and quantization on random shapes and types, against onnxruntime."""
 
+from pathlib import Path
+
 import numpy as np
+from common import onnxc
 from differential import Constant, compare, compare_model, seeded, summary  # noqa: F401
 from onnx import TensorProto, helper, numpy_helper
 
@@ -8,7 +11,12 @@ REALS = [np.float32, np.float32, np.float64, np.float16]
 UNSIGNED = [np.uint8, np.uint32, np.uint64]
 INTEGERS = [np.int8, np.int32, np.int64, *UNSIGNED]
 HALF = (4e-3, 2e-3, 2e-3)
-UNARY = ["Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Floor", "HardSwish", "IsNaN", "Log", "Mish", "Neg", "Reciprocal", "Relu", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Softplus", "Softsign", "Sqrt", "Tan", "Tanh"]
+UNARY = ["Abs", "Ceil", "Erf", "Exp", "Floor", "HardSwish", "IsNaN", "Log", "Mish", "Neg", "Relu"]
+UNARY += ["Reciprocal", "Round", "Sigmoid", "Sign", "Softplus", "Softsign", "Sqrt"]
+UNARY += ["Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh"]
+UNARY += ["Cos", "Cosh", "Sin", "Sinh", "Tan", "Tanh"]
+SIZE_OPERATORS = ["Add", "Sub", "Mul", "Min", "Max", "Div", "Mod", "Neg", "Abs"]
+SIZE_OPERATORS += ["Equal", "Less", "GreaterOrEqual"]
 PARAMETERS = {
     "Celu": ["alpha"],
     "Elu": ["alpha"],
@@ -147,7 +155,7 @@ def dynamic_quantization(rng):
 
 
 def size_arithmetic(rng):
-    """A random formula in an input's sizes becomes a shape, so what inference says of it is tried."""
+    """A random formula in an input's sizes becomes a shape, which tries what inference says."""
     numbers = {"low": -3, "one": 1, "two": 2, "five": 5}
     weights = [numpy_helper.from_array(np.array([v], np.int64), k) for k, v in numbers.items()]
     nodes = [
@@ -157,7 +165,7 @@ def size_arithmetic(rng):
     names = [*numbers, "n", "m"]
     for name in "abcd":
         a, b = pick(rng, names[-2:]), pick(rng, names)
-        op_type = pick(rng, ["Add", "Sub", "Mul", "Min", "Max", "Div", "Mod", "Neg", "Abs", "Equal", "Less", "GreaterOrEqual"])
+        op_type = pick(rng, SIZE_OPERATORS)
         if op_type in ("Equal", "Less", "GreaterOrEqual"):
             nodes.append(helper.make_node(op_type, [a, b], [name + "_holds"]))
             op_type, inputs = "Where", [name + "_holds", "two", a]
@@ -185,7 +193,46 @@ def size_arithmetic(rng):
     )
 
 
+def large_chain(rng):
+    """Large enough to be split among threads; its steps work in place, and Relu merges."""
+    shape = [3, int(rng.integers(150, 200)), int(rng.integers(150, 200))]
+    steps = [
+        ("Abs", []),
+        ("Sub", ["b"]),
+        ("Add", ["x"]),
+        ("Relu", []),
+        ("Gelu", []),
+        ("Mul", ["b"]),
+        ("Sum", ["b", "x"]),
+        ("Relu", []),
+        ("Max", ["x"]),
+    ]
+    steps += [("QuantizeLinear", ["scale"]), ("DequantizeLinear", ["scale"])]
+    names = ["x", *[f"t{i}" for i in range(len(steps))]]
+    nodes = [
+        helper.make_node(op_type, [names[i], *others], [names[i + 1]])
+        for i, (op_type, others) in enumerate(steps)
+    ]
+    weights = [
+        numpy_helper.from_array(values(rng, part_of(rng, shape), np.float32), "b"),
+        numpy_helper.from_array(np.full(shape[1], 0.125, np.float32), "scale"),
+    ]
+    x, y = (helper.make_tensor_value_info(n, TensorProto.FLOAT, shape) for n in ("x", names[-1]))
+    model = helper.make_model(
+        helper.make_graph(nodes, "g", [x], [y], weights),
+        opset_imports=[helper.make_opsetid("", 20)],
+        ir_version=10,
+    )
+    feeds = {"x": values(rng, shape, np.float32)}
+    assert compare_model(model, feeds, within=(0, 0.126, 0))  # a tie may round a step away
+    alone = Path("output_0.pb").read_bytes()
+    onnxc(
+        "run", "model.onnx", "--data", ".", "--output-dir", ".", "--format", "pb", "--threads", "3"
+    )
+    assert Path("output_0.pb").read_bytes() == alone, "threads change the result"
+
+
 def checks(_cases):
     common = [unary, arithmetic, logic, size_arithmetic]
     others = [activation, clip, variadic, cast, quantization, dynamic_quantization]
-    return seeded(common, rounds=50) + seeded(others, rounds=25)
+    return seeded(common, rounds=50) + seeded(others, rounds=25) + seeded([large_chain], rounds=6)
