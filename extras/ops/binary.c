@@ -260,7 +260,7 @@ typedef struct {
   else                                                                                             \
     EACH_ELEMENT(float, y, count, value(a[i], b[i]));                                              \
   return 1
-#define FLOAT_SUM(a, b) onnx_clamped(a + b, low, high)
+#define FLOAT_SUM(a, b) onnx_bounded(a + b, low, high)
 #define FLOAT_DIFFERENCE(a, b) (a - b)
 #define FLOAT_PRODUCT(a, b) (a * b)
 #define FLOAT_QUOTIENT(a, b) (a / b)
@@ -410,7 +410,7 @@ static void variadic_kernel(onnx_call *call) {
   if (count == 1 && kind == PAIR_SUM && y.type == ONNX_FLOAT) {
     float *sum = (float *)y.data;
     onnx_fused_clamp(call, &job.low, &job.high);
-    for (size_t i = onnx_elements(&y); i--;) sum[i] = onnx_clamped(sum[i], job.low, job.high);
+    for (size_t i = onnx_elements(&y); i--;) sum[i] = onnx_bounded(sum[i], job.low, job.high);
   }
   for (size_t i = 0, end = kind == PAIR_MEAN ? onnx_elements(&y) : 0; i < end; i++) {
     if (y.type == ONNX_FLOAT)

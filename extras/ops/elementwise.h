@@ -30,7 +30,7 @@ typedef union {
   EACH_OF_LANES(16 / sizeof(type), type, to, count, value)
 
 /* NaN stays, and `high` wins where the bounds cross. */
-static inline float onnx_clamped(float x, float low, float high) {
+static inline float onnx_bounded(float x, float low, float high) {
   x = x < low ? low : x;
   return x > high ? high : x;
 }

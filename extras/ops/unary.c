@@ -186,12 +186,12 @@ static int plain_floats(const unary_job *job, float *y, const float *x, size_t c
   switch (job->kind) {
   case MAP_ABS: EACH_ELEMENT(float, y, count, fabsf(x[i])); return 1;
   case MAP_CLIP:
-  case MAP_RELU: EACH_ELEMENT(float, y, count, onnx_clamped(x[i], low, high)); return 1;
+  case MAP_RELU: EACH_ELEMENT(float, y, count, onnx_bounded(x[i], low, high)); return 1;
   case MAP_HARD_SIGMOID:
-    EACH_ELEMENT(float, y, count, onnx_clamped(alpha * x[i] + beta, low, high));
+    EACH_ELEMENT(float, y, count, onnx_bounded(alpha * x[i] + beta, low, high));
     return 1;
   case MAP_HARD_SWISH:
-    EACH_ELEMENT(float, y, count, x[i] * onnx_clamped(alpha * x[i] + beta, low, high));
+    EACH_ELEMENT(float, y, count, x[i] * onnx_bounded(alpha * x[i] + beta, low, high));
     return 1;
   case MAP_LEAKY_RELU: EACH_ELEMENT(float, y, count, onnx_leaky(x[i], alpha)); return 1;
   case MAP_NEG: EACH_ELEMENT(float, y, count, -x[i]); return 1;
