@@ -35,8 +35,14 @@ static void tasks_backwards(void *pool, size_t count, void (*task)(void *, size_
 
 static onnx_call call_with(onnx_context *ctx, block_list *list, int tuned) {
   static const onnx_driver driver = {.memory = listed_memory};
-  return (onnx_call){.ctx = ctx, .driver = &driver, .host = list, .mode = CALL_RUNS, .opset = 21, .tuned = tuned,
-                     .threads = tuned ? 1 + random_below(3) : 1, .parallel_for = tasks_backwards};
+  return (onnx_call){.ctx = ctx,
+                     .driver = &driver,
+                     .host = list,
+                     .mode = CALL_RUNS,
+                     .opset = 21,
+                     .tuned = tuned,
+                     .threads = tuned ? 1 + random_below(3) : 1,
+                     .parallel_for = tasks_backwards};
 }
 
 static float *random_floats(block_list *list, size_t count) {
@@ -50,17 +56,22 @@ static onnx_array random_array(block_list *list, int32_t type, const int64_t *di
   for (size_t i = 0; i < rank; i++) array.dims[i] = dims[i];
   size_t count = onnx_elements(&array);
   array.data = type == ONNX_FLOAT ? random_floats(list, count) : new_block(list, count, 0);
-  for (size_t i = 0; type != ONNX_FLOAT && i < count; i++) ((uint8_t *)array.data)[i] = (uint8_t)random_below(256);
+  for (size_t i = 0; type != ONNX_FLOAT && i < count; i++)
+    ((uint8_t *)array.data)[i] = (uint8_t)random_below(256);
   return array;
 }
 
 /* Mostly small, at times past a block, and rarely 0. */
 static int64_t random_size(uint32_t large) {
-  return !random_below(40) ? 0 : 1 + random_below(!random_below(5) ? large : random_below(2) ? 40 : 9);
+  return !random_below(40) ? 0
+                           : 1 + random_below(!random_below(5)  ? large
+                                              : random_below(2) ? 40
+                                                                : 9);
 }
 
 /* Runs the node portably, then tuned, and tuned again with what that kept. Frees the list. */
-static void compare_paths(onnx_context *ctx, block_list *list, const onnx_operator *op, const onnx_node *node, const onnx_array *arrays) {
+static void compare_paths(onnx_context *ctx, block_list *list, const onnx_operator *op,
+                          const onnx_node *node, const onnx_array *arrays) {
   static const float clamp[] = {-7, 20};
   const onnx_array *inputs[] = {arrays, arrays + 1, arrays + 2};
   onnx_array results[3];
@@ -84,8 +95,9 @@ static void compare_paths(onnx_context *ctx, block_list *list, const onnx_operat
     if (!run) CHECK(list->workspace <= 4096);
     size_t wrong = 0;
     for (size_t i = 0; i < onnx_elements(output); i++)
-      wrong += output->type == ONNX_FLOAT ? ((float *)output->data)[i] != ((float *)results->data)[i]
-                                          : ((int32_t *)output->data)[i] != ((int32_t *)results->data)[i];
+      wrong += output->type == ONNX_FLOAT
+                   ? ((float *)output->data)[i] != ((float *)results->data)[i]
+                   : ((int32_t *)output->data)[i] != ((int32_t *)results->data)[i];
     CHECK_INT(wrong, 0);
   }
   free_blocks(list);
@@ -110,7 +122,8 @@ TEST(dense_multiply_follows_its_definition_for_any_steps) {
       ptrdiff_t i = (ptrdiff_t)(at / c_step), j = (ptrdiff_t)(at % c_step);
       float sum = 0;
       for (ptrdiff_t p = 0; j < (ptrdiff_t)n && p < (ptrdiff_t)k; p++)
-        sum += a.data[i * a.row_step + p * a.column_step] * b.data[p * b.row_step + j * b.column_step];
+        sum +=
+            a.data[i * a.row_step + p * a.column_step] * b.data[p * b.row_step + j * b.column_step];
       wrong += c[at] != (j < (ptrdiff_t)n ? alpha * sum + beta * before[at] : before[at]);
     }
     CHECK_INT(wrong, 0);
@@ -140,7 +153,8 @@ TEST(dense_tuned_gemm_equals_portable) {
 TEST(dense_tuned_matmul_equals_portable) {
   for (int round = 0; round < 200; round++) {
     block_list list = {0};
-    int64_t m = random_size(150), n = random_size(300), k = random_size(600), stack = 1 + random_below(3);
+    int64_t m = random_size(150), n = random_size(300), k = random_size(600),
+            stack = 1 + random_below(3);
     int32_t type = round % 5 ? ONNX_FLOAT : ONNX_INT8;
     onnx_array arrays[3];
     arrays[0] = random_array(&list, type, ONNX_INTS(round & 1 ? stack : 1, m, k));
@@ -167,7 +181,10 @@ TEST(dense_tuned_convolutions_equal_portable) {
       pads[i] = pointwise ? 0 : random_below(transposed ? 2 : 4);
       pads[rank + i] = pointwise || transposed ? 0 : random_below(4);
       x[i + 2] = (w[i + 2] - 1) * dilations[i] + 1 - pads[i] - pads[rank + i];
-      x[i + 2] = (x[i + 2] < 1 ? 1 : x[i + 2]) + random_below(i + 1 < rank ? 9 : random_below(2) ? 40 : 8);
+      x[i + 2] =
+          (x[i + 2] < 1 ? 1 : x[i + 2]) + random_below(i + 1 < rank      ? (round % 8 == 1 ? 40 : 9)
+                                                       : random_below(2) ? 40
+                                                                         : 8);
     }
     onnx_node *node = onnx_make_node(ctx, "Conv", ONNX_NAMES("x", "w", "b"), ONNX_NAMES("y"));
     node->input.count -= random_below(2);

@@ -141,6 +141,7 @@ static inline size_t onnx_zero_input(int scaled, int which) {
 typedef struct {
   size_t input, output, kernel, stride, dilation, begin;
   size_t phases, size; /* `size` is that of one phase */
+  size_t first;        /* the first output that is served */
 } onnx_staged_axis;
 
 typedef struct {
@@ -153,11 +154,11 @@ typedef struct {
   uint32_t from, to;
 } onnx_spot;
 
-/* One output channel, as a weighted sum of what its taps see. */
+/* A band of rows of a group's output channels, each a weighted sum of what the taps see. */
 typedef struct {
   const uint32_t *offsets; /* of the taps */
-  const onnx_spot *spots;  /* in order; the last repeats up to a multiple of ONNX_LANES */
-  size_t taps, spot_count, outputs;
+  const onnx_spot *spots;  /* in order */
+  size_t taps, spot_count, band_size, channels, channel_step;
   float low, high;
 } onnx_filter;
 
@@ -184,12 +185,14 @@ typedef struct onnx_simd {
   void (*dots)(const float *x, const float *rows, ptrdiff_t step, size_t count, size_t depth,
                float *sums);
   void (*pack)(onnx_matrix b, size_t rows, size_t columns, float *panels);
-  /* Fills staged channels that were all zero, or were staged before. */
+  /* Writes what lies in the image. The padding must be zero already, and stays so. */
   void (*stage)(const onnx_staging *staging, const float *x, size_t channels, float *staged);
   void (*pack_staged)(const onnx_staging *staging, const float *staged, const uint32_t *offsets,
                       size_t rows, size_t column, size_t columns, float *panels);
-  void (*filter)(const onnx_filter *filter, const float *staged, const float *weights, float bias,
-                 float *y);
+  void (*filter)(const onnx_filter *filter, const float *staged, const float *weights,
+                 const float *bias, float *y);
+  void (*widen)(float *to, const uint16_t *halves, size_t count);
+  void (*narrow)(uint16_t *halves, const float *from, size_t count);
 } onnx_simd;
 
 /* Null if the session or the processor has no use for them. Where that is known at compile time,

@@ -4,7 +4,7 @@
 #ifdef ONNX_DENSE_AVX2
 #include <immintrin.h>
 
-#define LANES_ROUTINE static __attribute__((target("avx2,fma")))
+#define LANES_ROUTINE static __attribute__((target("avx2,fma,f16c")))
 #define LANES_INLINE LANES_ROUTINE inline __attribute__((always_inline))
 
 typedef __m256 lane_vector;
@@ -17,10 +17,16 @@ LANES_INLINE __m256i lanes_below(size_t count) {
 LANES_INLINE lane_vector lanes_all(float value) { return _mm256_set1_ps(value); }
 LANES_INLINE lane_vector lanes_load(const float *from) { return _mm256_loadu_ps(from); }
 LANES_INLINE void lanes_store(float *to, lane_vector value) { _mm256_storeu_ps(to, value); }
-LANES_INLINE lane_vector lanes_fma(lane_vector a, lane_vector b, lane_vector c) { return _mm256_fmadd_ps(a, b, c); }
+LANES_INLINE lane_vector lanes_fma(lane_vector a, lane_vector b, lane_vector c) {
+  return _mm256_fmadd_ps(a, b, c);
+}
 /* NaN in `value` passes through. */
-LANES_INLINE lane_vector lanes_min(lane_vector bound, lane_vector value) { return _mm256_min_ps(bound, value); }
-LANES_INLINE lane_vector lanes_max(lane_vector bound, lane_vector value) { return _mm256_max_ps(bound, value); }
+LANES_INLINE lane_vector lanes_min(lane_vector bound, lane_vector value) {
+  return _mm256_min_ps(bound, value);
+}
+LANES_INLINE lane_vector lanes_max(lane_vector bound, lane_vector value) {
+  return _mm256_max_ps(bound, value);
+}
 
 /* These two touch only `count` floats. The other lanes load as zeros. */
 LANES_INLINE lane_vector lanes_load_first(const float *from, size_t count) {
@@ -28,6 +34,13 @@ LANES_INLINE lane_vector lanes_load_first(const float *from, size_t count) {
 }
 LANES_INLINE void lanes_store_first(float *to, lane_vector value, size_t count) {
   _mm256_maskstore_ps(to, lanes_below(count), value);
+}
+
+LANES_INLINE lane_vector lanes_load_halves(const uint16_t *from) {
+  return _mm256_cvtph_ps(_mm_loadu_si128((const __m128i *)(const void *)from));
+}
+LANES_INLINE void lanes_store_halves(uint16_t *to, lane_vector value) {
+  _mm_storeu_si128((__m128i *)(void *)to, _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT));
 }
 
 /* The first `count` lanes of `a`, and the rest of `b`. */
@@ -69,6 +82,7 @@ LANES_INLINE void lanes_transpose(lane_vector *rows) {
 
 #include "simd_dense.h"
 
+/* Every processor that has these two also has F16C, which not all compilers can ask about. */
 const onnx_simd *onnx_simd_of(const onnx_call *call) {
   return onnx_is_tuned(call) && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")
              ? &lanes_routines

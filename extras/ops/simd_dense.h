@@ -1,6 +1,6 @@
 /* The inner loops of products and convolutions, over vectors of ONNX_LANES floats. The file of an
- * instruction set defines LANES_ROUTINE, LANES_INLINE, the type `lane_vector` and its operations, and
- * then includes this one. Inlined with constant sizes, arrays of vectors become registers. */
+ * instruction set defines LANES_ROUTINE, LANES_INLINE, the type `lane_vector` and its operations,
+ * and then includes this one. Inlined with constant sizes, arrays of vectors become registers. */
 
 #define LANES_UNROLL _Pragma("GCC unroll 8")
 
@@ -182,8 +182,9 @@ typedef struct {
 } phase_part;
 
 static phase_part part_of_phase(const onnx_staged_axis *axis, size_t phase) {
-  phase_part part = {phase < axis->begin ? onnx_parts(axis->begin - phase, axis->stride) : 0, 0, 0};
-  part.at = part.first * axis->stride + phase - axis->begin;
+  size_t start = phase + axis->first * axis->stride;
+  phase_part part = {start < axis->begin ? onnx_parts(axis->begin - start, axis->stride) : 0, 0, 0};
+  part.at = part.first * axis->stride + start - axis->begin;
   if (part.first < axis->size && part.at < axis->input)
     part.count =
         onnx_least(axis->size - part.first, onnx_parts(axis->input - part.at, axis->stride));
@@ -264,38 +265,83 @@ LANES_ROUTINE void lanes_pack_staged(const onnx_staging *s, const float *staged,
   }
 }
 
-/* A vector that passes the end of a row spills into the next, which is written after it. */
-LANES_ROUTINE void lanes_filter(const onnx_filter *f, const float *staged, const float *weights,
-                                float bias, float *y) {
+/* `rows` output channels, `vectors` spots at a time. A vector that passes the end of a row spills
+ * into the next, which is written after it. */
+LANES_INLINE void filter_rows(const onnx_filter *f, int rows, int vectors, const float *staged,
+                              const float *weights, const float *bias, float *y) {
   const uint32_t *offsets = f->offsets;
-  size_t taps = f->taps, outputs = f->outputs;
-  lane_vector low = lanes_all(f->low), high = lanes_all(f->high);
+  size_t taps = f->taps, size = f->band_size, step = f->channel_step;
   for (const onnx_spot *spots = f->spots, *end = spots + f->spot_count; spots < end;
-       spots += ONNX_LANES) {
-    lane_vector sums[ONNX_LANES];
+       spots += onnx_least((size_t)vectors, (size_t)(end - spots))) {
+    lane_vector sums[TILE_VECTORS], seen[ONNX_LANES];
     size_t from[ONNX_LANES];
     LANES_UNROLL
-    for (int i = 0; i < ONNX_LANES; i++) {
-      sums[i] = lanes_all(bias);
-      from[i] = spots[i].from;
+    for (int j = 0; j < vectors; j++) {
+      from[j] = spots[j < end - spots ? j : 0].from;
+      LANES_UNROLL
+      for (int i = 0; i < rows; i++) sums[i * vectors + j] = lanes_all(bias ? bias[i] : 0);
     }
     for (size_t tap = 0; tap < taps; tap++) {
-      lane_vector weight = lanes_all(weights[tap]);
-      const float *seen = staged + offsets[tap];
+      const float *image = staged + offsets[tap];
       LANES_UNROLL
-      for (int i = 0; i < ONNX_LANES; i++)
-        sums[i] = lanes_fma(weight, lanes_load(seen + from[i]), sums[i]);
+      for (int i = 0; i < rows; i++) {
+        lane_vector weight = lanes_all(weights[(size_t)i * taps + tap]);
+        LANES_UNROLL
+        for (int j = 0; j < vectors; j++) {
+          if (!i) seen[j] = lanes_load(image + from[j]);
+          sums[i * vectors + j] = lanes_fma(weight, seen[j], sums[i * vectors + j]);
+        }
+      }
     }
     LANES_UNROLL
-    for (int i = 0; i < ONNX_LANES; i++) {
-      size_t to = spots[i].to;
-      if (to + ONNX_LANES <= outputs)
-        lanes_store(y + to, lanes_clamp(sums[i], low, high));
-      else
-        lanes_store_first(y + to, lanes_clamp(sums[i], low, high), outputs - to);
+    for (int j = 0; j < vectors; j++) {
+      if (j >= end - spots) break;
+      size_t to = spots[j].to;
+      LANES_UNROLL
+      for (int i = 0; i < rows; i++) {
+        lane_vector value =
+            lanes_clamp(sums[i * vectors + j], lanes_all(f->low), lanes_all(f->high));
+        if (to + ONNX_LANES <= size)
+          lanes_store(y + (size_t)i * step + to, value);
+        else
+          lanes_store_first(y + (size_t)i * step + to, value, size - to);
+      }
     }
   }
 }
 
+LANES_ROUTINE void lanes_filter(const onnx_filter *f, const float *staged, const float *weights,
+                                const float *bias, float *y) {
+  for (size_t left = f->channels, rows; left; left -= rows) {
+    rows = left >= 4 ? 4 : onnx_least(2, left);
+    if (rows == 4)
+      filter_rows(f, 4, 3, staged, weights, bias, y);
+    else if (rows == 2)
+      filter_rows(f, 2, 4, staged, weights, bias, y);
+    else
+      filter_rows(f, 1, 7, staged, weights, bias, y); /* sides are often multiples of 7 */
+    weights += rows * f->taps;
+    y += rows * f->channel_step;
+    if (bias) bias += rows;
+  }
+}
+
+/* ---- Half precision ---- */
+
+LANES_ROUTINE void lanes_widen(float *to, const uint16_t *halves, size_t count) {
+  size_t i = 0;
+  for (; i + ONNX_LANES <= count; i += ONNX_LANES)
+    lanes_store(to + i, lanes_load_halves(halves + i));
+  if (i < count) onnx_convert(ONNX_FLOAT, to + i, ONNX_FLOAT16, halves + i, count - i);
+}
+
+LANES_ROUTINE void lanes_narrow(uint16_t *halves, const float *from, size_t count) {
+  size_t i = 0;
+  for (; i + ONNX_LANES <= count; i += ONNX_LANES)
+    lanes_store_halves(halves + i, lanes_load(from + i));
+  if (i < count) onnx_convert(ONNX_FLOAT16, halves + i, ONNX_FLOAT, from + i, count - i);
+}
+
 static const onnx_simd lanes_routines = {lanes_strip, lanes_dots,        lanes_pack,
-                                         lanes_stage, lanes_pack_staged, lanes_filter};
+                                         lanes_stage, lanes_pack_staged, lanes_filter,
+                                         lanes_widen, lanes_narrow};

@@ -56,6 +56,15 @@ LANES_INLINE void lanes_store_first(float *to, lane_vector value, size_t count) 
   memcpy(to, all, count * sizeof *to);
 }
 
+LANES_INLINE lane_vector lanes_load_halves(const uint16_t *from) {
+  float16x8_t halves = vreinterpretq_f16_u16(vld1q_u16(from));
+  return lanes_of(vcvt_f32_f16(vget_low_f16(halves)), vcvt_high_f32_f16(halves));
+}
+
+LANES_INLINE void lanes_store_halves(uint16_t *to, lane_vector value) {
+  vst1q_u16(to, vreinterpretq_u16_f16(vcvt_high_f16_f32(vcvt_f16_f32(value.low), value.high)));
+}
+
 LANES_INLINE lane_vector lanes_splice(lane_vector a, size_t count, lane_vector b) {
   static const uint32_t places[ONNX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7};
   uint32x4_t limit = vdupq_n_u32((uint32_t)count);
@@ -66,7 +75,9 @@ LANES_INLINE lane_vector lanes_splice(lane_vector a, size_t count, lane_vector b
 LANES_INLINE lane_vector lanes_evens(lane_vector a, lane_vector b) {
   return lanes_of(vuzp1q_f32(a.low, a.high), vuzp1q_f32(b.low, b.high));
 }
-LANES_INLINE float lanes_sum(lane_vector value) { return vaddvq_f32(vaddq_f32(value.low, value.high)); }
+LANES_INLINE float lanes_sum(lane_vector value) {
+  return vaddvq_f32(vaddq_f32(value.low, value.high));
+}
 
 /* Three perfect shuffles of the 64 floats exchange the bits of their rows and their columns. */
 LANES_INLINE void lanes_transpose(lane_vector *rows) {

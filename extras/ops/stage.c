@@ -1,10 +1,11 @@
-/* Fast convolutions in one and two dimensions, over staged images (see dense.h). Groups with few
- * output channels, as in a depthwise convolution, are filtered directly. Others are products whose
- * panels are packed straight from the staged image. */
+/* Fast convolutions in one and two dimensions, over staged images (see dense.h). Most are filtered
+ * directly, a band of rows at a time. Those with many weights or narrow rows are products, whose
+ * panels are packed from the staged image. */
 #include "dense.h"
 
 enum {
-  DIRECT_OUTPUTS = 4,          /* the most channels in a group for which packing does not pay */
+  DIRECT_WEIGHTS = 48 * 1024, /* floats in a group: they share the second cache with a band */
+  STAGED_BAND = 40 * 1024,
   STAGED_AT_ONCE = 4096,       /* floats: they stay in the first cache */
   STAGE_SLACK = 2 * ONNX_PANEL /* whole vectors are read from around a staged image */
 };
@@ -16,12 +17,13 @@ typedef struct {
   onnx_filter filter;
   const float *x;
   float *staged;
-  size_t tasks, batch, room; /* channels or groups staged at once; floats for each task */
+  size_t tasks, room; /* floats for each task */
+  size_t batch, band; /* channels or groups, and rows of the output, staged at once */
 } staged_convolution;
 
 /* Returns the staged size, or 0 where strides, dilations or pads would make it mostly waste. */
 static size_t stage_axis(onnx_staged_axis *axis, const onnx_window *w, int32_t i) {
-  static const onnx_staged_axis flat = {1, 1, 1, 1, 1, 0, 1, 1};
+  static const onnx_staged_axis flat = {1, 1, 1, 1, 1, 0, 1, 1, 0};
   *axis = flat;
   if (i < 0) return 1;
   int64_t reach = (w->kernel[i] - 1) * w->dilation[i], stride = w->stride[i];
@@ -40,9 +42,14 @@ static size_t stage_axis(onnx_staged_axis *axis, const onnx_window *w, int32_t i
   return axis->phases * axis->size;
 }
 
-/* Where each tap of each of a group's channels is, for the first position. */
-static void list_offsets(const staged_convolution *s, uint32_t *offsets) {
+/* Sets a channel's size, and lists where each tap of a group is, for the first position. */
+static void lay_out_taps(onnx_call *call, staged_convolution *s) {
   const onnx_staged_axis *y = &s->staging.y, *x = &s->staging.x;
+  /* Staging writes whole vectors. */
+  s->staging.channel_size = y->phases * y->size * x->phases * x->size + ONNX_LANES;
+  uint32_t *offsets = (uint32_t *)onnx_workspace(call, s->filter.taps, sizeof *offsets);
+  s->filter.offsets = offsets;
+  if (!onnx_ready(call)) return;
   size_t count = 0;
   for (size_t down = 0; down < y->kernel * y->dilation; down += y->dilation)
     for (size_t across = 0; across < x->kernel * x->dilation; across += x->dilation) {
@@ -56,34 +63,43 @@ static void list_offsets(const staged_convolution *s, uint32_t *offsets) {
 
 /* ---- Directly ---- */
 
-static void list_spots(const onnx_staging *staging, onnx_spot *spots, size_t count) {
-  size_t i = 0;
-  for (size_t row = 0; row < staging->y.output; row++)
-    for (size_t column = 0; column < staging->x.output; column += ONNX_LANES, i++) {
-      spots[i].from = (uint32_t)(row * staging->x.size + column);
-      spots[i].to = (uint32_t)(row * staging->x.output + column);
-    }
-  for (; i < count; i++) spots[i] = spots[i - 1];
+/* Filtering wastes the lanes past the end of a row. Packing wastes none, but takes as long as
+ * about six output channels do. */
+static int suits_filter(const staged_convolution *s) {
+  const onnx_convolution *c = s->convolution;
+  size_t width = s->staging.x.output, waste = (0 - width) % ONNX_LANES;
+  if (c->outputs <= 2) return 1;
+  return c->outputs * s->filter.taps <= DIRECT_WEIGHTS && c->outputs * waste <= 6 * width &&
+         c->images * c->groups * s->staging.y.output >= s->tasks;
 }
 
+/* The work is every group of every image, for one band after another. */
 static void filter_task(void *user, size_t task) {
   const staged_convolution *s = (const staged_convolution *)user;
   const onnx_convolution *c = s->convolution;
-  size_t all = c->images * c->groups, end = all * (task + 1) / s->tasks,
-         first = all * task / s->tasks;
-  size_t channel = first % c->groups * c->outputs;
-  float *staged = s->staged + task * s->room,
-        *y = (float *)c->y + first * c->outputs * c->output_size;
-  memset(staged, 0, s->room * sizeof *staged);
-  for (; first < end; first += s->batch) {
-    size_t groups = onnx_least(s->batch, end - first);
-    s->simd->stage(&s->staging, s->x + first * c->inputs * c->input_size, groups * c->inputs,
-                   staged);
-    for (size_t group = 0; group < groups; group++) {
-      for (size_t i = 0; i < c->outputs; i++, channel++, y += c->output_size)
-        s->simd->filter(&s->filter, staged + group * c->inputs * s->staging.channel_size,
-                        (const float *)c->w + channel * s->filter.taps,
-                        c->bias ? ((const float *)c->bias)[channel] : 0, y);
+  onnx_staging staging = s->staging;
+  onnx_staged_axis *down = &staging.y;
+  onnx_filter filter = s->filter;
+  size_t groups = c->images * c->groups, all = groups * onnx_parts(down->output, s->band);
+  size_t first = all * task / s->tasks, end = all * (task + 1) / s->tasks;
+  float *staged = s->staged + task * s->room;
+  for (size_t at = first, count; at < end; at += count) {
+    size_t group = at % groups, channel = group % c->groups * c->outputs;
+    count = onnx_least(onnx_least(s->batch, groups - group), end - at);
+    down->first = at / groups * s->band;
+    int passes_image = (down->first + down->size) * down->stride > down->begin + down->input;
+    if (at == first || (!group && passes_image)) memset(staged, 0, s->room * sizeof *staged);
+    s->simd->stage(&staging, s->x + group * c->inputs * c->input_size, count * c->inputs, staged);
+    size_t rows = onnx_least(s->band, down->output - down->first);
+    filter.spot_count = rows * onnx_parts(staging.x.output, ONNX_LANES);
+    filter.band_size = rows * staging.x.output;
+    float *y = (float *)c->y + group * c->outputs * c->output_size + down->first * staging.x.output;
+    for (size_t i = 0; i < count; i++) {
+      s->simd->filter(&filter, staged + i * c->inputs * staging.channel_size,
+                      (const float *)c->w + channel * filter.taps,
+                      c->bias ? (const float *)c->bias + channel : NULL,
+                      y + i * c->outputs * c->output_size);
+      channel += c->outputs;
       if (channel == c->groups * c->outputs) channel = 0;
     }
   }
@@ -91,21 +107,29 @@ static void filter_task(void *user, size_t task) {
 
 static void convolve_directly(onnx_call *call, staged_convolution *s) {
   const onnx_convolution *c = s->convolution;
-  size_t groups = c->images * c->groups, group_size = c->inputs * s->staging.channel_size;
-  size_t count =
-      onnx_parts(s->staging.y.output * onnx_parts(s->staging.x.output, ONNX_LANES), ONNX_LANES) *
-      ONNX_LANES;
-  onnx_spot *spots = (onnx_spot *)onnx_workspace(call, count, sizeof *spots);
-  s->tasks = onnx_least(
-      groups, onnx_tasks_for(call, groups * c->outputs * c->output_size, 4 * s->filter.taps));
+  onnx_staged_axis *y = &s->staging.y, *x = &s->staging.x;
+  size_t groups = c->images * c->groups, overlap = y->size - y->output;
+  size_t fit = STAGED_BAND / (c->inputs * y->phases * x->phases * x->size);
+  size_t bands = onnx_parts(y->output, fit > 4 * overlap + 1 ? fit - overlap : 3 * overlap + 1);
+  if (groups < 8 * s->tasks) bands = onnx_parts(bands, s->tasks) * s->tasks;
+  s->band = onnx_parts(y->output, bands);
+  y->size = s->band + overlap;
+  lay_out_taps(call, s);
+  size_t group_size = c->inputs * s->staging.channel_size;
+  onnx_spot *spot =
+      (onnx_spot *)onnx_workspace(call, s->band * onnx_parts(x->output, ONNX_LANES), sizeof *spot);
   s->batch = onnx_least(groups, onnx_parts(STAGED_AT_ONCE, group_size));
   s->room = s->batch * group_size + STAGE_SLACK;
   s->staged = onnx_aligned_floats(call, s->room, s->tasks);
   if (!onnx_ready(call)) return;
-  list_spots(&s->staging, spots, count);
-  s->filter.spots = spots;
-  s->filter.spot_count = count;
-  s->filter.outputs = c->output_size;
+  s->filter.spots = spot;
+  for (size_t row = 0; row < s->band; row++)
+    for (size_t column = 0; column < x->output; column += ONNX_LANES, spot++) {
+      spot->from = (uint32_t)(row * x->size + column);
+      spot->to = (uint32_t)(row * x->output + column);
+    }
+  s->filter.channels = c->outputs;
+  s->filter.channel_step = c->output_size;
   onnx_fused_clamp(call, &s->filter.low, &s->filter.high);
   onnx_parallel(call, s->tasks, filter_task, s);
 }
@@ -135,13 +159,13 @@ static onnx_panels fetch_staged(const onnx_product *p, size_t row, size_t rows, 
 
 static void convolve_by_products(onnx_call *call, staged_convolution *s, onnx_products *products) {
   const onnx_convolution *c = s->convolution;
+  lay_out_taps(call, s);
   size_t channels = c->groups * c->inputs, size = channels * s->staging.channel_size;
   onnx_product *p = &products->model;
   p->fetch = fetch_staged;
   p->source = s;
   products->count = c->groups;
   onnx_plan_products(call, products);
-  s->tasks = products->tasks;
   s->batch = onnx_parts(STAGED_AT_ONCE, s->staging.channel_size);
   s->staged = onnx_aligned_floats(call, size + STAGE_SLACK, 1);
   if (!onnx_ready(call)) return;
@@ -163,14 +187,12 @@ int onnx_convolve_staged(onnx_call *call, const onnx_convolution *c, onnx_produc
   uint64_t size =
       (uint64_t)stage_axis(&s.staging.y, w, w->rank - 2) * stage_axis(&s.staging.x, w, w->rank - 1);
   if (!size || size + ONNX_LANES > INT32_MAX / c->inputs) return 0;
-  s.staging.channel_size = (size_t)size + ONNX_LANES; /* staging writes whole vectors */
   s.convolution = c;
   s.x = (const float *)c->x;
   s.filter.taps = c->inputs * c->taps;
-  uint32_t *offsets = (uint32_t *)onnx_workspace(call, s.filter.taps, sizeof *offsets);
-  if (onnx_ready(call)) list_offsets(&s, offsets);
-  s.filter.offsets = offsets;
-  if (c->outputs <= DIRECT_OUTPUTS)
+  s.tasks =
+      onnx_tasks_for(call, c->images * c->groups * c->outputs * c->output_size, s.filter.taps + 32);
+  if (suits_filter(&s))
     convolve_directly(call, &s);
   else
     convolve_by_products(call, &s, products);

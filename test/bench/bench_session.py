@@ -103,5 +103,6 @@ def main(folders):
     sooner = sum(times[0] < times[2] for times in results)
     worst = max(times[1] / times[3] for times in results)
     print(
-        f"\nThe first result is sooner for {sooner} of {len(results)}; later runs take at most {worst:.2f} times as long."
+        f"\nThe first result is sooner for {sooner} of {len(results)};",
+        f"later runs take at most {worst:.2f} times as long.",
     )

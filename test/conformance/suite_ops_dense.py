@@ -1,4 +1,4 @@
-"""Matrix products and convolutions with seeded shapes, attributes and types, against onnxruntime."""
+"""Products and convolutions with seeded shapes, attributes and types, against onnxruntime."""
 
 import numpy as np
 from differential import Constant, compare, seeded, summary  # noqa: F401
