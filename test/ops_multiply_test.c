@@ -69,15 +69,15 @@ static int64_t random_size(uint32_t large) {
                                                                 : 9);
 }
 
-/* Runs the node portably, then tuned, and tuned again with what that kept. Frees the list. */
+/* Runs the node portably, then tuned, and twice more with what that kept. Frees the list. */
 static void compare_paths(onnx_context *ctx, block_list *list, const onnx_operator *op,
                           const onnx_node *node, const onnx_array *arrays) {
   static const float clamp[] = {-7, 20};
   const onnx_array *inputs[] = {arrays, arrays + 1, arrays + 2};
-  onnx_array results[3];
+  onnx_array results[4];
   void *state = NULL;
   uint32_t clamps = op->flags & ONNX_CLAMPS && random_below(2), constants = random_below(4);
-  for (int run = 0; run < 3; run++) {
+  for (int run = 0; run < 4; run++) {
     onnx_array *output = &results[run];
     onnx_call call = call_with(ctx, list, run > 0);
     call.op = op;

@@ -62,7 +62,8 @@ ONNX_LINKAGE void onnx_start_products(const onnx_call *call, onnx_products *prod
 /* Asks for workspace, so it comes before onnx_ready. Running may then be repeated. */
 ONNX_LINKAGE void onnx_plan_products(onnx_call *call, onnx_products *products);
 ONNX_LINKAGE void onnx_run_products(onnx_call *call, onnx_products *products);
-/* Packs a constant B once for all runs, where that pays. */
+/* Packs a constant B for all later runs, where that pays. It does so in the second, so that a model
+ * that runs once spends no memory on it. */
 ONNX_LINKAGE void onnx_keep_packed(onnx_call *call, onnx_product *product);
 /* The threads that so many multiply-accumulates are worth. */
 ONNX_LINKAGE size_t onnx_tasks_for(const onnx_call *call, size_t outputs, size_t depth);
@@ -197,9 +198,9 @@ typedef struct onnx_simd {
 
 /* Null if the session or the processor has no use for them. Where that is known at compile time,
  * nothing that needs them is linked. */
-#if defined __GNUC__ && defined __x86_64__
+#if defined __GNUC__ && defined __x86_64__ && !defined ONNX_NO_SIMD
 #define ONNX_DENSE_AVX2
-#elif defined __GNUC__ && defined __aarch64__ && defined __ARM_NEON
+#elif defined __GNUC__ && defined __aarch64__ && defined __ARM_NEON && !defined ONNX_NO_SIMD
 #define ONNX_DENSE_NEON
 #endif
 #if defined ONNX_DENSE_AVX2 || defined ONNX_DENSE_NEON

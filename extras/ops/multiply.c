@@ -100,8 +100,10 @@ static void simd_block(const onnx_simd *simd, const onnx_product *block, const o
   int lone = block->n % ONNX_LANES == 1 && block->a.column_step == 1 &&
              block->k >= 2 * ONNX_LANES && block->m >= 4;
   strip.n -= (size_t)lone;
-  ptrdiff_t at = (ptrdiff_t)(strip.n / ONNX_PANEL) * b->panel_step + (ptrdiff_t)(strip.n % ONNX_PANEL);
-  for (size_t i = 0; lone && i < block->k; i++, at += b->first.row_step) last[i] = b->first.data[at];
+  ptrdiff_t at =
+      (ptrdiff_t)(strip.n / ONNX_PANEL) * b->panel_step + (ptrdiff_t)(strip.n % ONNX_PANEL);
+  for (size_t i = 0; lone && i < block->k; i++, at += b->first.row_step)
+    last[i] = b->first.data[at];
   size_t panels = strip.n / ONNX_PANEL, fetched = 0;
   for (size_t row = 0; row < block->m; row += strip.m) {
     size_t left = block->m - row; /* a last strip of one or two rows would be slow */
@@ -229,12 +231,19 @@ void onnx_start_products(const onnx_call *call, onnx_products *products, size_t 
 void onnx_keep_packed(onnx_call *call, onnx_product *p) {
   const onnx_simd *simd = onnx_simd_of(call);
   void **kept = onnx_kept_state(call);
-  if (!simd || !kept || !onnx_ready(call) || !p->k || suits_dots(p) || reads_in_place(p)) return;
-  if (!*kept) {
-    *kept = onnx_kept_memory(call, onnx_parts(p->n, ONNX_PANEL) * p->k, ONNX_PANEL * sizeof(float));
-    if (*kept) simd->pack(p->b, p->k, p->n, (float *)*kept);
+  if (!simd || !kept || !onnx_ready(call) || !p->k || suits_dots(p)) return;
+  if (reads_in_place(p) && (p->m <= 2 || p->k * p->n <= TUNED_ROOM)) return;
+  float **panels = (float **)*kept;
+  if (!panels) {
+    *kept = onnx_kept_memory(call, 1, sizeof *panels);
+    return;
   }
-  p->packed = (const float *)*kept;
+  if (!*panels) {
+    *panels = (float *)onnx_kept_memory(call, onnx_parts(p->n, ONNX_PANEL) * p->k,
+                                        ONNX_PANEL * sizeof(float));
+    if (*panels) simd->pack(p->b, p->k, p->n, *panels);
+  }
+  p->packed = *panels;
 }
 
 void onnx_plan_products(onnx_call *call, onnx_products *products) {
