@@ -4,6 +4,8 @@ B ?= build
 CFLAGS ?= -O2
 WARNINGS = -Wall -Wextra -pedantic -Wshadow
 LDLIBS = -lm
+COMPILE = $(CC) -std=c99 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -MMD
+ABI = 0
 
 CORE = onnx.c wire.c passes.c
 EXTRAS = $(filter-out extras/cli/%,$(wildcard extras/*/*.c))
@@ -14,17 +16,26 @@ INCLUDES = $(addprefix -I,$(sort $(dir $(HEADERS))))
 EXAMPLES = $(patsubst %.c,$(B)/%,$(wildcard examples/*.c))
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
 
-.PHONY: all test demo examples clean
+.PHONY: all shared test demo examples clean
 .SECONDARY:
 all: $(B)/onnxc $(B)/libonnxc.a
 
 $(B)/obj/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) -std=c99 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -MMD -c $< -o $@
+	$(COMPILE) -c $< -o $@
 
 $(B)/libonnxc.a: $(call objects,$(CORE) $(EXTRAS))
 	rm -f $@
 	$(AR) rcs $@ $^
+
+$(B)/obj/pic/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -fPIC -c $< -o $@
+
+$(B)/libonnxc.so: $(call objects,$(addprefix pic/,$(CORE) $(EXTRAS)))
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libonnxc.so.$(ABI) $^ $(LDLIBS) -o $@
+
+shared: $(B)/libonnxc.so
 
 $(B)/onnxc: $(call objects,$(CLI)) $(B)/libonnxc.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -pthread -o $@
@@ -56,5 +67,5 @@ demo: $(B)/examples/gemm $(B)/onnxc
 clean:
 	rm -rf $(B)
 
--include $(wildcard $(B)/obj/*.d $(B)/obj/*/*.d $(B)/obj/*/*/*.d)
+-include $(wildcard $(B)/obj/*.d $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/obj/*/*/*/*.d)
 -include tools/develop.mk

@@ -581,6 +581,7 @@ typedef struct onnx_optimize_options {
   void *user; /* for the passes, in onnx_rewriter */
   /* Sets the type and shape of a step's outputs before passes see it, in place of the core's. */
   void (*infer)(onnx_rewriter *rw, onnx_step *step);
+  void *infer_state;
 } onnx_optimize_options;
 
 typedef struct onnx_pass_report {
@@ -633,8 +634,8 @@ ONNX_PASSES(ONNX_DECLARE_PASS)
 struct onnx_rewriter {
   onnx_context *ctx;
   const onnx_model *model;
-  void *user;  /* from the options */
-  void *state; /* the running pass's own; null at first */
+  void *user, *infer_state; /* from the options */
+  void *state;              /* the running pass's own; null at first */
 };
 
 struct onnx_step {

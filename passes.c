@@ -919,6 +919,8 @@ static void examine_initializers(optimizer *o, scope_entry *scope) {
 
 static void examine_step(optimizer *o, step_entry *step) {
   if (!step->is.revision || onnx_failed(o->is.ctx)) return;
+  for (const scope_entry *body = step->bodies; body; body = body->sibling)
+    write_back(body); /* for passes to read */
   o->infer(&o->is, &step->is);
   for (size_t i = 0; i < step->plan->count && step->is.revision; i++)
     if (run_pass(o, step->plan->passes[i], step, NULL)) break;
@@ -1086,6 +1088,7 @@ int onnx_optimize(onnx_context *ctx, onnx_model *model, const onnx_optimize_opti
     if (o.passes[i].pass) o.passes[o.pass_count++] = o.passes[i];
   if (report) report->passes.count = (uint32_t)o.pass_count;
   o.is.user = options->user;
+  o.is.infer_state = options->infer_state;
   o.infer = options->infer;
   rewrite(&o, report);
   return onnx_end(ctx, mark);

@@ -18,7 +18,7 @@ $(B)/optimize_core: $(call objects,test/conformance/optimize_core.c $(CORE))
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
 
 # CASES lists folders to search for cases, beside ONNX's backend tests; ONLY picks suites by name.
-conformance: $(VENV)/installed all examples $(B)/optimize_core
+conformance: $(VENV)/installed all shared examples $(B)/optimize_core
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
 GENERATORS = tools/signatures.py tools/constraints.py tools/tables.py

@@ -196,8 +196,9 @@ static void apply_inference(inference_site *site, const known_operator *known,
   call.opset = known->opset;
   call.inputs = inputs;
   call.outputs = outputs;
-  if (inference->strict) inference->vet(&call);
-  if (!onnx_failed(call.ctx) && onnx_apply_rule(&call) && inference->strict) inference->vet(&call);
+  int vets = inference->strict && inference->vet;
+  if (vets) inference->vet(&call);
+  if (!onnx_failed(call.ctx) && onnx_apply_rule(&call) && vets) inference->vet(&call);
   if (onnx_failed(call.ctx)) {
     onnx_locate_call(&call);
     return;
@@ -287,7 +288,7 @@ static void learn_sources(onnx_inference *inference, const onnx_graph *graph, on
   for (size_t i = 0; i < graph->input.count; i++) {
     const onnx_value_info *info = graph->input.data[i];
     const onnx_array *weight = (const onnx_array *)onnx_map_get(&facts->values, info->name);
-    if (weight && inference->strict) compare_with_declared(ctx, weight, info);
+    if (weight && inference->vet) compare_with_declared(ctx, weight, info);
     if (!inputs && weight && (inference->model->ir_version < 4 || inference->assumed_size))
       continue;
     onnx_array *array = onnx_facts_of_info(
@@ -302,6 +303,13 @@ static void learn_sources(onnx_inference *inference, const onnx_graph *graph, on
     for (int32_t k = 0; !inputs && inference->assumed_size && k < array->rank; k++)
       if (array->dims[k] < 0)
         array->dims[k] = inference->assumed_size, inference->work.assumed_sizes++;
+    for (int32_t k = 0; !inputs && !inference->assumed_size && k < array->rank &&
+                        array->kind == ONNX_IS_TENSOR && !array->optional;
+         k++) {
+      const onnx_dimension *dim = &info->type.tensor_type.shape.dim.data[k];
+      if (!dim->dim_value && dim->rare && dim->rare->present)
+        array->dims[k] = 0; /* an empty input */
+    }
     name_unknown_sizes(inference, array);
     learn(inference, facts, info->name, array);
   }
@@ -372,7 +380,7 @@ static void infer_graph(onnx_inference *inference, const onnx_graph *graph, onnx
   for (size_t i = 0; outputs && i < graph->output.count; i++)
     if ((outputs[i] = facts_named(facts, graph->output.data[i]->name)) == NULL)
       outputs[i] = new_facts(inference);
-  for (size_t i = 0; inference->strict && i < (size_t)graph->output.count + graph->value_info.count;
+  for (size_t i = 0; inference->vet && i < (size_t)graph->output.count + graph->value_info.count;
        i++) {
     const onnx_value_info *info = i < graph->output.count
                                       ? graph->output.data[i]

@@ -43,10 +43,11 @@ typedef struct onnx_inference {
   onnx_library library;
   onnx_map operators;
   size_t nodes_left;
-  int strict;             /* refusals and contradictions are failures */
+  int strict;             /* refusals are failures */
   onnx_size assumed_size; /* for inputs' open dimensions, if not 0 */
   onnx_work work;
-  /* Called with what is known of each graph, and in strict mode with each call; may be null. */
+  /* Called with what is known of each graph, and in strict mode with each call; may be null. With
+   * the second, a declaration that is contradicted is a failure too. */
   void (*record)(struct onnx_inference *inference, const onnx_graph *graph,
                  const onnx_facts *facts);
   void (*vet)(onnx_call *call);

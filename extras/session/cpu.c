@@ -308,7 +308,9 @@ static int find_ports(cpu_session *s, const onnx_feed *feeds, size_t feed_count,
 static void cpu_run(onnx_context *ctx, void *state, const onnx_feed *feeds, size_t feed_count,
                     const char *const *fetches, size_t fetch_count, const onnx_array **results) {
   cpu_session *s = (cpu_session *)state;
-  onnx_slot **ports = (onnx_slot **)onnx_scratch(ctx, feed_count + fetch_count, sizeof *ports);
+  onnx_pool_give_chain(&s->pool, &s->workspace, NULL);
+  onnx_slot **ports = (onnx_slot **)onnx_pool_take(
+      &s->pool, (feed_count + fetch_count) * sizeof *ports, &s->workspace);
   if (!ports || !find_ports(s, feeds, feed_count, fetches, fetch_count, ports)) return;
   onnx_block *old_strings = s->strings;
   s->strings = NULL;

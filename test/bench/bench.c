@@ -2,6 +2,7 @@
  * of many runs, or bytes for "memory". */
 #define _POSIX_C_SOURCE 200809L
 #include "onnx_files.h"
+#include "onnx_ops.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -55,6 +56,7 @@ static double once(const char *work, onnx_string bytes) {
     failed |= !walk(0, (const uint8_t *)bytes.data, (const uint8_t *)bytes.data + bytes.size);
   if (!strcmp(work, "encode")) failed |= onnx_encode(ctx, ONNX_MODEL(model), &out);
   if (!strcmp(work, "check")) failed |= onnx_check_model(ctx, model);
+  if (!strcmp(work, "infer")) failed |= onnx_infer_shapes(ctx, model, NULL);
   if (!strcmp(work, "optimize")) failed |= onnx_optimize(ctx, model, NULL, NULL);
   double time = now() - start;
   if (failed) fprintf(stderr, "%s: %s\n", work, onnx_message(ctx)), exit(1);

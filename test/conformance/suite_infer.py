@@ -49,9 +49,9 @@ def assert_true_of(info, value, symbols):
 def without_shapes(model):
     for graph in graphs_in(model.graph):
         del graph.value_info[:]
-    for info in model.graph.output:
-        if tensor_type(info.type).HasField("shape"):
-            tensor_type(info.type).ClearField("shape")
+        for info in graph.output:
+            if tensor_type(info.type).HasField("shape"):
+                tensor_type(info.type).ClearField("shape")
     return model
 
 
@@ -118,7 +118,7 @@ def checks(cases):
     for case in cases:
         if case.is_backend and "gradient" not in case.name:
             yield case.name, knows_what_the_reference_does, (case,)
-        elif case.group == "models":
+        elif case.group == "models" and case.data_sets():
             yield case.name, agrees_with_a_run, (case,)
 
 

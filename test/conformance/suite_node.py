@@ -13,12 +13,18 @@ RANDOM = {
 }
 
 
+# Its expected outputs were made with an epsilon that its node does not carry.
+FAULTY_DATA = "node/test_adam_multiple"
+
+
 def passes(case):
     """Returns whether it does; a refusal is no fault. Random operators have unit tests."""
     operators = {node.op_type for node in onnx.load(case.path).graph.node}
     line = onnxc("test", case.folder, check=False).stdout.decode().splitlines()[0]
     drawn = (operators & RANDOM or "training_dropout" in case.name) and "values differ" in line
-    assert line.startswith(("ok", "REFUSED")) or drawn, line.split(": ", 1)[-1]
+    assert line.startswith(("ok", "REFUSED")) or drawn or case.name == FAULTY_DATA, line.split(
+        ": ", 1
+    )[-1]
     assert case.group == "node" or line.startswith("ok") or "Gradient" in operators, line
     return line.startswith("ok")
 

@@ -1,0 +1,40 @@
+"""A full-size trained transformer matches onnxruntime, as it is and optimized."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+from common import assert_same, onnxc, oracle, read_values
+from huggingface_hub import hf_hub_download
+
+
+def matches(batch, length, optimized):
+    path = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    rng = np.random.default_rng(length)
+    feeds = {
+        "input_ids": rng.integers(1000, 30000, (batch, length)),
+        "attention_mask": (np.arange(length) < rng.integers(1, length + 1, (batch, 1))).astype(
+            np.int64
+        ),
+        "token_type_ids": np.zeros((batch, length), np.int64),
+    }
+    for name, value in feeds.items():
+        np.save(name, value)
+    if optimized:
+        onnxc("optimize", path, "model.onnx")
+    inputs = [f"--input={name}={name}.npy" for name in feeds]
+    onnxc(
+        "run",
+        "model.onnx" if optimized else path,
+        *inputs,
+        "--output-dir=.",
+        "--format=pb",
+        "--threads=2",
+    )
+    got = read_values(Path(), "output", onnx.load(path).graph.output)
+    assert_same(list(got.values()), oracle(path).run(None, feeds), (0, 0, 1e-3))
+
+
+def checks(_cases):
+    for case in [(1, 1, False), (1, 128, True), (3, 17, False), (8, 40, True)]:
+        yield f"batch, length, optimized: {case}", matches, case

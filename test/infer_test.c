@@ -1,0 +1,93 @@
+#include "onnx_ops.h"
+#include "test.h"
+
+#define DIMS                                                                                       \
+  "const i0 int64[1]{0}; const i1 int64[1]{1}; const m int64[1]{-1}; s=Shape(x); b=Gather(s,i0); " \
+  "q=Gather(s,i1);"
+
+TEST(symbols_flow_through_shapes_and_cancel) {
+  CHECK_TEXT(inferred(ctx, "in x float[batch,seq,384]; const h int64[2]{12,32};" DIMS
+                           "t=Concat(b,q,h) axis=0; y=Reshape(x,t)"),
+             "float[batch,seq,12,32]");
+  CHECK_TEXT(inferred(ctx, "in x float[batch,seq,6]; f=Flatten(x) axis=2; y=Identity(f)"),
+             "float[batch*seq,6]");
+  CHECK_TEXT(inferred(ctx, "in x float[batch,seq,6]; f=Flatten(x) axis=2;" DIMS
+                           "t=Concat(b,q,m) axis=0; y=Reshape(f,t)"),
+             "float[batch,seq,6]");
+  CHECK_TEXT(inferred(ctx, "in x float[a,n]; in p float[a,past]; c=Concat(x,p) axis=1;" DIMS
+                           "t=Concat(m,b) axis=0; y=Reshape(c,t)"),
+             "float[past+n,a]");
+  CHECK_TEXT(inferred(ctx, "in x float[1,1,H]; a=MaxPool(x) kernel_shape=[2] strides=[2]; "
+                           "y=MaxPool(a) kernel_shape=[2] strides=[2]"),
+             "float[1,1,floor((H)/4)]");
+}
+
+TEST(doubtful_declarations_do_not_poison_inference) {
+  CHECK_TEXT(inferred(ctx, "in x float[?,2]; in z float[?,2]; y=Concat(x,z) axis=1"), "float[?,4]");
+  onnx_model *model = parse_model(ctx, "import my 1; in x float[N,2]; a=Relu(x); u=my.Odd(a); "
+                                       "v=Neg(u); w=my.Odd(a); z=Neg(w); y=Neg(a);"
+                                       "info a float[1,7]; info w int64[5]; out y float[1,2]");
+  CHECK_FAILS(onnx_check_shapes(ctx, model, NULL), ONNX_ERROR_INVALID,
+              "'a' is declared as float[1,7], but it is float[?,2]");
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("a"))), "float[N,2]");
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))), "float[N,2]");
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("z"))), "int64[5]");
+  CHECK(!onnx_find_value_info(model->graph, onnx_text("v")));
+}
+
+TEST(the_full_check_names_the_node_its_inputs_and_the_rule) {
+  CHECK_TEXT(inferred(ctx, "in x float[2,3]; in z float[4]; y=Add(x,z)"),
+             "Add 'y' (float[2,3], float[4]): sizes 3 and 4 do not broadcast");
+  CHECK_HAS(inferred(ctx, "opset 13; in x int32[2]; y=Relu(x)"),
+            "at opset 13, input 0 cannot be int32[2]");
+  CHECK_TEXT(inferred(ctx, "opset 14; in x int32[2]; y=Relu(x)"), "int32[2]");
+  CHECK_HAS(inferred(ctx, "in x float[2]; in z double[2]; y=Add(x,z)"), "input 1 must be float");
+}
+
+TEST(functions_are_inferred_for_each_caller_within_a_budget) {
+  CHECK_TEXT(inferred(ctx, "import my 1; function {in a; b=Concat(a,a) axis=@k:2; out b} F my; in "
+                           "x float[N,2]; t=my.F(x) k=0; y=my.F(t) k=1"),
+             "float[2*N,4]");
+  onnx_model *model = parse_model(
+      ctx,
+      "import my 1; function {in a; t=my.F(a); b=my.F(t); out b} F my; in x float[1]; y=my.F(x)");
+  CHECK_FAILS(onnx_infer_shapes(ctx, model, NULL), ONNX_ERROR_LIMIT, "max_depth");
+  CHECK_FAILS(onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = 20}),
+              ONNX_ERROR_LIMIT, "max_nodes");
+}
+
+TEST(work_is_counted_with_open_sizes_as_one) {
+  onnx_work work;
+  CHECK_OK(onnx_count_work(
+      ctx,
+      parse_model(
+          ctx,
+          "in x float[N,3,8,8]; in w float[4,3,3,3]; c=Conv(x,w); in v float[6,5]; y=MatMul(c,v)"),
+      &work));
+  CHECK_INT(work.multiply_accumulates, 4 * 6 * 6 * 27 + 4 * 6 * 6 * 5);
+  CHECK_INT(work.assumed_sizes, 1);
+}
+
+TEST(inference_survives_the_failure_of_each_allocation) {
+  onnx_string bytes;
+  const onnx_model *original = parse_model(
+      ctx, "import my 1; function {in a; b=Neg(a); out b} F my; in x float[batch,seq,6]; in c "
+           "bool[];" DIMS "n=Mul(b,q); t=Concat(n,m) axis=0; r=Reshape(x,t); y=If(c) "
+                          "then_branch={u=my.F(r); out u} else_branch={u=Abs(r); out u}");
+  CHECK_OK(onnx_encode(ctx, ONNX_MODEL(original), &bytes));
+  for (size_t turn = 1, code = 1; code; turn++) {
+    failing_heap heap = {0};
+    onnx_context *poor = failing_context(&heap);
+    onnx_model *model = onnx_decode_part(poor, ONNX_KIND_MODEL, bytes);
+    heap.fail_at = heap.requests + turn;
+    code = (size_t)onnx_infer_shapes(poor, model, NULL);
+    if (code)
+      CHECK_INT(code, ONNX_ERROR_MEMORY);
+    else
+      CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))),
+                 "float[batch*seq,6]");
+    onnx_destroy(poor);
+    CHECK_INT(heap.live, 0);
+  }
+}
