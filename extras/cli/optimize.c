@@ -1,5 +1,6 @@
 /* onnxc optimize and onnxc passes. */
-#include "cli.h"
+#include "onnx_simplify.h"
+#include "values.h"
 
 #include <string.h>
 
@@ -57,47 +58,76 @@ static void show_report(onnx_context *ctx, FILE *file, const onnx_report *report
 }
 
 /* Whether more would go if the overridable initializers were constants. It spends the model. */
-static int freezing_helps(const invocation *call, onnx_model *model,
-                          onnx_optimize_options options) {
-  onnx_context *ctx = call->ctx;
+static int freezing_helps(onnx_context *ctx, onnx_model *model, onnx_simplify_options options) {
   operator_counts counts = {0};
   count_operators(ctx, model, &counts, 0);
-  options.add = (const char *const[]){"freeze_initializers"};
-  options.add_count = 1;
-  if (onnx_optimize(ctx, model, &options, NULL)) return onnx_clear(ctx), 0;
+  options.passes.add = (const char *const[]){"freeze_initializers"};
+  options.passes.add_count = 1;
+  options.shape_count = 0;
+  if (onnx_simplify(ctx, model, &options, NULL)) return onnx_clear(ctx), 0;
   count_operators(ctx, model, &counts, 1);
   return counts.nodes[1] < counts.nodes[0];
 }
 
+/* Returns 0 after a usage error. The names are vetted now, before a large file is read. */
+static int read_options(const invocation *call, onnx_simplify_options *options) {
+  onnx_graph nothing = {0};
+  onnx_model empty = {.graph = &nothing};
+  feed_list given = {0};
+  long long growth = count_option(call, "--max-growth", 0, INT32_MAX);
+  options->passes.names = names_in(call, "--passes", &options->passes.name_count);
+  options->passes.add = names_in(call, "--add", &options->passes.add_count);
+  options->passes.skip = names_in(call, "--skip", &options->passes.skip_count);
+  if (growth < 0 || !parse_shapes(call, &given)) return 0;
+  if (option(call, "--data") && !option(call, "--verify"))
+    return !usage_error(call, "--data needs --verify");
+  if (onnx_simplify(call->ctx, &empty, options, NULL) == ONNX_ERROR_ARGUMENT)
+    return !usage_error(call, "%s", onnx_message(call->ctx));
+  onnx_input_shape *shapes = onnx_alloc(call->ctx, given.count, sizeof *shapes);
+  for (size_t i = 0; shapes && i < given.count; i++)
+    shapes[options->shape_count++] = (onnx_input_shape){
+        given.data[i].name, given.data[i].value.dims, (size_t)given.data[i].value.rank};
+  options->shapes = shapes;
+  options->max_growth = (size_t)growth;
+  return 1;
+}
+
+/* A second model beside the one that is changed in place. It shares the weights. */
+static onnx_model *original_of(onnx_context *ctx, const onnx_model *model) {
+  onnx_model *copy = onnx_alloc(ctx, 1, sizeof *copy);
+  if (!copy) return NULL;
+  copy->ir_version = model->ir_version;
+  copy->opset_import = model->opset_import;
+  copy->graph = onnx_clone_graph(ctx, model->graph);
+  if (onnx_edit_rare(ctx, copy)) copy->rare->unknown = onnx_unknown(model);
+  return copy;
+}
+
 int command_optimize(const invocation *call) {
   onnx_context *ctx = call->ctx;
-  onnx_optimize_options options = {0};
+  onnx_simplify_options options = {0};
   onnx_report report;
   operator_counts counts = {0};
   uint64_t size[2], external;
-  options.names = names_in(call, "--passes", &options.name_count);
-  options.add = names_in(call, "--add", &options.add_count);
-  options.skip = names_in(call, "--skip", &options.skip_count);
-  onnx_graph nothing = {0};
-  onnx_model empty = {.graph = &nothing}; /* to vet the names before a large file is read */
-  if (onnx_optimize(ctx, &empty, &options, NULL) == ONNX_ERROR_ARGUMENT)
-    return usage_error(call, "%s", onnx_message(ctx));
-
+  if (!read_options(call, &options)) return EXIT_USAGE;
   onnx_model *model = open_model(call, call->words[0], NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return EXIT_FAILED;
-  int to_file = strcmp(call->words[1], "-") != 0;
+  onnx_model *original = option(call, "--verify") ? original_of(ctx, model) : NULL;
+  FILE *file = strcmp(call->words[1], "-") != 0 ? stdout : stderr;
   count_operators(ctx, model, &counts, 0);
   size[0] = size_of(ctx, model, &external);
-  if (onnx_optimize(ctx, model, &options, &report))
+  if (onnx_simplify(ctx, model, &options, &report))
     return onnx_locate(ctx, "%s: ", call->words[0]), EXIT_FAILED;
+  double difference = original ? verify(call, original, model) : 0;
   count_operators(ctx, model, &counts, 1);
   store_model(call, model,
-              external && report.changes && to_file ? ONNX_WEIGHTS_EXTERNAL
-                                                    : ONNX_WEIGHTS_AS_THEY_ARE);
+              external && report.changes && file == stdout ? ONNX_WEIGHTS_EXTERNAL
+                                                           : ONNX_WEIGHTS_AS_THEY_ARE);
   size[1] = size_of(ctx, model, &external);
   if (onnx_failed(ctx)) return EXIT_FAILED;
-  show_report(ctx, to_file ? stdout : stderr, &report, &counts, size);
-  if (report.overridable && freezing_helps(call, model, options))
+  show_report(ctx, file, &report, &counts, size);
+  if (original) (void)fprintf(file, "\nVerified: the largest difference is %g.\n", difference);
+  if (report.overridable && freezing_helps(ctx, model, options))
     notice("%zu initializers are also inputs, so a caller may override them, and that holds "
            "rewrites back; --add freeze_initializers makes them constants",
            report.overridable);
@@ -105,9 +135,11 @@ int command_optimize(const invocation *call) {
 }
 
 int command_passes(const invocation *call) {
+  const onnx_pass *(*const lists[])(size_t) = {onnx_pass_at, onnx_simplify_pass_at};
   const onnx_pass *pass;
   (void)call;
-  for (size_t i = 0; (pass = onnx_pass_at(i)) != NULL; i++)
-    printf("%-37s %s%s\n", pass->name, pass->opt_in ? "(opt-in) " : "", pass->description);
+  for (size_t list = 0; list < 2; list++)
+    for (size_t i = 0; (pass = lists[list](i)) != NULL; i++)
+      printf("%-37s %s%s\n", pass->name, pass->opt_in ? "(opt-in) " : "", pass->description);
   return EXIT_OK;
 }

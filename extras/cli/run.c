@@ -11,9 +11,8 @@
 #define mkdir(path, mode) mkdir(path)
 #endif
 
-/* A whole number from an option; -1 after a usage error. */
-static long long count_option(const invocation *call, const char *name, long long fallback,
-                              long long most) {
+long long count_option(const invocation *call, const char *name, long long fallback,
+                       long long most) {
   const char *text = option(call, name);
   char *end = NULL;
   long long count = text ? strtoll(text, &end, 10) : fallback;
@@ -22,8 +21,8 @@ static long long count_option(const invocation *call, const char *name, long lon
   return -1;
 }
 
-static onnx_session *open_session(const invocation *call, const onnx_model *model,
-                                  onnx_session_options *options) {
+onnx_session *open_session(const invocation *call, const onnx_model *model,
+                           onnx_session_options *options) {
   onnx_status status;
   if (onnx_failed(call->ctx)) return NULL;
   options->config.max_memory = physical_memory();

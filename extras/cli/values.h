@@ -38,7 +38,15 @@ typedef struct {
 void compare_values(onnx_context *ctx, const onnx_array *got, const onnx_array *expected,
                     tolerance *within);
 
+/* verify.c. Fails at a mismatch, and returns the largest difference. */
+double verify(const invocation *call, onnx_model *original, const onnx_model *optimized);
+
 /* run.c */
+/* A whole number from an option; -1 after a usage error. */
+long long count_option(const invocation *call, const char *name, long long fallback,
+                       long long most);
+onnx_session *open_session(const invocation *call, const onnx_model *model,
+                           onnx_session_options *options);
 /* Opens a session and has `gather` fill `feeds`; a static one is then planned for their shapes. */
 typedef void (*feed_source)(const invocation *, const onnx_model *, const onnx_session *,
                             feed_list *feeds);

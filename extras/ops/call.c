@@ -371,8 +371,8 @@ static void *fill_array(onnx_call *call, onnx_array *array, size_t size) {
 }
 
 void *onnx_allocate_out(onnx_call *call, onnx_array *output) {
-  if (output == &call->spare)
-    return output->data = onnx_workspace(call, onnx_array_bytes(output), 1);
+  int is_left_out = output == &call->spare;
+  if (is_left_out) output->kind = ONNX_IS_TENSOR; /* until onnx_out gives it again */
   /* The axes of an empty tensor are bounded too, as kernels loop over some of them. */
   int64_t bound = output->rank < 0 ? -1 : 1;
   for (int32_t i = 0; i < output->rank && bound > 0; i++)
@@ -383,7 +383,9 @@ void *onnx_allocate_out(onnx_call *call, onnx_array *output) {
     onnx_refuse(call, "an output has no valid type or shape");
   else if ((uint64_t)bound > (size_t)-1 / 256 || (!onnx_elements(output) && bound >> 31))
     onnx_fail(call->ctx, ONNX_ERROR_LIMIT, "an output is too large");
-  return output->data = fill_array(call, output, onnx_array_bytes(output));
+  size_t size = onnx_array_bytes(output);
+  return output->data =
+             is_left_out ? onnx_workspace(call, size, 1) : fill_array(call, output, size);
 }
 
 /* ---- Values that hold values ---- */

@@ -93,8 +93,6 @@ ONNX_LINKAGE const onnx_function *onnx_find_function(const onnx_library *library
  * their lists and their subgraphs are new; tensors and text are shared. */
 ONNX_LINKAGE onnx_graph *onnx_bind_function(onnx_context *ctx, const onnx_function *function,
                                             const onnx_node *caller);
-/* Builder. The same kind of copy, of any graph. */
-ONNX_LINKAGE onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph);
 
 /* array.c. A sparse tensor's name; and, as a builder, its dense form of at most `limit` bytes. */
 ONNX_LINKAGE onnx_array *onnx_array_from_sparse(onnx_context *ctx, onnx_string sparse, size_t limit,

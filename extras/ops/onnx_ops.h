@@ -50,6 +50,9 @@ ONNX_LINKAGE onnx_tensor *onnx_tensor_from_array(onnx_context *ctx, const char *
 /* Writes "float[2,3]" or the like, and returns `text`. */
 ONNX_LINKAGE const char *onnx_describe_array(const onnx_array *array, char *text, size_t capacity);
 
+/* Builder. A copy of a graph's structs that shares its text and its tensors' bytes. */
+ONNX_LINKAGE onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph);
+
 /* ---- Operators ---- */
 
 typedef struct onnx_call onnx_call; /* one node, being inferred or run */

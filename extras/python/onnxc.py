@@ -22,7 +22,8 @@ import numpy as np
 
 _TENSOR, _SEQUENCE, _MAP, _NOTHING = range(4)
 _MAX_RANK = 12
-_DTYPES = dict(enumerate(map(np.dtype, ["f4", "u1", "i1", "u2", "i2", "i4", "i8", "O", "?", "f2", "f8", "u4", "u8", "c8", "c16"]), 1))
+_NAMES = "f4 u1 i1 u2 i2 i4 i8 O ? f2 f8 u4 u8 c8 c16"  # of ONNX's data types, from 1
+_DTYPES = dict(enumerate(map(np.dtype, _NAMES.split()), 1))
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 
 

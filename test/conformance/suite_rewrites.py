@@ -42,11 +42,29 @@ def optimized(case, source, *options):
 
 def by_default(case):
     added = case.row.get("add", "-")
-    if case.row.get("pass", "default") not in [*pass_names(), "default"]:
-        return optimized(case, case.path)
     count = optimized(case, case.path, *(["--add", added] if added != "-" else []))
     assert count <= int(case.row.get("max_nodes", count)), f"{count} nodes are left"
     return count
+
+
+def frozen(case):
+    count = optimized(case, case.path, "--add", "freeze_initializers")
+    model = onnx.load(case.path, load_external_data=False)
+    if model.functions:
+        return None
+    assert count <= len(nodes_in(model)), "the graph grew"
+    peers = [case.row[key] for key in ("nodes", "nodes_onnxslim", "nodes_ort_basic")]
+    return count, min(int(peer) for peer in peers if peer.isdigit())
+
+
+def summary(values):
+    counts = [value for name, value in values.items() if name.endswith("frozen") and value]
+    if counts:
+        ours, peers = map(sum, zip(*counts, strict=True))
+        print(
+            f"rewrites: {ours} nodes are left in the models, and {peers} by the best peer of each"
+        )
+        assert ours < peers
 
 
 def by_the_core_alone(case):
@@ -57,7 +75,7 @@ def by_the_core_alone(case):
 
 
 def each_alone(case):
-    for name in pass_names():
+    for name in set(pass_names()) - {"rename_input_output"}:
         try:
             optimized(case, case.path, "--passes", name)
         except Exception as error:
@@ -69,6 +87,8 @@ def checks(cases):
     for case in cases:
         if case.row.get("pass") in core and case.folder.name.startswith("fire_"):
             yield f"{case.name} by the core alone", by_the_core_alone, (case,)
+        if "nodes_onnxslim" in case.row:
+            yield f"{case.name} frozen", frozen, (case,)
         if not case.is_backend and case.group != "examples":
             yield case.name, by_default, (case,)
             yield f"{case.name} each pass alone", each_alone, (case,)

@@ -1,0 +1,268 @@
+/* onnx_simplify: inference in the optimizer's index, fixing input shapes, and the list of passes.
+ */
+#include "simplifier.h"
+
+enum { DEFAULT_GROWTH = 16 << 10, EXTERNAL_IN_MEMORY = 32 << 20, SMALL_WEIGHT = 4096 };
+
+/* What a value's `user` points to. */
+typedef struct {
+  onnx_array array;
+  const onnx_tensor *constant; /* that it was made from */
+} value_facts;
+
+/* ---- Inference, step by step ---- */
+
+static void publish(onnx_value *value, value_facts *facts) {
+  const onnx_array *array = &facts->array;
+  int is_tensor = array->kind == ONNX_IS_TENSOR && !array->optional;
+  value->user = facts;
+  facts->constant = value->constant;
+  if (value->constant) return;
+  value->elem_type = is_tensor ? array->type : 0;
+  value->rank = is_tensor ? array->rank : -1;
+  value->dims = array->dims;
+}
+
+/* Sizes that are declared with one name are not taken to be equal: exporters reuse names freely. */
+static void take_declaration(onnx_rewriter *rw, const onnx_value *value, onnx_array *array) {
+  onnx_array_of_type(rw->ctx, array, value->info ? &value->info->type : NULL);
+  int may_change =
+      !value->producer && value->graph != rw->model->graph; /* from iteration to iteration */
+  for (int32_t i = 0; i < array->rank; i++)
+    if (array->dims[i] < 0 || may_change)
+      array->dims[i] = array->kind == ONNX_IS_TENSOR
+                           ? onnx_fresh_symbol(&SIMPLIFIER(rw)->inference.symbols)
+                           : ONNX_UNKNOWN;
+}
+
+const onnx_array *onnx_known(onnx_rewriter *rw, const onnx_value *constant_value) {
+  static const onnx_array unknown = {0, -1, {0}, NULL, ONNX_IS_TENSOR, 0, 0, 0, -1, NULL, NULL};
+  onnx_value *value;
+  memcpy(&value, &constant_value, sizeof value);
+  value_facts *facts = (value_facts *)value->user;
+  if (facts && facts->constant == value->constant) return &facts->array;
+  if (!value->name.size || (value->producer && !value->constant)) return &unknown;
+  const onnx_array *array =
+      value->constant ? onnx_facts_of_tensor(&SIMPLIFIER(rw)->inference, value->constant) : NULL;
+  if ((facts = (value_facts *)onnx_scratch(rw->ctx, 1, sizeof *facts)) == NULL) return &unknown;
+  if (array)
+    facts->array = *array;
+  else
+    take_declaration(rw, value, &facts->array);
+  publish(value, facts);
+  return &facts->array;
+}
+
+typedef struct {
+  onnx_rewriter *rw;
+  const onnx_step *step;
+} step_site;
+
+static const onnx_array *resolve_at_step(void *user, onnx_string name) {
+  const step_site *site = (const step_site *)user;
+  const onnx_value *value = onnx_value_at(site->step, name);
+  return value ? onnx_known(site->rw, value) : NULL;
+}
+
+/* Whether nothing more is known than before. Then the old facts stay, with their symbols. */
+static int is_old_news(const onnx_symbols *symbols, const onnx_array *old, const onnx_array *array,
+                       size_t symbol_count) {
+  if (old->type != array->type || old->rank != array->rank || old->kind != array->kind ||
+      old->count != array->count)
+    return 0;
+  if (!old->data != !array->data || !old->sizes != !array->sizes || array->items) return 0;
+  for (int32_t i = 0; i < array->rank; i++)
+    if (old->dims[i] != array->dims[i] && !onnx_is_newer(symbols, array->dims[i], symbol_count))
+      return 0;
+  return !array->sizes ||
+         !memcmp(old->sizes, array->sizes, onnx_elements(array) * sizeof(onnx_size));
+}
+
+static void infer_step(onnx_rewriter *rw, onnx_step *step) {
+  enum { FEW = 8 };
+  onnx_inference *inference = &SIMPLIFIER(rw)->inference;
+  const onnx_node *node = step->node;
+  const onnx_array *few_inputs[FEW], **inputs = few_inputs;
+  onnx_array few_results[2], *results = few_results, *few_outputs[2], **outputs = few_outputs;
+  size_t input_count = node->input.count, output_count = node->output.count;
+  step_site site = {rw, step};
+  onnx_facts scope = {
+      {{NULL, 0, 0}, NULL, 0, 0}, NULL, &rw->model->opset_import, 0, resolve_at_step, &site};
+  if (input_count > FEW)
+    inputs = (const onnx_array **)onnx_scratch(rw->ctx, input_count, sizeof *inputs);
+  if (output_count > 2)
+    results = (onnx_array *)onnx_scratch(rw->ctx, output_count, sizeof *results);
+  if (output_count > 2)
+    outputs = (onnx_array **)onnx_scratch(rw->ctx, output_count, sizeof *outputs);
+  if (!inputs || !results || !outputs) return;
+  for (size_t i = 0; i < input_count; i++)
+    inputs[i] = onnx_input(step, i)->name.size ? onnx_known(rw, onnx_input(step, i)) : NULL;
+  for (size_t i = 0; i < output_count; i++)
+    onnx_blank_array(&results[i]),
+        outputs[i] = onnx_output(step, i)->name.size ? &results[i] : NULL;
+  size_t symbol_count = inference->symbols.list.count;
+  inference->nodes_left += 16; /* a body is inferred again at each visit of the steps around it */
+  int has_rule = onnx_infer_node(inference, &scope, node, inputs, outputs);
+  for (size_t i = 0; i < output_count && !onnx_failed(rw->ctx); i++) {
+    onnx_value *value = onnx_output(step, i);
+    const value_facts *old = (const value_facts *)value->user;
+    if (!outputs[i] || value->constant || (old && !has_rule)) continue;
+    if (!has_rule) take_declaration(rw, value, outputs[i]);
+    if (!outputs[i]->type && value->info)
+      outputs[i]->type = value->info->type.tensor_type.elem_type;
+    if (old && is_old_news(&inference->symbols, &old->array, outputs[i], symbol_count)) continue;
+    value_facts *facts = (value_facts *)onnx_scratch(rw->ctx, 1, sizeof *facts);
+    if (facts) facts->array = results[i], publish(value, facts);
+  }
+}
+
+/* ---- For the passes ---- */
+
+onnx_node *onnx_node_of(onnx_rewriter *rw, const char *op_type, const onnx_string *inputs,
+                        size_t count) {
+  onnx_node *node = onnx_make_node(rw->ctx, op_type, ONNX_NONE, ONNX_NONE);
+  for (size_t i = 0; i < count; i++) onnx_set_input(rw->ctx, node, i, inputs[i]);
+  return node;
+}
+
+onnx_string onnx_insert_result(onnx_rewriter *rw, onnx_step *step, onnx_node *node,
+                               onnx_string hint) {
+  onnx_string name = onnx_fresh_name(rw, hint);
+  if (node) memset(&node->output, 0, sizeof node->output);
+  if (node && onnx_reserve(rw->ctx, &node->output, 1, sizeof name) && node->output.data)
+    node->output.data[node->output.count++] = name;
+  onnx_insert_node(rw, step, node);
+  return name;
+}
+
+onnx_string onnx_add_ints(onnx_rewriter *rw, const onnx_step *step, const int64_t *values,
+                          int64_t count, const char *hint) {
+  return onnx_add_constant(
+      rw, step,
+      onnx_make_tensor(rw->ctx, NULL, ONNX_INT64, &count, 1, ONNX_INT64, values, (size_t)count),
+      onnx_text(hint));
+}
+
+int onnx_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight) {
+  const onnx_tensor *tensor = weight->constant;
+  if (!tensor || (weight->reader_count > 1 && onnx_tensor_count(tensor) > SMALL_WEIGHT)) return 0;
+  if (tensor->external_bytes.size > SIMPLIFIER(rw)->external_left) return 0;
+  SIMPLIFIER(rw)->external_left -= tensor->external_bytes.size;
+  return onnx_read_constant(rw, weight, 0, NULL, (size_t)-1) > 0;
+}
+
+/* ---- Fixing input shapes ---- */
+
+static int rules_hold(onnx_context *ctx, const onnx_model *model,
+                      const onnx_infer_options *options) {
+  size_t mark = onnx_begin(ctx);
+  onnx_inference inference;
+  onnx_start_inference(&inference, ctx, model, options);
+  inference.strict = 1;
+  onnx_infer_model(&inference);
+  return !onnx_end(ctx, mark);
+}
+
+static void fix_shape(onnx_context *ctx, onnx_graph *graph, const onnx_input_shape *given) {
+  size_t at = 0;
+  while (at < graph->input.count && !onnx_is(graph->input.data[at]->name, given->name)) at++;
+  if (at == graph->input.count || !graph->input.data[at]->type.tensor_type.elem_type) {
+    onnx_fail(ctx, ONNX_ERROR_INVALID, "the model has no tensor input '%.*s'",
+              ONNX_FORMAT(onnx_text(given->name)));
+    return;
+  }
+  const onnx_shape *old = &graph->input.data[at]->type.tensor_type.shape;
+  onnx_value_info *info = (onnx_value_info *)onnx_copy(ctx, ONNX_VALUE_INFO(graph->input.data[at]));
+  const onnx_value_info *fixed =
+      onnx_make_tensor_value_info(ctx, NULL, ONNX_FLOAT, given->dims, given->rank);
+  if (old->present && old->dim.count != given->rank)
+    onnx_fail(ctx, ONNX_ERROR_INVALID, "input '%s' has rank %u, not %zu", given->name,
+              (unsigned)old->dim.count, given->rank);
+  for (size_t i = 0; i < old->dim.count && !onnx_failed(ctx); i++)
+    if (old->dim.data[i].dim_value > 0 && old->dim.data[i].dim_value != given->dims[i])
+      onnx_fail(ctx, ONNX_ERROR_INVALID, "axis %zu of input '%s' is fixed at %lld, not %lld", i,
+                given->name, (long long)old->dim.data[i].dim_value, (long long)given->dims[i]);
+  if (!info || !fixed || onnx_failed(ctx)) return;
+  info->type.tensor_type.shape = fixed->type.tensor_type.shape;
+  graph->input.data[at] = info;
+}
+
+/* On a copy of the list of inputs, so that a refusal leaves the model as it was. */
+static void fix_shapes(onnx_context *ctx, onnx_model *model, const onnx_simplify_options *options) {
+  onnx_value_infos inputs = model->graph->input;
+  int held = rules_hold(ctx, model, &options->inference);
+  if (onnx_failed(ctx) == ONNX_ERROR_INVALID) onnx_clear(ctx);
+  model->graph->input.capacity = 0;
+  if (inputs.count) onnx_reserve(ctx, &model->graph->input, 0, sizeof *inputs.data);
+  for (size_t i = 0; i < options->shape_count && !onnx_failed(ctx); i++)
+    fix_shape(ctx, model->graph, &options->shapes[i]);
+  if (held && !onnx_failed(ctx) && !rules_hold(ctx, model, &options->inference))
+    onnx_locate(ctx, "the input shapes contradict the model: ");
+  if (onnx_failed(ctx)) model->graph->input = inputs;
+}
+
+/* ---- The whole ---- */
+
+const onnx_pass *onnx_simplify_pass_at(size_t index) {
+#define LIST_SIMPLIFY_PASS(name) onnx_pass_##name,
+  static const onnx_pass *(*const passes[])(void) = {SIMPLIFY_PASSES(LIST_SIMPLIFY_PASS)};
+  return index < sizeof passes / sizeof *passes ? passes[index]() : NULL;
+}
+
+static void refuse_unbuilt(onnx_context *ctx, const char *const *names, size_t count) {
+  static const char *const unbuilt[] = {"adjust_add",          "adjust_slice_and_matmul",
+                                        "rewrite_input_dtype", "split_init",
+                                        "split_predict",       "lift_lexical_references"};
+  for (size_t i = 0; names && i < count; i++)
+    for (size_t k = 0; k < sizeof unbuilt / sizeof *unbuilt; k++)
+      if (!strcmp(names[i], unbuilt[k]))
+        onnx_fail(ctx, ONNX_ERROR_ARGUMENT,
+                  "onnx/optimizer's pass %s serves a single back end, and is not built here",
+                  names[i]);
+}
+
+/* What the passes that concern the whole model leave to be done. */
+static void finish_model(onnx_context *ctx, onnx_model *model, onnx_report *report) {
+  for (size_t i = 0; i < report->passes.count && !onnx_failed(ctx); i++) {
+    onnx_pass_report *row = &report->passes.data[i];
+    if (row->pass == onnx_pass_inline_functions() && row->changes)
+      onnx_drop_unused_functions(ctx, model);
+    if (row->pass == onnx_pass_rename_input_output())
+      report->changes += row->changes = onnx_rename_interface(ctx, model);
+    if (row->pass == onnx_pass_set_unique_name_for_nodes())
+      report->changes += row->changes = onnx_name_nodes(ctx, model->graph);
+  }
+}
+
+int onnx_simplify(onnx_context *ctx, onnx_model *model, const onnx_simplify_options *options,
+                  onnx_report *report) {
+  size_t mark = onnx_begin(ctx), count = 0;
+  onnx_simplify_options chosen;
+  onnx_simplifier simplifier;
+  onnx_report own;
+  memset(&chosen, 0, sizeof chosen);
+  if (options) chosen = *options;
+  if (!report) report = &own;
+  memset(report, 0, sizeof *report);
+  refuse_unbuilt(ctx, chosen.passes.names, chosen.passes.name_count);
+  refuse_unbuilt(ctx, chosen.passes.add, chosen.passes.add_count);
+  while (onnx_simplify_pass_at(count)) count++;
+  const onnx_pass **passes =
+      (const onnx_pass **)onnx_scratch(ctx, count + chosen.passes.extra_count, sizeof *passes);
+  onnx_start_inference(&simplifier.inference, ctx, model, &chosen.inference);
+  if (!passes || onnx_failed(ctx)) return onnx_end(ctx, mark);
+  for (size_t i = 0; i < count + chosen.passes.extra_count; i++)
+    passes[i] = i < count ? onnx_simplify_pass_at(i) : chosen.passes.extra[i - count];
+  simplifier.model = model;
+  simplifier.max_growth = chosen.max_growth ? chosen.max_growth : (size_t)DEFAULT_GROWTH;
+  simplifier.external_left = EXTERNAL_IN_MEMORY;
+  chosen.passes.extra = passes;
+  chosen.passes.extra_count += count;
+  chosen.passes.infer = infer_step;
+  chosen.passes.infer_state = &simplifier;
+  if (chosen.shape_count) fix_shapes(ctx, model, &chosen);
+  if (!onnx_optimize(ctx, model, &chosen.passes, report)) finish_model(ctx, model, report);
+  if (chosen.shape_count)
+    onnx_infer_shapes(ctx, model, &chosen.inference); /* so that the outputs follow */
+  return onnx_end(ctx, mark);
+}
