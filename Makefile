@@ -1,5 +1,6 @@
-# `make` and `make test` need a C compiler and nothing else. The targets that need more are in
-# tools/develop.mk. B names the folder for all output, so that builds can stand side by side.
+# `make` and `make test` need a C compiler and nothing else. Installing is in
+# tools/package.mk, and what needs more in tools/develop.mk.
+# B names the folder for all output, so that builds can stand side by side.
 B ?= build
 CFLAGS ?= -O2
 WARNINGS = -Wall -Wextra -pedantic -Wshadow
@@ -68,4 +69,4 @@ clean:
 	rm -rf $(B)
 
 -include $(wildcard $(B)/obj/*.d $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/obj/*/*/*/*.d)
--include tools/develop.mk
+-include tools/package.mk tools/develop.mk

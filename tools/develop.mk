@@ -7,7 +7,7 @@ SOURCES = $(CORE) $(EXTRAS) $(CLI)
 STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
   -Wno-format-nonliteral -Wstrict-prototypes -Wmissing-prototypes
 
-.PHONY: conformance generate format lint strict sanitize mcu bench
+.PHONY: conformance generate format lint strict sanitize mcu packaging portability bench
 
 $(VENV)/installed: tools/requirements.txt
 	python3 -m venv $(VENV)
@@ -53,8 +53,28 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize:
 	$(MAKE) B=$(B)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)' test
 
-mcu: all examples
-	test/mcu/run.sh $(B) $(CASES)
+$(B)/network: $(call objects,test/mcu/network.c) $(B)/libonnxc.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
+MCU_FLAGS = -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC
+mcu: all examples $(B)/network
+	$(MAKE) B=$(B)/mcu CC=arm-none-eabi-gcc AR=arm-none-eabi-ar CFLAGS='$(MCU_FLAGS)' \
+	  EXTRAS='$(wildcard extras/ops/*.c extras/session/*.c)' $(B)/mcu/libonnxc.a
+	MCU_FLAGS='$(MCU_FLAGS)' test/mcu/run.sh $(B) $(CASES)
+
+packaging: dist
+	test/packaging/run.sh $(B)/onnxc-$(VERSION).tar.gz
+
+# The RISC-V compiler has no C library, so it borrows newlib's <string.h>.
+BARE = -std=c99 $(WARNINGS) -Werror -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC -c -o $(B)/core.o
+portability:
+	$(MAKE) B=$(B)/powerpc CC=powerpc-linux-gnu-gcc CFLAGS=-O0 LDFLAGS=-static EMULATOR=qemu-ppc test
+	$(MAKE) B=$(B)/arm CC=aarch64-linux-gnu-gcc CFLAGS=-O0 LDFLAGS=-static EMULATOR=qemu-aarch64 test
+	$(MAKE) B=$(B)/windows CC=x86_64-w64-mingw32-gcc AR=x86_64-w64-mingw32-ar CFLAGS='-O0 -Werror' $(B)/windows/onnxc
+	for file in $(CORE); do \
+	  arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb $(BARE) $$file && \
+	  clang --target=riscv32-unknown-elf -ffreestanding -idirafter /usr/include/newlib $(BARE) $$file && \
+	  tcc -std=c99 -Wall -Werror -c $$file -o $(B)/core.o || exit 1; done
 
 $(B)/bench: $(call objects,$(wildcard test/bench/*.c)) $(B)/libonnxc.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@

@@ -1,9 +1,10 @@
 """Writes the docs' lists from the tables in the product, by way of the command."""
 
 import os
+import re
 import subprocess
 
-from generated import update
+from generated import ROOT, update
 
 
 def onnxc(*args: str) -> list[str]:
@@ -11,16 +12,37 @@ def onnxc(*args: str) -> list[str]:
     return subprocess.check_output([program, *args], text=True).splitlines()
 
 
+def operator_table() -> list[str]:
+    families: dict[str, list[str]] = {}
+    for file in sorted((ROOT / "extras/ops").glob("*.c")):
+        rows = re.findall(
+            r"^(?:ML_|TRAINING_)?OPERATOR\((\w+),\s*\w+,\s*(\w+),([^)]*)\)", file.read_text(), re.M
+        )
+        for name, kernel, rest in rows:
+            runs = kernel != "NULL" or "ONNX_VIEW" in rest
+            families.setdefault(file.name, []).append(name if runs else f"{name} (rule only)")
+    declared = set(re.findall(r"X\((\w+)\)", (ROOT / "extras/ops/onnx_ops.h").read_text()))
+    assert declared == {name.split()[0] for names in families.values() for name in names}
+    lines = [f"| `{file}` | {', '.join(sorted(names))} |" for file, names in families.items()]
+    return ["| File in `extras/ops` | Operators |", "| --- | --- |", *lines]
+
+
 def main() -> None:
     rows = ["| `{}` | {} |".format(*line.split(maxsplit=1)) for line in onnxc("passes")]
     update("docs/passes.md", "passes", ["| Pass | Does |", "| --- | --- |", *rows])
     usage = onnxc("--help")
     lines = []
+    manual = []
     for row in usage[usage.index("Commands:") + 1 :]:
         if not row:
             break
-        lines += [f"## {row.split()[0]}", "", "```", *onnxc(row.split()[0], "--help"), "```", ""]
+        name = row.split()[0]
+        text = onnxc(name, "--help")
+        lines += [f"## {name}", "", "```", *text, "```", ""]
+        manual += [f".SS {name}", ".nf", *(line.replace("-", "\\-") for line in text), ".fi"]
     update("docs/command-line.md", "commands", lines)
+    update("docs/onnxc.1", "commands", manual)
+    update("docs/operators.md", "operators", operator_table())
 
 
 if __name__ == "__main__":

@@ -30,6 +30,8 @@ onnx_model *open_model(const invocation *call, const char *path, int needs);
 void store_model(const invocation *call, onnx_model *model, uint32_t weights);
 /* Infers what it can for a command that only shows the model. */
 void try_to_infer(onnx_context *ctx, onnx_model *model);
+/* The file's size with that of its external data, which it also gives apart. */
+uint64_t size_of(onnx_context *ctx, onnx_model *model, uint64_t *external);
 /* Calls `visit` for a graph and for all within it. */
 void each_graph(onnx_graph *graph, void (*visit)(onnx_graph *, void *), void *user);
 
@@ -69,6 +71,7 @@ int command_infer(const invocation *call);
 int command_optimize(const invocation *call);
 int command_run(const invocation *call);
 int command_test(const invocation *call);
+int command_embed(const invocation *call);
 int command_passes(const invocation *call);
 
 #endif

@@ -1,5 +1,6 @@
 /* onnxc info: a model in brief, for people or as JSON. */
 #include "cli.h"
+#include "onnx_session.h"
 
 typedef struct {
   onnx_context *ctx;
@@ -7,6 +8,7 @@ typedef struct {
   operator_counts operators;
   onnx_map initializers; /* of the main graph, by name */
   onnx_work work;
+  onnx_static_needs needs; /* zero if a static session cannot run it */
   size_t functions, tensors;
   uint64_t parameters, bytes, external_bytes, bytes_by_type[ONNX_INT2 + 1];
 } summary;
@@ -96,6 +98,9 @@ static void show_summary(const summary *s, int with_nodes) {
            s->work.uncounted_nodes ? "at least " : "",
            (unsigned long long)s->work.multiply_accumulates,
            s->work.assumed_sizes ? ", with each open input size as 1" : "");
+  if (s->needs.buffer_size)
+    printf("Static RAM  %zu bytes for a static session, %zu after `onnxc embed`\n",
+           s->needs.buffer_size, s->needs.buffer_size - s->needs.copied_weights);
   printf("Weights     %s: %llu values in %zu tensors", size_text(s->ctx, s->bytes),
          (unsigned long long)s->parameters, s->tensors);
   if (s->external_bytes) printf(", %s external", size_text(s->ctx, s->external_bytes));
@@ -196,6 +201,9 @@ static void json_summary(const summary *s, int with_nodes) {
   printf(",\n  \"macs\": %llu,\n  \"macs_uncounted_nodes\": %zu,\n  \"macs_sizes_taken_as_1\": %zu",
          (unsigned long long)s->work.multiply_accumulates, s->work.uncounted_nodes,
          s->work.assumed_sizes);
+  if (s->needs.buffer_size)
+    printf(",\n  \"static_session\": {\"bytes\": %zu, \"embedded_bytes\": %zu}",
+           s->needs.buffer_size, s->needs.buffer_size - s->needs.copied_weights);
   printf(",\n  \"metadata\": {");
   for (size_t i = 0; model->rare && i < model->rare->metadata_props.count; i++) {
     quote(i ? ", " : "", model->rare->metadata_props.data[i].key);
@@ -227,6 +235,7 @@ int command_info(const invocation *call) {
   }
   if (onnx_failed(s.ctx)) return EXIT_FAILED;
   if (onnx_count_work(s.ctx, model, &s.work)) s.work.uncounted_nodes++, onnx_clear(s.ctx);
+  onnx_measure_static(model, NULL, &s.needs, NULL);
   sort_operators(&s.operators);
   (option(call, "--json") ? json_summary : show_summary)(&s, option(call, "--nodes") != NULL);
   return EXIT_OK;

@@ -40,6 +40,8 @@ static const command_row commands[] = {
    "model.onnx --input image=cat.npy --output-dir results"},
   {"test", "DIR...", 1, (size_t)-1, command_test, "Run case folders, or folders of them, and compare",
    "backend/test/data/node"},
+  {"embed", "MODEL", 1, 1, command_embed, "Print C source that holds the model, for firmware",
+   "model.onnx > model.c"},
 };
 
 static const option_row options[] = {
@@ -70,7 +72,8 @@ static const option_row options[] = {
   {"test", "--rtol", "R", "Relative tolerance: data.json's, or 0.001"},
   {"test", "--atol", "A", "Absolute tolerance: data.json's, or 1e-7"},
   {"test", "--share", "S", "More, as a share of the largest value: 0.001 for several nodes"},
-  {"check convert infer optimize run test", "--trust-links", NULL,
+  {"embed", "--name", "NAME", "The prefix of the C names; the default is model"},
+  {"check convert infer optimize run test embed", "--trust-links", NULL,
    "Follow links to external data, as in a Hugging Face cache"},
 };
 /* clang-format on */

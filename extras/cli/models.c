@@ -39,6 +39,19 @@ void store_model(const invocation *call, onnx_model *model, uint32_t weights) {
   onnx_store_model(call->ctx, model, call->words[1], &options);
 }
 
+static void add_external_size(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
+  (void)ctx, (void)temporary;
+  *(uint64_t *)user += tensor->external_bytes.size;
+}
+
+uint64_t size_of(onnx_context *ctx, onnx_model *model, uint64_t *external) {
+  uint64_t size = 0;
+  *external = 0;
+  onnx_encoded_size(ctx, ONNX_MODEL(model), &size);
+  onnx_visit_tensors(ctx, model, add_external_size, external);
+  return size + *external;
+}
+
 void each_graph(onnx_graph *graph, void (*visit)(onnx_graph *, void *), void *user) {
   visit(graph, user);
   for (size_t i = 0; i < graph->node.count; i++) {

@@ -21,20 +21,6 @@ static const char *const *names_in(const invocation *call, const char *name, siz
   return names.data;
 }
 
-static void add_external_size(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
-  (void)ctx, (void)temporary;
-  *(uint64_t *)user += tensor->external_bytes.size;
-}
-
-/* The file's size with that of its external data, which it also gives apart. */
-static uint64_t size_of(onnx_context *ctx, onnx_model *model, uint64_t *external) {
-  uint64_t size = 0;
-  *external = 0;
-  onnx_encoded_size(ctx, ONNX_MODEL(model), &size);
-  onnx_visit_tensors(ctx, model, add_external_size, external);
-  return size + *external;
-}
-
 static void show_report(onnx_context *ctx, FILE *file, const onnx_report *report,
                         operator_counts *counts, const uint64_t size[2]) {
   const operator_count *row;

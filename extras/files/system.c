@@ -1,5 +1,5 @@
 /* Mapping files and replacing them atomically, on POSIX and on Windows. */
-#if !defined _WIN32 && !defined _XOPEN_SOURCE
+#if !defined _WIN32 && !defined _XOPEN_SOURCE && !defined ONNXC_IMPLEMENTED
 #define _XOPEN_SOURCE 700
 #define _FILE_OFFSET_BITS 64
 #endif
@@ -90,6 +90,16 @@ static void *map_stream(FILE *stream, uint64_t *size) {
 #else
 #include <sys/mman.h>
 #include <unistd.h>
+
+/* In the single header it is too late to ask a strict C compiler for POSIX. */
+#if defined ONNXC_IMPLEMENTED && defined __STRICT_ANSI__ && !defined __cplusplus
+int lstat(const char *path, struct stat *facts);
+int fchmod(int descriptor, mode_t mode);
+int fsync(int descriptor);
+int fileno(FILE *stream);
+FILE *fdopen(int descriptor, const char *mode);
+char *realpath(const char *path, char *resolved);
+#endif
 
 onnx_file_sort onnx_sort_of_file(const char *path, int follow) {
   struct stat facts;

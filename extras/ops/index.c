@@ -409,7 +409,7 @@ static void non_zero_rule(onnx_call *call) {
   onnx_shape_out(call, 0, ONNX_INT64, NULL, 2)->dims[0] = rank < 0 ? ONNX_UNKNOWN : rank;
 }
 
-static int is_set(const void *values, int32_t type, size_t at) {
+static int is_nonzero(const void *values, int32_t type, size_t at) {
   return type == ONNX_STRING ? ((const onnx_string *)values)[at].size != 0
                              : ((const uint8_t *)values)[at] != 0;
 }
@@ -421,11 +421,11 @@ static void non_zero_kernel(onnx_call *call) {
   const void *values = onnx_read_as(call, 0, type);
   if (!onnx_ready(call) || !HAS_OUT(call, 0)) return;
   size_t count = onnx_elements(x), found = 0;
-  for (size_t i = 0; i < count; i++) found += (size_t)is_set(values, type, i);
+  for (size_t i = 0; i < count; i++) found += (size_t)is_nonzero(values, type, i);
   y->dims[1] = (onnx_size)found;
   int64_t *to = (int64_t *)onnx_allocate_out(call, y), index[ONNX_MAX_RANK] = {0};
   for (size_t i = 0, column = 0; to && i < count; i++) {
-    if (is_set(values, type, i)) {
+    if (is_nonzero(values, type, i)) {
       for (int32_t k = 0; k < x->rank; k++) to[(size_t)k * found + column] = index[k];
       column++;
     }

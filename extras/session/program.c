@@ -1,11 +1,11 @@
 /* Compiling a graph to a program, and finding what a run of it needs. */
 #include "program.h"
 
-typedef struct name_scope {
+typedef struct slot_scope {
   onnx_map names; /* to slots */
-  const struct name_scope *outer;
+  const struct slot_scope *outer;
   const onnx_opsets *imports;
-} name_scope;
+} slot_scope;
 
 typedef struct {
   onnx_context *ctx;
@@ -18,14 +18,14 @@ typedef struct {
   char missing[300];
 } compiler;
 
-static onnx_slot *find_slot_named(const name_scope *scope, onnx_string name) {
+static onnx_slot *find_slot_named(const slot_scope *scope, onnx_string name) {
   onnx_slot *slot = NULL;
   for (; scope && !slot; scope = scope->outer)
     slot = (onnx_slot *)onnx_map_get(&scope->names, name);
   return slot;
 }
 
-static onnx_slot *slot_to_read(compiler *c, const name_scope *scope, onnx_string name) {
+static onnx_slot *slot_to_read(compiler *c, const slot_scope *scope, onnx_string name) {
   onnx_slot *slot = name.size ? find_slot_named(scope, name) : NULL;
   if (name.size && !slot)
     onnx_fail(c->ctx, ONNX_ERROR_INVALID, "'%.*s' is read, but nothing before defines it",
@@ -33,14 +33,14 @@ static onnx_slot *slot_to_read(compiler *c, const name_scope *scope, onnx_string
   return slot == &c->left_out ? NULL : slot;
 }
 
-static void bind_name(compiler *c, name_scope *scope, onnx_string name, onnx_slot *slot) {
+static void bind_name(compiler *c, slot_scope *scope, onnx_string name, onnx_slot *slot) {
   void **place = onnx_map_put(c->ctx, &scope->names, name);
   if (place && *place)
     onnx_fail(c->ctx, ONNX_ERROR_INVALID, "'%.*s' is defined twice", ONNX_FORMAT(name));
   if (place) *place = slot;
 }
 
-static onnx_slot *new_slot(compiler *c, onnx_program *program, name_scope *scope,
+static onnx_slot *new_slot(compiler *c, onnx_program *program, slot_scope *scope,
                            onnx_string name) {
   onnx_slot *slot = (onnx_slot *)onnx_alloc(c->ctx, 1, sizeof *slot);
   if (!slot) return NULL;
@@ -72,7 +72,7 @@ static void note_unsupported(compiler *c, const onnx_node *node, int64_t opset) 
   c->unsupported++;
 }
 
-static void choose_operator(compiler *c, const name_scope *scope, onnx_instruction *instruction) {
+static void choose_operator(compiler *c, const slot_scope *scope, onnx_instruction *instruction) {
   const onnx_node *node = instruction->node;
   int64_t opset = onnx_get_opset(scope->imports, node->domain);
   void **place = onnx_map_put(c->ctx, &c->operators, node->op_type);
@@ -92,14 +92,14 @@ static void choose_operator(compiler *c, const name_scope *scope, onnx_instructi
 }
 
 static onnx_program *compile_graph(compiler *c, const onnx_graph *graph, onnx_program *outer,
-                                   onnx_instruction *owner, name_scope *scope);
-static void compile_nodes(compiler *c, onnx_program *program, name_scope *scope,
+                                   onnx_instruction *owner, slot_scope *scope);
+static void compile_nodes(compiler *c, onnx_program *program, slot_scope *scope,
                           const onnx_graph *graph);
 
-static void expand_function(compiler *c, onnx_program *program, name_scope *scope,
+static void expand_function(compiler *c, onnx_program *program, slot_scope *scope,
                             const onnx_function *function, const onnx_node *node) {
   const onnx_graph *body = onnx_bind_function(c->ctx, function, node);
-  name_scope inner;
+  slot_scope inner;
   if (!body) return;
   memset(&inner, 0, sizeof inner);
   inner.imports = &function->opset_import;
@@ -114,7 +114,7 @@ static void expand_function(compiler *c, onnx_program *program, name_scope *scop
                 slot_to_read(c, &inner, body->output.data[i]->name));
 }
 
-static void compile_node(compiler *c, onnx_program *program, name_scope *scope,
+static void compile_node(compiler *c, onnx_program *program, slot_scope *scope,
                          const onnx_node *node) {
   onnx_context *ctx = c->ctx;
   const onnx_attribute *constant =
@@ -143,7 +143,7 @@ static void compile_node(compiler *c, onnx_program *program, name_scope *scope,
   }
   for (size_t i = 0; i < node->attribute.count; i++) {
     const onnx_attribute *attribute = &node->attribute.data[i];
-    name_scope inner = {{{NULL, 0, 0}, NULL, 0, 0}, scope, scope->imports};
+    slot_scope inner = {{{NULL, 0, 0}, NULL, 0, 0}, scope, scope->imports};
     onnx_program *body = attribute->type == ONNX_ATTR_GRAPH && attribute->value.g
                              ? compile_graph(c, attribute->value.g, program, instruction, &inner)
                              : NULL;
@@ -159,7 +159,7 @@ static void compile_node(compiler *c, onnx_program *program, name_scope *scope,
     program->instructions.data[program->instructions.count++] = instruction;
 }
 
-static void compile_nodes(compiler *c, onnx_program *program, name_scope *scope,
+static void compile_nodes(compiler *c, onnx_program *program, slot_scope *scope,
                           const onnx_graph *graph) {
   if (c->nodes_left <= graph->node.count)
     onnx_fail(c->ctx, ONNX_ERROR_LIMIT,
@@ -177,7 +177,7 @@ static void compile_nodes(compiler *c, onnx_program *program, name_scope *scope,
 }
 
 static onnx_program *compile_graph(compiler *c, const onnx_graph *graph, onnx_program *outer,
-                                   onnx_instruction *owner, name_scope *scope) {
+                                   onnx_instruction *owner, slot_scope *scope) {
   onnx_context *ctx = c->ctx;
   onnx_program *program = (onnx_program *)onnx_alloc(ctx, 1, sizeof *program);
   onnx_slot **ports = (onnx_slot **)onnx_alloc(
@@ -221,7 +221,7 @@ static onnx_program *compile_graph(compiler *c, const onnx_graph *graph, onnx_pr
 
 onnx_program *onnx_compile(onnx_context *ctx, const onnx_model *model, const onnx_graph *graph,
                            const onnx_session_config *config) {
-  name_scope scope = {{{NULL, 0, 0}, NULL, 0, 0}, NULL, &model->opset_import};
+  slot_scope scope = {{{NULL, 0, 0}, NULL, 0, 0}, NULL, &model->opset_import};
   compiler c;
   memset(&c, 0, sizeof c);
   c.ctx = ctx;

@@ -5,7 +5,7 @@
  * later rules depend on them. Weights are never converted ahead. */
 #include "program.h"
 
-enum { STATIC_ALIGNMENT = 16, MAX_PLANNED_FLOATS = 8 };
+enum { STATIC_ALIGNMENT = 16, MAX_PLANNED_FLOATS = 8, MAX_LIVE_VALUES = 1024 };
 
 /* A stretch of the arena, which views and results written in place share. */
 typedef struct region {
@@ -84,12 +84,16 @@ static region *claim_region(static_session *s, size_t size, uint32_t readers) {
 }
 
 static void retire_regions(static_session *s) {
+  size_t live = 0;
   for (region **link = &s->live; *link;) {
     if ((*link)->readers)
-      link = &(*link)->next;
+      link = &(*link)->next, live++;
     else
       *link = (*link)->next;
   }
+  if (live > MAX_LIVE_VALUES)
+    onnx_fail(s->ctx, ONNX_ERROR_LIMIT, "a static session holds at most %d values at a time",
+              MAX_LIVE_VALUES);
 }
 
 static void plan_source(static_session *s, onnx_slot *slot, const onnx_session_config *config) {

@@ -1,0 +1,42 @@
+# The single headers, installing, and the source archive.
+PREFIX ?= /usr/local
+LIBDIR ?= $(PREFIX)/lib
+VERSION = $(shell sed -n 's/^\#define ONNXC_VERSION "\(.*\)"/\1/p' onnx.h)
+PUBLIC = onnx.h extras/ops/onnx_ops.h $(filter-out onnx.h extras/ops/%,$(HEADERS))
+FILL = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@PROJECT_VERSION@|$(VERSION)|'
+
+.PHONY: single-header install uninstall dist
+single-header: $(B)/single/onnx.h $(B)/single/onnx_all.h
+
+$(B)/single/onnx.h: onnx.h $(CORE) tools/single-header.sh
+	@mkdir -p $(@D)
+	sh tools/single-header.sh onnx.h -- $(CORE) > $@
+
+$(B)/single/onnx_all.h: $(CORE) $(EXTRAS) $(wildcard *.h extras/*/*.h) tools/single-header.sh
+	@mkdir -p $(@D)
+	sh tools/single-header.sh $(PUBLIC) -- $(CORE) $(EXTRAS) > $@
+
+install: all shared
+	mkdir -p '$(DESTDIR)$(PREFIX)/bin' '$(DESTDIR)$(PREFIX)/include/onnxc' \
+	  '$(DESTDIR)$(PREFIX)/share/man/man1' '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(LIBDIR)/cmake/onnxc'
+	install -m 755 $(B)/onnxc '$(DESTDIR)$(PREFIX)/bin'
+	install -m 644 $(HEADERS) '$(DESTDIR)$(PREFIX)/include/onnxc'
+	install -m 644 docs/onnxc.1 '$(DESTDIR)$(PREFIX)/share/man/man1'
+	install -m 644 $(B)/libonnxc.a '$(DESTDIR)$(LIBDIR)'
+	install -m 755 $(B)/libonnxc.so '$(DESTDIR)$(LIBDIR)/libonnxc.so.$(ABI)'
+	ln -sf libonnxc.so.$(ABI) '$(DESTDIR)$(LIBDIR)/libonnxc.so'
+	$(FILL) tools/onnxc.pc.in > '$(DESTDIR)$(LIBDIR)/pkgconfig/onnxc.pc'
+	$(FILL) tools/onnxc-config.cmake.in > '$(DESTDIR)$(LIBDIR)/cmake/onnxc/onnxc-config.cmake'
+	$(FILL) tools/onnxc-config-version.cmake.in > '$(DESTDIR)$(LIBDIR)/cmake/onnxc/onnxc-config-version.cmake'
+
+uninstall:
+	cd '$(DESTDIR)$(PREFIX)' && rm -rf bin/onnxc include/onnxc share/man/man1/onnxc.1
+	cd '$(DESTDIR)$(LIBDIR)' && rm -rf libonnxc.a libonnxc.so* pkgconfig/onnxc.pc cmake/onnxc
+
+dist: single-header
+	rm -rf $(B)/onnxc-$(VERSION) && mkdir $(B)/onnxc-$(VERSION)
+	tar -cf - --exclude=__pycache__ onnx.h $(CORE) Makefile CMakeLists.txt README.md LICENSE pyproject.toml \
+	  .ci .clang-format .clang-tidy docs examples extras test tools | tar -xf - -C $(B)/onnxc-$(VERSION)
+	cp -R $(B)/single $(B)/onnxc-$(VERSION)
+	tar -czf $(B)/onnxc-$(VERSION).tar.gz -C $(B) onnxc-$(VERSION)
+	rm -rf $(B)/onnxc-$(VERSION)

@@ -1,0 +1,38 @@
+#!/bin/sh
+# single-header.sh HEADER... -- SOURCE...: prints them as one header. Each local include is expanded
+# once, and the macros that the sources define are undefined again at the end.
+exec awk '
+function emit(path,    line, name, folder, optional) {
+  name = path
+  sub(/.*\//, "", name)
+  if (name in done) return
+  done[name] = 1
+  folder = substr(path, 1, length(path) - length(name))
+  optional = folder ~ /files\/$/
+  print "\n/* ======== " name " ======== */"
+  if (optional) print "#ifndef ONNX_NO_STDIO"
+  while ((getline line < path) > 0) {
+    if (line ~ /^#include "/) {
+      split(line, quoted, "\"")
+      emit(folder quoted[2])
+      continue
+    }
+    if (in_sources && line ~ /^#define /) {
+      split(line, words, /[ (]/)
+      if (words[2] !~ /^(_|ONNX)/ && !(words[2] in defined)) macros[defined[words[2]] = ++count] = words[2]
+    }
+    print line
+  }
+  close(path)
+  if (optional) print "#endif"
+}
+BEGIN {
+  print "/* onnxc as one header. In one file, define ONNX_IMPLEMENTATION before including it. */"
+  for (i = 1; i < ARGC; i++) {
+    if (ARGV[i] != "--") { emit(ARGV[i]); continue }
+    in_sources = 1
+    print "\n#if defined ONNX_IMPLEMENTATION && !defined ONNXC_IMPLEMENTED\n#define ONNXC_IMPLEMENTED"
+  }
+  for (i = 1; i <= count; i++) print "#undef " macros[i]
+  print "#endif"
+}' "$@"
