@@ -7,7 +7,7 @@
 
 typedef struct {
   void *blocks[64];
-  size_t count, workspace;
+  size_t count, workspace, limit; /* the last is for one block, if it is not 0 */
 } block_list;
 
 static void *new_block(block_list *list, size_t size, int fill) {
@@ -23,6 +23,8 @@ static void free_blocks(block_list *list) {
 /* What is not promised to be clear is all NaN. */
 static void *listed_memory(onnx_call *call, size_t size, onnx_lifetime lifetime) {
   block_list *list = call->host;
+  if (list->limit && size > list->limit)
+    return onnx_fail(call->ctx, ONNX_ERROR_MEMORY, "out of memory"), NULL;
   if (lifetime == FOR_CALL) list->workspace += size;
   return new_block(list, size, lifetime == FOR_SESSION ? 0 : 0xff);
 }
@@ -198,4 +200,70 @@ TEST(dense_tuned_convolutions_equal_portable) {
     arrays[2] = random_array(&list, ONNX_FLOAT, ONNX_INTS(groups * outputs));
     compare_paths(ctx, &list, transposed ? onnx_op_ConvTranspose() : onnx_op_Conv(), node, arrays);
   }
+}
+
+static void set_wild_list(onnx_context *ctx, onnx_node *node, const char *name, size_t count) {
+  static const int64_t odd[] = {0, 0, 7, 40, (1 << 30) - 1, 1 << 29, -1, INT64_MAX};
+  int64_t list[8];
+  for (size_t i = 0; i < COUNT(list); i++)
+    list[i] = random_below(5) ? 1 + random_below(2) : odd[random_below(COUNT(odd))];
+  if (!random_below(3))
+    onnx_set_ints(ctx, node, name, list, random_below(30) ? count : random_below(8));
+}
+
+/* Any node is refused with a message, or runs within its memory. */
+TEST(dense_operators_survive_wild_nodes) {
+  const onnx_operator *ops[] = {onnx_op_Gemm(),          onnx_op_MatMul(),
+                                onnx_op_Conv(),          onnx_op_ConvTranspose(),
+                                onnx_op_MatMulInteger(), onnx_op_ConvInteger(),
+                                onnx_op_QLinearMatMul(), onnx_op_QLinearConv()};
+  static const char *const modes[] = {"SAME_UPPER", "SAME_LOWER", "VALID", "NOTSET"};
+  size_t ran[COUNT(ops)] = {0};
+  for (size_t round = 0; round < 20000; round++) {
+    block_list list = {.limit = 1 << 20};
+    size_t which = round % COUNT(ops), rank = which ? 1 + random_below(4) : 2,
+           second = which < 6 ? 1 : 3;
+    onnx_reset(ctx);
+    onnx_node *node = onnx_make_node(
+        ctx, "Any", ONNX_NAMES("a", "b", "c", "d", "e", "f", "g", "h", "i"), ONNX_NAMES("y"));
+    node->input.count =
+        ops[which]->required_inputs + random_below(2) * (1 + (which == 4 || which == 5));
+    static const char *const lists[] = {"pads", "strides", "dilations", "output_padding",
+                                        "output_shape"};
+    for (size_t i = 0; i < COUNT(lists) && rank > 2; i++)
+      set_wild_list(ctx, node, lists[i], (rank - 2) * (i ? 1 : 2));
+    if (!random_below(4)) onnx_set_string(ctx, node, "auto_pad", modes[random_below(4)]);
+    if (!random_below(4)) onnx_set_int(ctx, node, "group", random_below(3));
+    onnx_set_int(ctx, node, "ceil_mode", !random_below(8));
+    int32_t usual = which >= 4 ? ONNX_UINT8 : random_below(3) ? ONNX_FLOAT : ONNX_DOUBLE;
+    onnx_array arrays[9], result, *output = &result;
+    const onnx_array *inputs[9];
+    for (size_t i = 0; i < COUNT(arrays); i++) {
+      int is_scale = which >= 6 && (i == 1 || i == 4 || i == 6);
+      onnx_array *array = &arrays[i];
+      *array = (onnx_array){.type = !random_below(40) ? 1 + (int32_t)random_below(26)
+                                    : is_scale        ? ONNX_FLOAT
+                                    : i == 8          ? ONNX_INT32
+                                                      : usual};
+      array->rank = (int32_t)(!random_below(20)   ? random_below(5)
+                              : !i || i == second ? rank
+                                                  : i == 8 || !random_below(which < 6 ? 2 : 8));
+      for (int32_t axis = 0; axis < array->rank; axis++)
+        array->dims[axis] = random_below(3) ? 2 : random_below(4);
+      array->data = new_block(&list, onnx_array_bytes(array), i == 6 ? 0 : 0x3c);
+      inputs[i] = random_below(50) ? array : NULL;
+    }
+    onnx_call call = call_with(ctx, &list, random_below(3) != 0);
+    call.op = ops[which];
+    call.node = node;
+    call.inputs = inputs;
+    call.outputs = &output;
+    if (onnx_apply_rule(&call) && onnx_apply_kernel(&call))
+      ran[which]++;
+    else if (!*onnx_message(ctx))
+      CHECK_TEXT(ops[which]->op_type, "a refusal with a message");
+    free_blocks(&list);
+  }
+  onnx_clear(ctx);
+  for (size_t i = 0; i < COUNT(ops); i++) CHECK(ran[i] >= 50);
 }

@@ -70,7 +70,6 @@ LANES_INLINE void tile(const onnx_product *p, const onnx_panels *panels, int row
   lane_vector sums[TILE_VECTORS];
   LANES_UNROLL
   for (int i = 0; i < rows; i++) {
-    __builtin_prefetch(p->c + (size_t)i * p->c_step + column + count - 1, 1);
     LANES_UNROLL
     for (int j = 0; j < vectors; j++) sums[i * vectors + j] = lanes_all(0);
   }

@@ -64,12 +64,12 @@ static void lay_out_taps(onnx_call *call, staged_convolution *s) {
 /* ---- Directly ---- */
 
 /* Filtering wastes the lanes past the end of a row. Packing wastes none, but takes as long as
- * about six output channels do. */
+ * about four output channels do. */
 static int suits_filter(const staged_convolution *s) {
   const onnx_convolution *c = s->convolution;
   size_t width = s->staging.x.output, waste = (0 - width) % ONNX_LANES;
   if (c->outputs <= 2) return 1;
-  return c->outputs * s->filter.taps <= DIRECT_WEIGHTS && c->outputs * waste <= 6 * width &&
+  return c->outputs * s->filter.taps <= DIRECT_WEIGHTS && c->outputs * waste <= 4 * width &&
          c->images * c->groups * s->staging.y.output >= s->tasks;
 }
 
