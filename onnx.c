@@ -374,7 +374,8 @@ int64_t onnx_tensor_count(const onnx_tensor *tensor) {
   for (size_t i = 0; i < tensor->dims.count; i++) {
     uint64_t size = (uint64_t)tensor->dims.data[i];
     if (tensor->dims.data[i] < 0) return -1;
-    count = (count | size) >> 32 && size && count > limit / size ? limit : count * size;
+    uint64_t large = count > size ? count : size, small = count > size ? size : count;
+    count = small >> 28 || (large >> 32) * small >> 24 ? limit : count * size;
   }
   return count < limit ? (int64_t)count : -1;
 }

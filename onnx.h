@@ -597,7 +597,8 @@ typedef struct onnx_report {
 
 /* Operations that rewrite a model in place until no pass applies. `options` and `report` may be
  * null. After any failure the model is still valid and computes the same. onnx_run_passes takes
- * the passes themselves, so that no others are linked. */
+ * the passes themselves, so that no others are linked; it alone needs the nodes in order already.
+ */
 ONNX_LINKAGE int onnx_optimize(onnx_context *ctx, onnx_model *model,
                                const onnx_optimize_options *options, onnx_report *report);
 ONNX_LINKAGE int onnx_run_passes(onnx_context *ctx, onnx_model *model,

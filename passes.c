@@ -62,6 +62,9 @@ typedef struct {
   onnx_model *model;
   scope_entry *root;
   void (*infer)(onnx_rewriter *, onnx_step *);
+  /* These mend a graph before it is indexed. onnx_run_passes has neither, to stay small. */
+  void *(*copy)(onnx_context *, int, const void *);
+  int (*sort)(onnx_context *, onnx_graph *);
   onnx_pass_report *passes;
   void **states;
   size_t pass_count, changes, size, fresh_count; /* size counts steps and values ever indexed */
@@ -211,6 +214,17 @@ static void pin_names(optimizer *o, const scope_entry *scope, onnx_string bytes,
   }
 }
 
+/* Floats or int64s as a tensor. Unlike onnx_make_tensor it links no conversions. */
+static onnx_tensor *tensor_of_numbers(onnx_context *ctx, int32_t type, const int64_t *count,
+                                      size_t rank, const char *values) {
+  const uint16_t one = 1;
+  size_t width = type == ONNX_INT64 ? 8 : 4, size = (size_t)*count * width,
+         flip = *(const char *)&one ? 0 : width - 1;
+  char *bytes = (char *)onnx_alloc(ctx, size, 1);
+  for (size_t i = 0; bytes && i < size; i++) bytes[i] = values[i ^ flip];
+  return onnx_borrow_tensor(ctx, NULL, type, count, rank, bytes, size);
+}
+
 /* A Constant's value as a tensor, or null. */
 static onnx_tensor *tensor_of_constant(onnx_context *ctx, const onnx_node *node) {
   const onnx_attribute *only = node->attribute.count == 1 ? node->attribute.data : NULL;
@@ -223,14 +237,15 @@ static onnx_tensor *tensor_of_constant(onnx_context *ctx, const onnx_node *node)
   const void *values = is_list ? (const void *)only->value.ints.data : &only->value;
   int32_t data_type = type == ONNX_ATTR_INT ? ONNX_INT64 : ONNX_FLOAT;
   if (type != ONNX_ATTR_STRING)
-    return onnx_make_tensor(ctx, NULL, data_type, &count, (size_t)is_list, data_type, values,
-                            (size_t)count);
-  onnx_tensor *tensor = onnx_make_tensor(ctx, NULL, ONNX_STRING, &none, 1, ONNX_STRING, ONNX_NONE);
+    return tensor_of_numbers(ctx, data_type, &count, (size_t)is_list, (const char *)values);
+  onnx_tensor *tensor = tensor_of_numbers(ctx, ONNX_INT64, &none, 1, NULL);
   if (!tensor || !onnx_reserve(ctx, &tensor->string_data, (size_t)count + 1, sizeof(onnx_string)))
     return NULL;
   if (count) memcpy(tensor->string_data.data, values, (size_t)count * sizeof(onnx_string));
   tensor->string_data.count = (uint32_t)(tensor->dims.data[0] = count);
   tensor->dims.count = (uint32_t)is_list;
+  tensor->data_type = ONNX_STRING;
+  tensor->raw_data = onnx_text(NULL);
   return tensor;
 }
 
@@ -269,7 +284,7 @@ static use_entry *resolve_inputs(optimizer *o, step_entry *step, const onnx_node
     uses[i].value = look_up(step->scope, node->input.data[i]);
     if (uses[i].value || !node->input.data[i].size) continue;
     onnx_fail(o->is.ctx, ONNX_ERROR_INVALID,
-              "%.*s node '%.*s' reads '%.*s', which is not defined, or depends on the node itself",
+              "%.*s node '%.*s' reads '%.*s', which nothing before it defines",
               ONNX_FORMAT(node->op_type), ONNX_FORMAT(node->name),
               ONNX_FORMAT(node->input.data[i]));
     return NULL;
@@ -294,7 +309,9 @@ static void index_bodies(optimizer *o, step_entry *step, onnx_attribute *attribu
   for (size_t i = 0; i < count; i++) {
     /* A builder may have given one graph to two branches, which could then not be edited apart. */
     if (onnx_map_get(&o->graphs, bytes_at(&graphs[i], sizeof(onnx_graph *)))) {
-      onnx_graph *copy = (onnx_graph *)onnx_copy(o->is.ctx, ONNX_GRAPH(graphs[i]));
+      if (!o->copy)
+        onnx_fail(o->is.ctx, ONNX_ERROR_ARGUMENT, "one graph stands in two places: copy it");
+      onnx_graph *copy = o->copy ? (onnx_graph *)o->copy(o->is.ctx, ONNX_GRAPH(graphs[i])) : NULL;
       if (copy) graphs[i] = copy;
     }
     scope_entry *body = index_graph(o, graphs[i], step);
@@ -527,15 +544,29 @@ static int is_scalar(onnx_rewriter *rw, const onnx_value *value, double wanted) 
   return onnx_read_constant(rw, value, ONNX_DOUBLE, &number, 1) == 1 && number == wanted;
 }
 
+/* Whether a ratio or a flag is a constant zero. Its bytes tell, so no conversions are linked. */
+static int is_zero(const onnx_value *value) {
+  const onnx_tensor *t = value->constant;
+  size_t size = 0;
+  if (!t || onnx_tensor_count(t) != 1) return 0;
+  const onnx_string stores[] = {t->raw_data, t->external_bytes, t->float_data, t->double_data,
+                                t->int32_data};
+  for (size_t i = 0; i < sizeof stores / sizeof *stores; size += stores[i++].size)
+    for (size_t k = 0; k < stores[i].size; k++)
+      if (stores[i].data[k]) return 0;
+  return size != 0;
+}
+
 /* From opset 7 to 11 the runtime decides, and a model is run for inference. */
-static int may_train(onnx_rewriter *rw, const onnx_step *dropout) {
+static int may_train(const onnx_step *dropout) {
   if (dropout->opset < 7) return !onnx_get_int(dropout->node, "is_test", 0);
-  return onnx_input(dropout, 2)->name.size && !is_scalar(rw, onnx_input(dropout, 2), 0);
+  return onnx_input(dropout, 2)->name.size && !is_zero(onnx_input(dropout, 2));
 }
 
 int onnx_may_vary(onnx_rewriter *rw, const onnx_step *step) {
+  (void)rw;
   return !step->opset || CONST_STEP(step)->bodies ||
-         (onnx_step_is(step, "Dropout") && may_train(rw, step)) ||
+         (onnx_step_is(step, "Dropout") && may_train(step)) ||
          onnx_step_is(
              step,
              "RandomNormal RandomNormalLike RandomUniform RandomUniformLike Multinomial Bernoulli");
@@ -978,10 +1009,11 @@ static void rewrite(const optimizer *setup, onnx_report *report) {
   o->states = NEW(o, void *, o->pass_count);
   optimizer fresh = state;
   index_model(o);
-  if (onnx_failed(ctx) == ONNX_ERROR_INVALID) { /* perhaps only out of order, as runtimes allow */
+  if (onnx_failed(ctx) == ONNX_ERROR_INVALID &&
+      o->sort) { /* perhaps only out of order, as runtimes allow */
     onnx_clear(ctx);
     state = fresh;
-    if (!onnx_sort_nodes(ctx, o->model->graph)) index_model(o);
+    if (!o->sort(ctx, o->model->graph)) index_model(o);
   }
   if (onnx_failed(ctx) || !o->root) return;
   for (size_t before = (size_t)-1; before != o->changes && !onnx_failed(ctx);) {
@@ -1090,6 +1122,8 @@ int onnx_optimize(onnx_context *ctx, onnx_model *model, const onnx_optimize_opti
   o.is.user = options->user;
   o.is.infer_state = options->infer_state;
   o.infer = options->infer;
+  o.copy = onnx_copy;
+  o.sort = onnx_sort_nodes;
   rewrite(&o, report);
   return onnx_end(ctx, mark);
 }
@@ -1327,13 +1361,13 @@ NODE_PASS(eliminate_identity, "Identity", "Remove Identity nodes") { return bypa
 /* Dropout(x, ratio = 0) -> x */
 NODE_PASS(eliminate_nop_dropout, "Dropout", "Remove a Dropout whose ratio is 0") {
   int keeps_all = step->opset < 12 ? onnx_get_float(step->node, "ratio", 0.5F) == 0
-                                   : is_scalar(rw, onnx_input(step, 1), 0);
+                                   : is_zero(onnx_input(step, 1));
   return keeps_all && bypass(rw, step, 0);
 }
 
 /* Dropout(x, training_mode = false) -> x */
 NODE_PASS(eliminate_inference_dropout, "Dropout", "Remove a Dropout that cannot be training") {
-  return !may_train(rw, step) && bypass(rw, step, 0);
+  return !may_train(step) && bypass(rw, step, 0);
 }
 
 static int holds_all_of(int32_t wide, int32_t narrow) {
