@@ -210,11 +210,16 @@ static void apply(cpu_session *s, const onnx_program *program, onnx_instruction 
   }
   if (s->config.observe) s->config.observe(s->config.user, call.node, 0);
   if (onnx_apply_rule(&call)) {
-    int may_clamp = call.op->flags & ONNX_CLAMPS && outputs[0] && outputs[0]->type == ONNX_FLOAT;
+    int as_float = onnx_runs_as_float(&call, &s->config);
+    int may_clamp =
+        call.op->flags & ONNX_CLAMPS && outputs[0] && (as_float || outputs[0]->type == ONNX_FLOAT);
     onnx_instruction *clamp = may_clamp ? clamp_after(s, instruction, bounds) : NULL;
     if (clamp) clamp->merged = 1, call.clamp = bounds;
     if (call.op->flags & ONNX_IN_PLACE) reuse_input(program, instruction, outputs[0]);
-    onnx_apply_kernel(&call);
+    if (as_float)
+      onnx_apply_as_float(&call);
+    else
+      onnx_apply_kernel(&call);
   }
   if (s->config.observe) s->config.observe(s->config.user, call.node, 1);
   if (onnx_failed(s->ctx)) onnx_locate_call(&call);

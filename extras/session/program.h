@@ -66,6 +66,11 @@ ONNX_LINKAGE int onnx_is_repeatable(const onnx_instruction *instruction);
 ONNX_LINKAGE void onnx_start_call(onnx_call *call, onnx_context *ctx, const onnx_driver *driver,
                                   void *host, onnx_instruction *instruction);
 
+/* halves.c. After the rule: whether a float16 node is better run in float; and running it so, in
+ * place of onnx_apply_kernel. */
+ONNX_LINKAGE int onnx_runs_as_float(const onnx_call *call, const onnx_session_config *config);
+ONNX_LINKAGE void onnx_apply_as_float(onnx_call *call);
+
 /* session.c and defaults.c */
 ONNX_LINKAGE int onnx_report_status(onnx_status *status, int code, const char *message);
 ONNX_LINKAGE void onnx_forget_session(const onnx_session *session);
