@@ -7,7 +7,7 @@ SOURCES = $(CORE) $(EXTRAS) $(CLI)
 STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
   -Wno-format-nonliteral -Wstrict-prototypes -Wmissing-prototypes
 
-.PHONY: conformance generate format lint strict sanitize mcu packaging portability bench
+.PHONY: conformance generate format lint strict sanitize coverage mcu packaging portability bench
 
 $(VENV)/installed: tools/requirements.txt
 	python3 -m venv $(VENV)
@@ -38,6 +38,7 @@ lint: $(VENV)/installed $(TIDY)
 	clang-format --dry-run --Werror $(C_FILES)
 	$(VENV)/bin/ruff check --quiet . && $(VENV)/bin/ruff format --check --quiet .
 	$(VENV)/bin/mypy $(wildcard tools/*.py extras/python/*.py)
+	$(PYTHON) tools/check_docs.py
 	$(MAKE) generate CHECK=--check
 
 strict:
@@ -52,6 +53,12 @@ strict:
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 sanitize:
 	$(MAKE) B=$(B)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)' test
+
+coverage:
+	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage' $(B)/coverage/unit-tests
+	rm -f $(B)/coverage/obj/*.gcda
+	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage' test
+	gcov --branch-probabilities --no-output -o $(B)/coverage/obj $(CORE) | awk -f tools/coverage.awk
 
 $(B)/network: $(call objects,test/mcu/network.c) $(B)/libonnxc.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
@@ -81,3 +88,5 @@ $(B)/bench: $(call objects,$(wildcard test/bench/*.c)) $(B)/libonnxc.a
 
 bench: $(VENV)/installed all $(B)/bench
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/bench/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
+
+-include tools/fuzz.mk

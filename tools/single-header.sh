@@ -6,7 +6,7 @@ function emit(path,    line, name, folder, optional) {
   name = path
   sub(/.*\//, "", name)
   if (name in done) return
-  done[name] = 1
+  if (name ~ /\.h$/) done[name] = 1
   folder = substr(path, 1, length(path) - length(name))
   optional = folder ~ /files\/$/
   print "\n/* ======== " name " ======== */"
@@ -32,7 +32,9 @@ BEGIN {
     if (ARGV[i] != "--") { emit(ARGV[i]); continue }
     in_sources = 1
     print "\n#if defined ONNX_IMPLEMENTATION && !defined ONNXC_IMPLEMENTED\n#define ONNXC_IMPLEMENTED"
+    print "#if defined __cplusplus && defined __GNUC__ /* C mixes enumerators and integers freely */"
+    print "#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored \"-Wextra\"\n#endif"
   }
   for (i = 1; i <= count; i++) print "#undef " macros[i]
-  print "#endif"
+  print "#if defined __cplusplus && defined __GNUC__\n#pragma GCC diagnostic pop\n#endif\n#endif"
 }' "$@"

@@ -9,7 +9,8 @@ cp -R source/test/packaging user && cd user
 passes() { echo "ok  $1"; }
 fail() { echo "FAIL $1"; exit 1; }
 
-cc -std=c99 -I../source user.c other.c ../source/{onnx,wire,passes}.c -o app && ./app
+cc -std=c99 -I../source user.c other.c ../source/{onnx,wire,passes}.c -o app
+./app
 passes 'the four files'
 
 macros() { $1 -E -dM -I../source/single - | awk '{ sub(/\(.*/, "", $2); print $2 }' | sort -u; }
@@ -18,7 +19,8 @@ for header in onnx.h onnx_all.h; do
   for compiler in 'cc -std=c99 -x c' 'c++ -std=c++11 -x c++'; do
     flags=(-Wall -Wextra -pedantic -Werror -I../source/single "-DHEADER=\"$header\"")
     $compiler "${flags[@]}" -c other.c
-    $compiler "${flags[@]}" user.c -x none other.o $extra -o app && ./app
+    $compiler "${flags[@]}" user.c -x none other.o $extra -o app
+    ./app
     nm -gC --defined-only other.o | grep -vE ' (onnx_|negation|std::|DW\.ref)' && fail "$header leaks symbols"
     system=$(grep -h '^#include <' ../source/single/$header | grep -vE 'windows|<io\.h|neon|initializer_list' | macros "$compiler")
     ours=$(printf '#define ONNX_IMPLEMENTATION\n#include "%s"\n' $header | macros "$compiler")
@@ -33,17 +35,24 @@ passes 'a static copy'
 make -s -j2 -C ../source install CFLAGS=-O0 PREFIX=/opt/onnxc DESTDIR="$work/stage"
 prefix=$work/stage/opt/onnxc
 export PKG_CONFIG_PATH=$prefix/lib/pkgconfig PKG_CONFIG_SYSROOT_DIR=$work/stage
-cc -DALL user.c other.c $(pkg-config --cflags --libs onnxc) -o app && LD_LIBRARY_PATH=$prefix/lib ./app
-cc -DALL -static user.c other.c $(pkg-config --static --cflags --libs onnxc) -o app && ./app
-"$prefix/bin/onnxc" --version > /dev/null && grep -q optimize "$prefix/share/man/man1/onnxc.1"
+cc -DALL user.c other.c $(pkg-config --cflags --libs onnxc) -o app
+LD_LIBRARY_PATH=$prefix/lib ./app
+cc -DALL -static user.c other.c $(pkg-config --static --cflags --libs onnxc) -o app
+./app
+"$prefix/bin/onnxc" --version > /dev/null
+grep -q optimize "$prefix/share/man/man1/onnxc.1"
 passes 'make install, with pkg-config'
 
 git -C ../source init -q -b main && echo build > ../source/.gitignore && git -C ../source add . &&
   git -C ../source -c user.name=test -c user.email=test@example.com commit -qm 'The archive'
 for way in "CMAKE_PREFIX_PATH=$prefix" "SOURCE=$work/source" "GIT=file://$work/source"; do
-  rm -rf out && cmake -S . -B out "-D$way" > /dev/null && cmake --build out -j2 > /dev/null && out/core
+  rm -rf out
+  cmake -S . -B out "-D$way" > /dev/null
+  cmake --build out -j2 > /dev/null
+  out/core
   [ -z "$(find out -name '*extras*.a' -o -name onnxc -type f)" ] || fail 'CMake built more than was asked for'
-  cmake --build out -j2 --target whole > /dev/null && out/whole
+  cmake --build out -j2 --target whole > /dev/null
+  out/whole
   passes "CMake with ${way%%=*}"
 done
 
