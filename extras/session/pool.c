@@ -6,6 +6,22 @@
 #include <stdlib.h>
 #endif
 
+/* AddressSanitizer is told which bytes are handed out, or reuse would hide overruns from it. */
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
+#define POOL_IS_SANITIZED
+#endif
+#endif
+#if defined POOL_IS_SANITIZED || defined __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#define POOL_OPEN(bytes, size) __asan_unpoison_memory_region(bytes, size)
+#define POOL_SEAL(block)                                                                           \
+  __asan_poison_memory_region((block) + 1, (size_t)((char *)(block)->start + (block)->size - (char *)((block) + 1)))
+#else
+#define POOL_OPEN(bytes, size) ((void)0)
+#define POOL_SEAL(block) ((void)0)
+#endif
+
 enum { POOL_ALIGNMENT = 64 };
 
 /* Stands right before the bytes that are handed out. */
@@ -51,7 +67,9 @@ void *onnx_pool_take(onnx_pool *pool, size_t size, onnx_block **chain) {
     block->size_class = size_class;
     pool->all = block;
     pool->reserved += whole;
+    POOL_SEAL(block);
   }
+  POOL_OPEN(block + 1, size);
   block->next = chain ? *chain : NULL;
   if (chain) *chain = block;
   return block + 1;
@@ -59,6 +77,7 @@ void *onnx_pool_take(onnx_pool *pool, size_t size, onnx_block **chain) {
 
 static void give_block(onnx_pool *pool, void *bytes) {
   onnx_block *block = (onnx_block *)bytes - 1;
+  POOL_SEAL(block);
   block->next = pool->idle[block->size_class];
   pool->idle[block->size_class] = block;
 }
@@ -73,6 +92,7 @@ void onnx_pool_give_chain(onnx_pool *pool, onnx_block **chain, const onnx_block 
 void onnx_pool_free(onnx_pool *pool) {
   for (onnx_block *block; (block = pool->all) != NULL;) {
     pool->all = block->next_of_all;
+    POOL_OPEN(block->start, block->size);
     pool_allocate(pool, block->start, block->size);
   }
   memset(pool->idle, 0, sizeof pool->idle);
