@@ -101,9 +101,13 @@ onnx_array *onnx_array_from_sparse(onnx_context *ctx, onnx_string sparse, size_t
   dense->data = onnx_alloc(ctx, fault ? 0 : onnx_array_bytes(dense), 1);
   for (size_t i = 0; dense->data && indices && !fault && i < count; i++) {
     uint64_t flat = 0;
-    for (size_t k = 0; k < width; k++)
-      flat = flat * (uint64_t)dense->dims[k] + ((const uint64_t *)indices->data)[i * width + k];
-    if (flat >= onnx_elements(dense))
+    int is_inside = 1;
+    for (size_t k = 0; k < width; k++) {
+      uint64_t index = ((const uint64_t *)indices->data)[i * width + k];
+      is_inside &= width == 1 || index < (uint64_t)dense->dims[k];
+      flat = flat * (uint64_t)dense->dims[k] + index;
+    }
+    if (!is_inside || flat >= onnx_elements(dense))
       fault = "an index is out of range";
     else
       memcpy((char *)dense->data + (size_t)flat * size, (const char *)values->data + i * size,

@@ -83,8 +83,13 @@ ONNX_LINKAGE int onnx_knows_opset(onnx_string domain, int64_t version);
 typedef struct {
   onnx_function *functions;
   size_t count;
-  onnx_map by_name;
+  onnx_map by_name; /* to maps by domain, to maps by overload */
+  onnx_map imports; /* long lists of imports, to maps by domain */
+  size_t *expanded; /* for each function, its nodes with those of the functions that it calls */
+  size_t most_nodes;
+  uint64_t copied;
 } onnx_library;
+enum { ONNX_MAX_READ_CONSTANT = 4096 }; /* elements: no rule needs the values of a larger one */
 ONNX_LINKAGE void onnx_open_library(onnx_context *ctx, onnx_library *library,
                                     const onnx_model *model);
 ONNX_LINKAGE const onnx_function *onnx_find_function(const onnx_library *library,
@@ -93,6 +98,15 @@ ONNX_LINKAGE const onnx_function *onnx_find_function(const onnx_library *library
  * their lists and their subgraphs are new; tensors and text are shared. */
 ONNX_LINKAGE onnx_graph *onnx_bind_function(onnx_context *ctx, const onnx_function *function,
                                             const onnx_node *caller);
+
+/* The same for a function of the library, but fails with ONNX_ERROR_LIMIT if it would expand to
+ * more than `nodes_left`, or if all calls together copy more than so many nodes would take. */
+ONNX_LINKAGE onnx_graph *onnx_expand_call(onnx_context *ctx, onnx_library *library,
+                                          const onnx_function *function, const onnx_node *caller,
+                                          size_t nodes_left);
+/* As onnx_get_opset, in constant time. */
+ONNX_LINKAGE int64_t onnx_find_opset(onnx_context *ctx, onnx_library *library,
+                                     const onnx_opsets *imports, onnx_string domain);
 
 /* array.c. A sparse tensor's name; and, as a builder, its dense form of at most `limit` bytes. */
 ONNX_LINKAGE onnx_array *onnx_array_from_sparse(onnx_context *ctx, onnx_string sparse, size_t limit,

@@ -1,43 +1,105 @@
 /* Local functions: finding them, and making a body ready for one caller. */
 #include "driver.h"
 
-/* Functions of one name, in different domains or overloads. */
-typedef struct namesake {
-  const onnx_function *function;
-  const struct namesake *next;
-} namesake;
+enum { MAX_CALL_ATTRIBUTES = 1024, COPIED_PER_NODE = 256, FEW_IMPORTS = 16 };
+
+/* The map that a map of maps has for a key, made if need be. */
+static onnx_map *inner_map(onnx_context *ctx, onnx_map *map, onnx_string key) {
+  void **slot = map ? onnx_map_put(ctx, map, key) : NULL;
+  if (slot && !*slot) *slot = onnx_scratch(ctx, 1, sizeof *map);
+  return slot ? (onnx_map *)*slot : NULL;
+}
+
+static onnx_string domain_key(onnx_string domain) {
+  return onnx_is_default_domain(domain) ? onnx_text("") : domain;
+}
 
 void onnx_open_library(onnx_context *ctx, onnx_library *library, const onnx_model *model) {
   memset(library, 0, sizeof *library);
   onnx_toggle_scratch(ctx);
   library->functions = onnx_decode_functions(ctx, model, &library->count);
   onnx_toggle_scratch(ctx);
+  if (library->count)
+    library->expanded = (size_t *)onnx_scratch(ctx, library->count, sizeof *library->expanded);
   for (size_t i = 0; i < library->count; i++) {
-    namesake *entry = (namesake *)onnx_scratch(ctx, 1, sizeof *entry);
-    void **slot = onnx_map_put(ctx, &library->by_name, library->functions[i].body.name);
-    if (!entry || !slot) return;
-    entry->function = &library->functions[i];
-    entry->next = (const namesake *)*slot;
-    *slot = entry;
+    onnx_function *function = &library->functions[i];
+    onnx_map *overloads = inner_map(ctx, inner_map(ctx, &library->by_name, function->body.name),
+                                    domain_key(function->domain));
+    void **slot = overloads ? onnx_map_put(ctx, overloads, function->overload) : NULL;
+    if (slot) *slot = function;
   }
 }
 
 const onnx_function *onnx_find_function(const onnx_library *library, const onnx_node *node) {
-  const namesake *entry = (const namesake *)onnx_map_get(&library->by_name, node->op_type);
-  for (; entry; entry = entry->next) {
-    const onnx_function *f = entry->function;
-    int same_domain = onnx_same(f->domain, node->domain) ||
-                      (onnx_is_default_domain(f->domain) && onnx_is_default_domain(node->domain));
-    if (same_domain && onnx_same(f->overload, node->rare ? node->rare->overload : onnx_text(NULL)))
-      return f;
-  }
-  return NULL;
+  const onnx_map *map = (const onnx_map *)onnx_map_get(&library->by_name, node->op_type);
+  if (map) map = (const onnx_map *)onnx_map_get(map, domain_key(node->domain));
+  return map ? (const onnx_function *)onnx_map_get(map, node->rare ? node->rare->overload
+                                                                   : onnx_text(""))
+             : NULL;
 }
+
+int64_t onnx_find_opset(onnx_context *ctx, onnx_library *library, const onnx_opsets *imports,
+                        onnx_string domain) {
+  onnx_string key = {(const char *)imports, sizeof *imports};
+  if (imports->count <= FEW_IMPORTS) return onnx_get_opset(imports, domain);
+  onnx_map *index = (onnx_map *)onnx_map_get(&library->imports, key);
+  void *lasting = index ? NULL : onnx_scratch(ctx, 1, key.size);
+  if (lasting)
+    key.data = (const char *)memcpy(lasting, key.data, key.size),
+    index = inner_map(ctx, &library->imports, key);
+  for (size_t i = 0; lasting && index && i < imports->count; i++) {
+    void **slot = onnx_map_put(ctx, index, imports->data[i].domain);
+    if (slot) *slot = &imports->data[i];
+  }
+  const onnx_opset *import = index ? (const onnx_opset *)onnx_map_get(index, domain) : NULL;
+  if (!import && index && onnx_is_default_domain(domain))
+    import = (const onnx_opset *)onnx_map_get(index, onnx_text(domain.size ? "" : "ai.onnx"));
+  return import ? import->version : 0;
+}
+
+/* ---- Limits ---- */
+
+/* Each function is counted once, so that one which would expand too far is refused at no cost. */
+static size_t count_expanded(onnx_context *ctx, onnx_library *library, const onnx_graph *graph) {
+  const size_t most = (size_t)-1 / 4;
+  size_t total = 1;
+  if (!graph || !onnx_nest(ctx, 3)) return total;
+  for (size_t i = 0; i < graph->node.count && total < most && !onnx_failed(ctx); i++) {
+    const onnx_node *node = graph->node.data[i];
+    const onnx_function *function = onnx_find_function(library, node);
+    size_t *known = function ? &library->expanded[function - library->functions] : NULL;
+    if (known && !*known) *known = count_expanded(ctx, library, &function->body);
+    total += 1 + (known ? *known : 0);
+    for (size_t k = 0; !known && k < node->attribute.count && total < most; k++)
+      if (node->attribute.data[k].type == ONNX_ATTR_GRAPH)
+        total += count_expanded(ctx, library, node->attribute.data[k].value.g);
+  }
+  onnx_nest(ctx, -3);
+  return total < most ? total : most;
+}
+
+static void too_many_nodes(onnx_context *ctx) {
+  onnx_fail(ctx, ONNX_ERROR_LIMIT,
+            "functions and bodies expand to more nodes than max_nodes allows");
+}
+
+/* ---- Binding ---- */
 
 typedef struct {
   onnx_context *ctx;
   const onnx_node *caller, *defaults; /* null to leave references as they are */
+  uint64_t *copied, most_copied;      /* bytes, so that wide nodes count for what they cost */
 } binding;
+
+static void charge_copy(const binding *b, uint64_t bytes) {
+  if ((*b->copied += bytes) > b->most_copied) too_many_nodes(b->ctx);
+}
+
+/* Inference reads a small tensor anew for each call, and copies it if it cannot point at it. */
+static void charge_tensor(const binding *b, const onnx_tensor *tensor) {
+  int64_t count = tensor && !onnx_view_tensor(tensor) ? onnx_tensor_count(tensor) : 0;
+  charge_copy(b, count > 0 && count <= ONNX_MAX_READ_CONSTANT ? (uint64_t)count * 4 : 0);
+}
 
 static void *duplicate(onnx_context *ctx, const void *items, size_t count, size_t size) {
   void *copy = onnx_alloc(ctx, count, size);
@@ -57,6 +119,10 @@ static const onnx_attribute *attribute_named(const onnx_node *node, onnx_string 
 static onnx_graph *bind_graph(const binding *b, const onnx_graph *original);
 
 static onnx_node *bind_node(const binding *b, const onnx_node *original) {
+  charge_copy(b,
+              sizeof *original +
+                  ((uint64_t)original->input.count + original->output.count) * sizeof(onnx_string) +
+                  (uint64_t)original->attribute.count * sizeof(onnx_attribute));
   onnx_node *node = (onnx_node *)duplicate(b->ctx, original, 1, sizeof *node);
   if (!node || !UNSHARE(b->ctx, node->input) || !UNSHARE(b->ctx, node->output) ||
       !UNSHARE(b->ctx, node->attribute))
@@ -74,6 +140,7 @@ static onnx_node *bind_node(const binding *b, const onnx_node *original) {
     onnx_attribute *attribute = &node->attribute.data[node->attribute.count++];
     *attribute = *source;
     attribute->name = original->attribute.data[i].name;
+    if (attribute->type == ONNX_ATTR_TENSOR) charge_tensor(b, source->value.t);
     if (attribute->type == ONNX_ATTR_GRAPH && source->value.g)
       attribute->value.g = bind_graph(&inner, source->value.g);
     if (attribute->type != ONNX_ATTR_GRAPHS || !UNSHARE(b->ctx, attribute->value.graphs)) continue;
@@ -85,6 +152,12 @@ static onnx_node *bind_node(const binding *b, const onnx_node *original) {
 
 static onnx_graph *bind_graph(const binding *b, const onnx_graph *original) {
   onnx_context *ctx = b->ctx;
+  charge_copy(b, ((uint64_t)original->input.count + original->output.count +
+                  original->value_info.count + original->initializer.count) *
+                         sizeof(onnx_value_info) +
+                     onnx_unknown(original).size);
+  for (size_t i = 0; i < original->initializer.count; i++)
+    charge_tensor(b, original->initializer.data[i]);
   onnx_graph *graph = (onnx_graph *)duplicate(ctx, original, 1, sizeof *graph);
   if (!graph || !onnx_nest(ctx, 3)) return NULL;
   onnx_value_infos *lists[] = {&graph->input, &graph->output, &graph->value_info};
@@ -104,17 +177,42 @@ static onnx_graph *bind_graph(const binding *b, const onnx_graph *original) {
 }
 
 onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph) {
-  binding b = {ctx, NULL, NULL};
+  uint64_t copied = 0;
+  binding b = {ctx, NULL, NULL, &copied, UINT64_MAX};
   return bind_graph(&b, graph);
 }
 
-onnx_graph *onnx_bind_function(onnx_context *ctx, const onnx_function *function,
-                               const onnx_node *caller) {
-  binding b = {ctx, caller, &function->defaults};
+static onnx_graph *bind_body(const binding *b, const onnx_function *function) {
+  onnx_context *ctx = b->ctx;
+  const onnx_node *caller = b->caller;
+  if (caller->attribute.count > MAX_CALL_ATTRIBUTES ||
+      b->defaults->attribute.count > MAX_CALL_ATTRIBUTES)
+    onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s has more than %d attributes",
+              ONNX_FORMAT(function->body.name), MAX_CALL_ATTRIBUTES);
   if (caller->input.count > function->body.input.count ||
       caller->output.count > function->body.output.count)
     onnx_fail(ctx, ONNX_ERROR_INVALID,
               "function %.*s is called with more inputs or outputs than it has",
               ONNX_FORMAT(function->body.name));
-  return bind_graph(&b, &function->body);
+  return bind_graph(b, &function->body);
+}
+
+onnx_graph *onnx_bind_function(onnx_context *ctx, const onnx_function *function,
+                               const onnx_node *caller) {
+  uint64_t copied = 0;
+  binding b = {ctx, caller, &function->defaults, &copied, (uint64_t)COPIED_PER_NODE << 20};
+  return bind_body(&b, function);
+}
+
+onnx_graph *onnx_expand_call(onnx_context *ctx, onnx_library *library,
+                             const onnx_function *function, const onnx_node *caller,
+                             size_t nodes_left) {
+  size_t *expanded = &library->expanded[function - library->functions];
+  if (library->most_nodes < nodes_left) library->most_nodes = nodes_left;
+  uint64_t nodes = library->most_nodes < UINT32_MAX ? library->most_nodes : UINT32_MAX;
+  binding b = {ctx, caller, &function->defaults, &library->copied,
+               (nodes + (1 << 16)) * COPIED_PER_NODE};
+  if (!*expanded && !onnx_failed(ctx)) *expanded = count_expanded(ctx, library, &function->body);
+  if (*expanded > nodes_left) too_many_nodes(ctx);
+  return bind_body(&b, function);
 }

@@ -1,8 +1,6 @@
 /* Inference: applies the rules to a graph's nodes in order, into bodies and functions. */
 #include "inference.h"
 
-enum { MAX_READ_CONSTANT = 4096 }; /* elements: no rule needs the values of a larger one */
-
 /* The host of a call. */
 typedef struct {
   onnx_inference *inference;
@@ -33,7 +31,7 @@ onnx_array *onnx_facts_of_tensor(onnx_inference *inference, const onnx_tensor *t
   int64_t count = onnx_tensor_count(tensor);
   int has_shape = count >= 0 && tensor->dims.count <= ONNX_MAX_RANK;
   onnx_array *array = NULL;
-  if (has_shape && count <= MAX_READ_CONSTANT && !onnx_failed(inference->ctx)) {
+  if (has_shape && count <= ONNX_MAX_READ_CONSTANT && !onnx_failed(inference->ctx)) {
     onnx_toggle_scratch(inference->ctx);
     array = onnx_array_from_tensor(inference->ctx, tensor);
     onnx_toggle_scratch(inference->ctx);
@@ -142,7 +140,8 @@ static void infer_function(onnx_inference *inference, const onnx_function *funct
   facts.imports = &function->opset_import;
   facts.in_function = 1;
   onnx_toggle_scratch(inference->ctx);
-  const onnx_graph *body = onnx_bind_function(inference->ctx, function, node);
+  const onnx_graph *body =
+      onnx_expand_call(inference->ctx, &inference->library, function, node, inference->nodes_left);
   onnx_toggle_scratch(inference->ctx);
   const onnx_array **results = (const onnx_array **)onnx_scratch(
       inference->ctx, function->body.output.count, sizeof *results);
@@ -161,7 +160,8 @@ static const known_operator *operator_of(onnx_inference *inference, const onnx_f
                                  : (*slot = onnx_scratch(inference->ctx, 1, sizeof *known)));
   if (!known || (known->imports == facts->imports && onnx_same(known->domain, node->domain)))
     return known;
-  int64_t opset = onnx_get_opset(facts->imports, node->domain);
+  int64_t opset =
+      onnx_find_opset(inference->ctx, &inference->library, facts->imports, node->domain);
   known->imports = facts->imports;
   known->domain = node->domain;
   known->opset = (int32_t)opset;
@@ -280,7 +280,7 @@ static void learn_sources(onnx_inference *inference, const onnx_graph *graph, on
           onnx_facts_of_tensor(inference, graph->initializer.data[i]));
   while (!onnx_failed(ctx) && onnx_next_bytes(&rest, 15, &sparse)) {
     onnx_toggle_scratch(ctx);
-    const onnx_array *array = onnx_array_from_sparse(ctx, sparse, MAX_READ_CONSTANT, &name);
+    const onnx_array *array = onnx_array_from_sparse(ctx, sparse, ONNX_MAX_READ_CONSTANT, &name);
     onnx_toggle_scratch(ctx);
     forgive(ctx);
     learn(inference, facts, name, array);
@@ -353,6 +353,9 @@ static void infer_nodes(onnx_inference *inference, const onnx_graph *graph, onnx
       if (array && (!has_rule || !array->type)) {
         onnx_array *said = onnx_facts_of_info(
             inference, (const onnx_value_info *)onnx_map_get(&declared, node->output.data[k]));
+        /* A function's symbols stand for other sizes in each call. */
+        for (int32_t axis = 0; said && facts->in_function && axis < said->rank; axis++)
+          if (said->dims[axis] < 0) said->dims[axis] = onnx_fresh_symbol(&inference->symbols);
         if (said && has_rule && said->kind == array->kind)
           outputs[k]->type = said->type;
         else if (said && (!has_rule || said->type))

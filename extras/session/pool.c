@@ -16,7 +16,8 @@
 #include <sanitizer/asan_interface.h>
 #define POOL_OPEN(bytes, size) __asan_unpoison_memory_region(bytes, size)
 #define POOL_SEAL(block)                                                                           \
-  __asan_poison_memory_region((block) + 1, (size_t)((char *)(block)->start + (block)->size - (char *)((block) + 1)))
+  __asan_poison_memory_region(                                                                     \
+      (block) + 1, (size_t)((char *)(block)->start + (block)->size - (char *)((block) + 1)))
 #else
 #define POOL_OPEN(bytes, size) ((void)0)
 #define POOL_SEAL(block) ((void)0)
@@ -40,6 +41,23 @@ static void *pool_allocate(const onnx_pool *pool, void *block, size_t size) {
   return NULL;
 }
 
+/* Returns the blocks that nothing uses to the allocator. */
+static void free_idle(onnx_pool *pool) {
+  for (size_t i = 0; i < POOL_CLASSES; i++)
+    for (; pool->idle[i]; pool->idle[i] = pool->idle[i]->next)
+      pool->idle[i]->size_class = POOL_CLASSES;
+  for (onnx_block **link = &pool->all, *block; (block = *link) != NULL;) {
+    if (block->size_class < POOL_CLASSES) {
+      link = &block->next_of_all;
+      continue;
+    }
+    *link = block->next_of_all;
+    pool->reserved -= block->size;
+    POOL_OPEN(block->start, block->size);
+    pool_allocate(pool, block->start, block->size);
+  }
+}
+
 void *onnx_pool_take(onnx_pool *pool, size_t size, onnx_block **chain) {
   size_t quarters = size > 64 ? (size - 1) / 16 : 3, shift = 4,
          limit = pool->config->max_memory ? pool->config->max_memory : (size_t)-1 / 2;
@@ -50,6 +68,7 @@ void *onnx_pool_take(onnx_pool *pool, size_t size, onnx_block **chain) {
   if (block) {
     pool->idle[size_class] = block->next;
   } else {
+    if (size < limit && whole > limit - pool->reserved) free_idle(pool);
     int fits = size < limit && whole <= limit - pool->reserved;
     char *start = fits ? (char *)pool_allocate(pool, NULL, whole) : NULL;
     if (!start) {

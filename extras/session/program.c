@@ -74,7 +74,7 @@ static void note_unsupported(compiler *c, const onnx_node *node, int64_t opset) 
 
 static void choose_operator(compiler *c, const slot_scope *scope, onnx_instruction *instruction) {
   const onnx_node *node = instruction->node;
-  int64_t opset = onnx_get_opset(scope->imports, node->domain);
+  int64_t opset = onnx_find_opset(c->ctx, &c->library, scope->imports, node->domain);
   void **place = onnx_map_put(c->ctx, &c->operators, node->op_type);
   const onnx_instruction *like = place ? (const onnx_instruction *)*place : NULL;
   instruction->opset = (int32_t)opset;
@@ -98,7 +98,7 @@ static void compile_nodes(compiler *c, onnx_program *program, slot_scope *scope,
 
 static void expand_function(compiler *c, onnx_program *program, slot_scope *scope,
                             const onnx_function *function, const onnx_node *node) {
-  const onnx_graph *body = onnx_bind_function(c->ctx, function, node);
+  const onnx_graph *body = onnx_expand_call(c->ctx, &c->library, function, node, c->nodes_left);
   slot_scope inner;
   if (!body) return;
   memset(&inner, 0, sizeof inner);
@@ -268,7 +268,9 @@ static int is_whole(const onnx_array *array, int depth) {
   if (array->kind == ONNX_IS_NOTHING) return !depth;
   for (int64_t i = 0; i < array->count; i++)
     if (!array->items || !is_whole(array->items[i], depth + 1)) return 0;
-  return array->kind == ONNX_IS_SEQUENCE ? array->count >= 0 : array->count == 2;
+  if (array->kind == ONNX_IS_SEQUENCE) return array->count >= 0;
+  return array->count == 2 && onnx_array_count(array->items[0]) >= 0 &&
+         onnx_array_count(array->items[0]) == onnx_array_count(array->items[1]);
 }
 
 onnx_slot *onnx_slot_to_feed(onnx_context *ctx, const onnx_program *program,

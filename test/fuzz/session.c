@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_PORTS = 16, MOST_ELEMENTS = 1 << 14 };
+enum { MOST_PORTS = 48, MOST_ELEMENTS = 1 << 14 };
 
 typedef struct {
   onnx_feed feeds[MOST_PORTS];
@@ -13,8 +13,9 @@ typedef struct {
   size_t feed_count, fetch_count;
 } request;
 
-/* From 0 to 3, and the same for the same symbol. */
+/* From 0 to 3, and the same for the same symbol. A declared 0 stays. */
 static int64_t open_size(const onnx_dimension *dim) {
+  if (dim && !dim->dim_param && !dim->dim_value && dim->rare) return 0;
   return dim && dim->dim_param && dim->dim_param->size ? *dim->dim_param->data & 3 : 2;
 }
 
@@ -22,7 +23,8 @@ static int make_up(onnx_context *ctx, const onnx_value_info *info, onnx_array *v
   if (!info || value->kind != ONNX_IS_TENSOR || !value->type || value->rank < 0) return 0;
   const onnx_shape *shape = &info->type.tensor_type.shape;
   for (uint32_t i = 0; i < (uint32_t)value->rank; i++)
-    if (value->dims[i] < 0) value->dims[i] = open_size(i < shape->dim.count ? &shape->dim.data[i] : NULL);
+    if (value->dims[i] < 0)
+      value->dims[i] = open_size(i < shape->dim.count ? &shape->dim.data[i] : NULL);
   int64_t count = onnx_array_count(value);
   if (count < 0 || count > MOST_ELEMENTS) return 0;
   value->data = onnx_alloc(ctx, onnx_array_bytes(value), 1);
@@ -45,38 +47,59 @@ static int prepare(onnx_context *ctx, const onnx_graph *graph, const onnx_sessio
   }
   for (size_t i = 0; i < r->feed_count; i++) {
     r->feeds[i] = inputs[i];
-    if (!make_up(ctx, onnx_find_value_info(graph, onnx_text(inputs[i].name)), &r->feeds[i].value)) return 0;
+    if (!make_up(ctx, onnx_find_value_info(graph, onnx_text(inputs[i].name)), &r->feeds[i].value))
+      return 0;
   }
   return 1;
 }
 
+/* With every value fetched, none is overwritten or merged away. */
+static void add_inner_values(onnx_context *ctx, const onnx_graph *graph, request *r) {
+  for (size_t i = 0; i < graph->node.count; i++)
+    for (size_t k = 0; k < graph->node.data[i]->output.count && r->fetch_count < MOST_PORTS; k++) {
+      onnx_string name = graph->node.data[i]->output.data[k];
+      char *text = name.size ? onnx_alloc(ctx, name.size + 1, 1) : NULL;
+      if (text && onnx_is(name, memcpy(text, name.data, name.size)))
+        r->fetches[r->fetch_count++] = text;
+    }
+}
+
 /* Reads every byte of a result. */
 static const onnx_tensor *keep(onnx_context *ctx, const onnx_array *result) {
-  for (int64_t i = 0; result->kind != ONNX_IS_TENSOR && result->kind != ONNX_IS_NOTHING && i < result->count; i++)
+  for (int64_t i = 0;
+       result->kind != ONNX_IS_TENSOR && result->kind != ONNX_IS_NOTHING && i < result->count; i++)
     keep(ctx, result->items[i]);
   return result->kind == ONNX_IS_TENSOR ? onnx_tensor_from_array(ctx, NULL, result) : NULL;
 }
 
 static int run(onnx_context *ctx, onnx_session *s, const request *r, const onnx_tensor **kept) {
   const onnx_array *results[MOST_PORTS];
-  if (onnx_session_run(s, r->feeds, r->feed_count, r->fetches, r->fetch_count, results, NULL)) return 0;
+  if (onnx_session_run(s, r->feeds, r->feed_count, r->fetches, r->fetch_count, results, NULL))
+    return 0;
   for (size_t i = 0; i < r->fetch_count; i++) kept[i] = keep(ctx, results[i]);
   return !onnx_failed(ctx);
 }
 
 /* A NaN equals any other, and a zero one of either sign. */
-static void compare(onnx_context *ctx, const onnx_tensor *a, const onnx_tensor *b, const char *who) {
+static void compare(onnx_context *ctx, const onnx_tensor *a, const onnx_tensor *b,
+                    const char *who) {
   ENSURE(!a == !b, who);
   if (!a || onnx_equal(ctx, ONNX_TENSOR(a), b) || onnx_failed(ctx)) return;
   size_t count = (size_t)onnx_tensor_count(a);
-  ENSURE(a->data_type == b->data_type && a->data_type != ONNX_STRING && a->dims.count == b->dims.count, who);
+  ENSURE(a->data_type == b->data_type && a->data_type != ONNX_STRING &&
+             a->dims.count == b->dims.count,
+         who);
   for (size_t i = 0; i < a->dims.count; i++) ENSURE(a->dims.data[i] == b->dims.data[i], who);
   double *x = onnx_alloc(ctx, 2 * count, sizeof *x);
-  if (!x || onnx_read_tensor(ctx, a, ONNX_DOUBLE, x, count) || onnx_read_tensor(ctx, b, ONNX_DOUBLE, x + count, count)) return;
-  for (size_t i = 0; i < count; i++) ENSURE(x[i] == x[count + i] || (isnan(x[i]) && isnan(x[count + i])), who);
+  if (!x || onnx_read_tensor(ctx, a, ONNX_DOUBLE, x, count) ||
+      onnx_read_tensor(ctx, b, ONNX_DOUBLE, x + count, count))
+    return;
+  for (size_t i = 0; i < count; i++)
+    ENSURE(x[i] == x[count + i] || (isnan(x[i]) && isnan(x[count + i])), who);
 }
 
-static void check_claim(onnx_context *ctx, onnx_map *symbols, const onnx_value_info *info, const onnx_tensor *got) {
+static void check_claim(onnx_context *ctx, onnx_map *symbols, const onnx_value_info *info,
+                        const onnx_tensor *got) {
   const onnx_tensor_type *type = &info->type.tensor_type;
   ENSURE(!type->elem_type || type->elem_type == got->data_type, "the inferred type");
   if (!type->shape.present && !type->shape.dim.count) return;
@@ -95,27 +118,37 @@ static void drop_declarations(onnx_graph *graph, int is_main) {
   graph->value_info.count = 0;
   for (size_t i = 0; i < graph->output.count; i++) graph->output.data[i]->type = (onnx_type){0};
   for (size_t i = 0; i < graph->input.count; i++)
-    if (!is_main) graph->input.data[i]->type = (onnx_type){0};
-    else if (onnx_find_initializer(graph, graph->input.data[i]->name)) onnx_remove(graph, graph->input.data[i--]);
+    if (!is_main)
+      graph->input.data[i]->type = (onnx_type){0};
+    else if (onnx_find_initializer(graph, graph->input.data[i]->name))
+      onnx_remove(graph, graph->input.data[i--]);
   for (size_t i = 0; i < graph->node.count; i++)
     for (size_t k = 0, count; k < graph->node.data[i]->attribute.count; k++) {
       onnx_graph *const *bodies = onnx_get_graphs(&graph->node.data[i]->attribute.data[k], &count);
-      while (count--) if (bodies[count]) drop_declarations(bodies[count], 0);
+      while (count--)
+        if (bodies[count]) drop_declarations(bodies[count], 0);
     }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   onnx_context *ctx = fuzz_context();
   onnx_model *model = fuzz_model(ctx, data, size);
-  onnx_session_options options = {.config = {.max_memory = 1 << 20, .max_nodes = FUZZ_MAX_NODES, .max_iterations = 100, .portable = 1}};
+  onnx_session_options options = {.config = {.max_memory = 1 << 20,
+                                             .max_nodes = FUZZ_MAX_NODES,
+                                             .max_iterations = 100,
+                                             .portable = 1}};
   onnx_session *portable = model ? onnx_session_create(model, &options, NULL) : NULL;
   const onnx_tensor *first[MOST_PORTS], *other[MOST_PORTS];
   request r;
   if (portable && prepare(ctx, model->graph, portable, &r)) {
-    int ran = run(ctx, portable, &r, first), varies = 0;
-    for (const char *const *word = (const char *const[]){"Random", "Multinomial", "Bernoulli", "Dropout", NULL}; *word; word++)
+    request all = r;
+    add_inner_values(ctx, model->graph, &all);
+    int ran = run(ctx, portable, &all, first), varies = 0;
+    for (const char *const *word =
+             (const char *const[]){"Random", "Multinomial", "Bernoulli", "Dropout", NULL};
+         *word; word++)
       for (size_t i = 0, length = strlen(*word); i + length <= size; i++)
-        varies |= data[i] == (uint8_t)**word && !memcmp(data + i, *word, length);
+        varies |= data[i] == (uint8_t) * *word && !memcmp(data + i, *word, length);
     for (int i = 0; i < 3; i++) {
       options.target = i == 1 ? "static" : "cpu";
       options.config.portable = 0;
@@ -124,14 +157,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
       onnx_session *s = i ? onnx_session_create(model, &options, NULL) : portable;
       if (i == 2) run(ctx, s, &r, other); /* weights are packed from the second run on */
       int comparable = run(ctx, s, &r, other) && ran && !varies && i < 2;
-      for (size_t k = 0; comparable && k < r.fetch_count; k++) compare(ctx, first[k], other[k], options.target);
+      for (size_t k = 0; comparable && k < r.fetch_count; k++)
+        compare(ctx, first[k], other[k], options.target);
       if (i) onnx_session_close(s);
     }
     drop_declarations(model->graph, 1);
     onnx_map symbols = {0};
     if (ran && !onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = FUZZ_MAX_NODES}))
-      for (size_t k = 0; k < r.fetch_count; k++)
-        if (first[k]) check_claim(ctx, &symbols, model->graph->output.data[k], first[k]);
+      for (size_t k = 0; k < all.fetch_count; k++) {
+        const onnx_value_info *info = onnx_find_value_info(model->graph, onnx_text(all.fetches[k]));
+        if (first[k] && info) check_claim(ctx, &symbols, info, first[k]);
+      }
   }
   onnx_session_close(portable);
   onnx_destroy(ctx);
