@@ -77,6 +77,7 @@ typedef struct {
   onnx_node draft;
   int32_t opset;
   uint32_t sweep, position;
+  int has_ties; /* inserted steps share a position with the one that they precede */
 } optimizer;
 
 /* The public structs open the private ones. */
@@ -334,6 +335,7 @@ static step_entry *index_node(optimizer *o, scope_entry *scope, onnx_node *node,
   step->is.parent = scope->owner ? &scope->owner->is : NULL;
   step->is.opset = opset_for(o, node);
   step->is.revision = 1;
+  step->is.position = ++o->position;
   step->scope = scope;
   step->plan = plan_for(o, node, step->is.opset);
   step->inputs = resolve_inputs(o, step, node);
@@ -590,8 +592,7 @@ enum {
 static uint32_t shape_rule_for(onnx_string op_type) {
   static const char *const operators[] = {
       ("Identity Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Erf Exp Log Sqrt "
-       "Abs "
-       "Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
+       "Abs Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
        "InstanceNormalization LayerNormalization"),
       "Cast",
       ("Transpose Conv ConvTranspose MaxPool AveragePool GlobalAveragePool GlobalMaxPool Pad Slice "
@@ -722,6 +723,7 @@ onnx_step *onnx_insert_node(onnx_rewriter *rw, onnx_step *step, onnx_node *node)
   for (size_t i = 0; i < added->output_count; i++)
     if (added->outputs[i]) suspect(o, added->outputs[i]);
   added->is.position = step->position;
+  o->has_ties = 1;
   added->sweep = o->sweep;
   revisit(o, added);
   return &added->is;
@@ -959,6 +961,13 @@ static void examine_step(optimizer *o, step_entry *step) {
   examine_initializers(o, o->root);
 }
 
+static void renumber(optimizer *o, const scope_entry *scope) {
+  for (step_entry *step = scope->first; step; step = step->next) {
+    step->is.position = ++o->position;
+    for (const scope_entry *body = step->bodies; body; body = body->sibling) renumber(o, body);
+  }
+}
+
 static void sweep(optimizer *o, scope_entry *scope) {
   examine_initializers(o, scope);
   for (step_entry *step = scope->first; step && !onnx_failed(o->is.ctx); step = step->next) {
@@ -967,7 +976,6 @@ static void sweep(optimizer *o, scope_entry *scope) {
       *(step->next ? &step->next->previous : &scope->last) = step->previous;
       continue;
     }
-    step->is.position = ++o->position;
     step->sweep = o->sweep;
     examine_step(o, step);
     for (step_entry *waiting; (waiting = o->waiting) != NULL;) {
@@ -1019,7 +1027,8 @@ static void rewrite(const optimizer *setup, onnx_report *report) {
   for (size_t before = (size_t)-1; before != o->changes && !onnx_failed(ctx);) {
     before = o->changes;
     o->sweep++;
-    o->position = 0;
+    if (o->has_ties) o->position = 0, renumber(o, o->root);
+    o->has_ties = 0;
     sweep(o, o->root);
   }
   write_back(o->root);
@@ -1823,8 +1832,7 @@ static double square_root(double value) {
   return root;
 }
 
-/* BatchNormalization(Conv(x, W, B)) -> Conv(x, W * s, (B - mean) * s + bias), s = scale / deviation
- */
+/* BatchNormalization(Conv(x, W, B)) -> Conv(x, W * s, (B - mean) * s + bias), s = scale / sigma */
 NODE_PASS(fuse_bn_into_conv, "BatchNormalization",
           "Fold BatchNormalization into the Conv or ConvTranspose before it") {
   const onnx_node *node = step->node;

@@ -74,7 +74,7 @@ static int read_options(const invocation *call, onnx_simplify_options *options) 
     shapes[options->shape_count++] = (onnx_input_shape){
         given.data[i].name, given.data[i].value.dims, (size_t)given.data[i].value.rank};
   options->shapes = shapes;
-  options->max_growth = (size_t)growth;
+  options->max_growth = (size_t)growth + (!growth && option(call, "--max-growth")); /* 0: default */
   return 1;
 }
 

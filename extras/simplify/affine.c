@@ -100,8 +100,8 @@ static int scale_weight(onnx_rewriter *rw, const onnx_step *step, onnx_node *nod
   return values && set_weight(rw, step, node, 1, weight, values);
 }
 
-/* Gemm(A, B, C) * s + t -> Gemm(A, B * s, beta * C * s + t), and MatMul(A, B) * s -> MatMul(A, B *
- * s) */
+/* Gemm(A, B, C) * s + t -> Gemm(A, B * s, beta * C * s + t),
+ * MatMul(A, B) * s -> MatMul(A, B * s) */
 SIMPLIFY_PASS(fuse_affine_into_gemm, "Add Sub Mul Div BatchNormalization", 0,
               "Fold a constant scale or shift into the Gemm or MatMul before it") {
   const onnx_value *x = affine_operand(step);
@@ -142,7 +142,7 @@ SIMPLIFY_PASS(fuse_affine_into_gemm, "Add Sub Mul Div BatchNormalization", 0,
                        NULL};
     shape.dims.data = &columns;
     shape.dims.count = 1;
-    onnx_remove_attribute(fused, "beta");
+    if (fused) onnx_remove_attribute(fused, "beta");
     if (!set_weight(rw, step, fused, 2, &like, map.shift)) return 0;
   }
   return onnx_commit(rw, step, fused);

@@ -16,6 +16,15 @@ static void *fold_memory(onnx_call *call, size_t size, onnx_lifetime lifetime) {
   return onnx_scratch(call->ctx, size, 1);
 }
 
+/* The bytes that it takes in a file, where equal strings are not shared. */
+static uint64_t written_size(const onnx_array *array) {
+  const onnx_string *strings = array->type == ONNX_STRING ? (const onnx_string *)array->data : NULL;
+  uint64_t size = strings ? 0 : onnx_array_bytes(array);
+  for (int64_t i = strings ? onnx_array_count(array) : 0; strings && i-- > 0;)
+    size += strings[i].size + 2;
+  return size;
+}
+
 int onnx_evaluate(onnx_rewriter *rw, const onnx_node *node, int32_t opset,
                   const onnx_tensor *const *tensors, onnx_tensor **results, size_t limit) {
   static const onnx_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL};
@@ -49,7 +58,7 @@ int onnx_evaluate(onnx_rewriter *rw, const onnx_node *node, int32_t opset,
   call.random_state = &random_state;
   if (outputs && !onnx_failed(ctx) && onnx_apply_rule(&call) && onnx_apply_kernel(&call)) {
     for (size_t i = 0; i < node->output.count; i++)
-      if (outputs[i] && (outputs[i]->optional || onnx_array_bytes(outputs[i]) > limit))
+      if (outputs[i] && (outputs[i]->optional || written_size(outputs[i]) > limit))
         onnx_unsupported(&call, "it is no small tensor");
     for (size_t i = 0; i < node->output.count; i++)
       results[i] = outputs[i] ? onnx_tensor_from_array(ctx, NULL, outputs[i]) : NULL;

@@ -7,18 +7,6 @@ static onnx_string fresh_for(void *rw, onnx_string name, int depth) {
   return (void)depth, onnx_fresh_name((onnx_rewriter *)rw, name);
 }
 
-/* Whether all its names can be changed: none stands in bytes, as that of a sparse tensor does. */
-static int is_renamable(const onnx_graph *graph) {
-  for (size_t i = 0; i < graph->node.count; i++) {
-    const onnx_node *node = graph->node.data[i];
-    for (size_t k = 0, count; k < node->attribute.count; k++)
-      for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
-        if (!is_renamable(bodies[count])) return 0;
-    if (onnx_unknown(node).size) return 0;
-  }
-  return !onnx_unknown(graph).size;
-}
-
 static void alias(onnx_context *ctx, onnx_map *outer, onnx_string name, onnx_string as) {
   onnx_string *copy = (onnx_string *)onnx_scratch(ctx, 1, sizeof *copy);
   void **slot = onnx_map_put(ctx, outer, name);
@@ -30,9 +18,8 @@ static int splice(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
   onnx_context *ctx = rw->ctx;
   onnx_map outer = {{NULL, 0, 0}, NULL, 0, 0};
   size_t count = step->node->output.count;
-  onnx_value **results = (onnx_value **)onnx_scratch(ctx, count, sizeof *results);
-  int changed = 0;
-  if (!body || !results || body->output.count < count || !is_renamable(body)) return 0;
+  onnx_value **values = (onnx_value **)onnx_scratch(ctx, 2 * count, sizeof *values);
+  if (!body || !values || body->output.count < count || !onnx_is_renamable(body)) return 0;
   for (size_t i = 0; i < body->input.count; i++)
     alias(ctx, &outer, body->input.data[i]->name, onnx_input(step, i)->name);
   for (size_t i = 0; i < body->initializer.count; i++) {
@@ -45,9 +32,11 @@ static int splice(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
     body->node.data[i]->name = onnx_text(NULL); /* runtimes refuse two nodes of one name */
     onnx_insert_node(rw, step, body->node.data[i]);
   }
-  for (size_t i = 0; i < count; i++) results[i] = onnx_value_at(step, body->output.data[i]->name);
-  for (size_t i = 0; i < count; i++) changed |= onnx_replace(rw, onnx_output(step, i), results[i]);
-  return changed;
+  for (size_t i = 0; i < count; i++) {
+    values[i] = onnx_output(step, i);
+    values[count + i] = onnx_value_at(step, body->output.data[i]->name);
+  }
+  return onnx_replace_together(rw, values, values + count, count);
 }
 
 /* If(a known condition) -> the branch that it takes */
@@ -63,8 +52,7 @@ SIMPLIFY_PASS(eliminate_if_with_const_cond, "If", 0, "Replace an If on a constan
   return splice(rw, step, onnx_clone_graph(rw->ctx, branch->value.g));
 }
 
-/* Whether the function's nodes mean the same under the model's imports, which gain what they lack.
- */
+/* Whether a function's nodes mean the same under the model's imports, which gain any they lack. */
 static int adopt_imports(onnx_context *ctx, onnx_model *model, const onnx_opsets *imports) {
   for (size_t i = 0; i < imports->count; i++) {
     int64_t version = onnx_get_opset(&model->opset_import, imports->data[i].domain);
@@ -94,6 +82,10 @@ SIMPLIFY_PASS(inline_functions, NULL, 0, "Replace a call of a local function by 
   if (!function || step->node->input.count > function->body.input.count ||
       step->node->output.count > function->body.output.count)
     return 0;
+  for (size_t i = 0, count; i < step->node->attribute.count; i++) {
+    onnx_get_graphs(&step->node->attribute.data[i], &count);
+    if (count) return 0; /* its names are the caller's, and would be taken for the function's */
+  }
   if ((function = lasting_function(rw, function)) == NULL ||
       !adopt_imports(rw->ctx, SIMPLIFIER(rw)->model, &function->opset_import))
     return 0;
@@ -108,6 +100,14 @@ typedef struct {
   char *is_used;
 } call_search;
 
+static void find_calls(call_search *search, const onnx_graph *graph);
+
+static void find_inner_calls(call_search *search, const onnx_node *node) {
+  for (size_t k = 0, count; k < node->attribute.count; k++)
+    for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
+      find_calls(search, bodies[count]);
+}
+
 static void find_calls(call_search *search, const onnx_graph *graph) {
   for (size_t i = 0; i < graph->node.count; i++) {
     const onnx_node *node = graph->node.data[i];
@@ -115,9 +115,7 @@ static void find_calls(call_search *search, const onnx_graph *graph) {
     size_t number = function ? (size_t)(function - search->library.functions) : 0;
     if (function && !search->is_used[number])
       search->is_used[number] = 1, search->queue[search->queued++] = number;
-    for (size_t k = 0, count; k < node->attribute.count; k++)
-      for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
-        find_calls(search, bodies[count]);
+    find_inner_calls(search, node);
   }
 }
 
@@ -130,11 +128,13 @@ void onnx_drop_unused_functions(onnx_context *ctx, onnx_model *model) {
   search.queue = (size_t *)onnx_scratch(ctx, search.library.count, sizeof *search.queue);
   search.is_used = (char *)onnx_scratch(ctx, search.library.count, 1);
   char *kept = (char *)onnx_alloc(ctx, whole.size, 1);
-  size_t size = 0, number = 0;
+  size_t size = 0, number = 0, trailing = 0;
   if (!kept || !search.queue || !search.is_used) return;
   find_calls(&search, model->graph);
-  for (size_t i = 0; i < search.queued; i++)
+  for (size_t i = 0; i < search.queued; i++) {
     find_calls(&search, &search.library.functions[search.queue[i]].body);
+    find_inner_calls(&search, &search.library.functions[search.queue[i]].defaults);
+  }
   rest = whole;
   for (onnx_field field; onnx_next_field(&rest, &field); whole = rest) {
     if (field.number == MODEL_LOCAL_FUNCTION && field.wire_type == ONNX_WIRE_BYTES &&
@@ -142,7 +142,9 @@ void onnx_drop_unused_functions(onnx_context *ctx, onnx_model *model) {
       continue;
     memcpy(kept + size, whole.data, whole.size - rest.size);
     size += whole.size - rest.size;
+    if (whole.size <= model->rare->trailing) trailing += whole.size - rest.size;
   }
   model->rare->unknown.data = kept;
   model->rare->unknown.size = size;
+  model->rare->trailing = (uint32_t)trailing;
 }

@@ -56,10 +56,10 @@ SIMPLIFY_PASS(eliminate_same_shape, "Reshape Flatten Squeeze Unsqueeze Transpose
 }
 
 /* Commits Reshape(x, a constant) if that can give `y`: with 0 for a size that stays in its place,
- * and -1 for one other. A -1 beside a 0 fails for an empty input, and so is used only where the
- * model had a -1 already. */
+ * and -1 for one other. A -1 fails beside a 0 that copies an empty axis, so the two meet only
+ * where the model failed alike: it had a -1 for the size `open`, and that is not copied. */
 static int reshape_by_constant(onnx_rewriter *rw, onnx_step *step, const onnx_value *x,
-                               const onnx_array *y, int had_minus_one) {
+                               const onnx_array *y, onnx_size open) {
   const onnx_array *from = onnx_known(rw, x);
   int64_t target[ONNX_MAX_RANK], copies = 0, inferred = 0;
   if (y->rank < 0 || step->opset < 5) return 0;
@@ -69,29 +69,38 @@ static int reshape_by_constant(onnx_rewriter *rw, onnx_step *step, const onnx_va
                 : i < from->rank && from->dims[i] == y->dims[i] ? 0
                                                                 : -1;
     copies += !target[i];
+    if (!target[i] && y->dims[i] == open) open = 0;
     inferred += target[i] < 0;
   }
-  if (inferred > 1 || (inferred && copies && !had_minus_one)) return 0;
+  if (inferred > 1 || (inferred && copies && !open)) return 0;
   onnx_string inputs[] = {x->name, onnx_add_ints(rw, step, target, y->rank, "shape")};
   return onnx_commit(rw, step, onnx_node_of(rw, "Reshape", inputs, 2));
 }
 
-static int target_holds(onnx_rewriter *rw, const onnx_step *step, int64_t number) {
+/* Where the target of a Reshape holds a number; else -1. */
+static int64_t find_in_target(onnx_rewriter *rw, const onnx_step *step, int64_t number) {
   const onnx_array *target =
       onnx_step_is(step, "Reshape") ? onnx_known(rw, onnx_input(step, 1)) : NULL;
   const onnx_size *sizes = !target || target->type != ONNX_INT64 ? NULL
                            : target->sizes                       ? target->sizes
                                                                  : (const onnx_size *)target->data;
   for (int64_t i = sizes ? onnx_array_count(target) : 0; sizes && i-- > 0;)
-    if (sizes[i] == number) return 1;
-  return 0;
+    if (sizes[i] == number) return i;
+  return -1;
+}
+
+/* The size that the -1 of a Reshape stands for; 0 without one. */
+static onnx_size open_size(onnx_rewriter *rw, const onnx_step *step) {
+  const onnx_array *y = onnx_known(rw, onnx_output(step, 0));
+  int64_t axis = find_in_target(rw, step, -1);
+  return axis >= 0 && axis < y->rank ? y->dims[axis] : 0;
 }
 
 /* Reshape(x, Concat(batch, 3, 4)) -> Reshape(x, [0, 3, 4]) */
 SIMPLIFY_PASS(fuse_concat_into_reshape, "Reshape", 0, "Make a computed Reshape target a constant") {
   return !onnx_input(step, 1)->constant &&
          reshape_by_constant(rw, step, onnx_input(step, 0), onnx_known(rw, onnx_output(step, 0)),
-                             target_holds(rw, step, -1));
+                             open_size(rw, step));
 }
 
 /* Squeeze(Reshape(x)) and the like -> Reshape(x), or x */
@@ -104,14 +113,14 @@ SIMPLIFY_PASS(fuse_reshape_chain, "Reshape Flatten Squeeze Unsqueeze Transpose",
   const onnx_array *y = onnx_known(rw, onnx_output(step, 0)),
                    *target = onnx_known(rw, onnx_input(step, 1));
   if (same_shape(onnx_known(rw, x), y)) return onnx_replace(rw, onnx_output(step, 0), x);
-  if (onnx_step_is(step, "Reshape") && target->data && !target_holds(rw, step, 0)) {
+  if (onnx_step_is(step, "Reshape") && target->data && find_in_target(rw, step, 0) < 0) {
     onnx_node *reshape = onnx_draft(rw, step);
     onnx_set_input(rw->ctx, reshape, 0, x->name);
     return onnx_commit(rw, step, reshape);
   }
   return onnx_input(step, 0)->reader_count == 1 &&
          reshape_by_constant(rw, step, x, y,
-                             target_holds(rw, step, -1) || target_holds(rw, before, -1));
+                             open_size(rw, onnx_step_is(step, "Reshape") ? step : before));
 }
 
 /* ---- Slices ---- */
@@ -183,8 +192,8 @@ static const onnx_step *elementwise_producer(const onnx_value *value) {
   const onnx_step *step = onnx_sole_producer(
       value,
       "Abs Add Cast Ceil Clip Div Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Max "
-      "Min "
-      "Mul Neg Pow PRelu Reciprocal Relu Round Selu Sigmoid Sign Softplus Sqrt Sub Sum Tanh Where");
+      "Min Mul Neg Pow PRelu Reciprocal Relu Round Selu Sigmoid Sign Softplus Sqrt Sub Sum Tanh "
+      "Where");
   return step && step->opset >= 7 && step->node->input.count <= 4 && step->node->output.count == 1
              ? step
              : NULL;
@@ -214,6 +223,9 @@ static int can_cross(crossing *c, const onnx_value *value) {
     return value->rank <= c->rank && onnx_data_type_bits(value->elem_type) >= 8 &&
            onnx_may_rewrite_weight(c->rw, value);
   if (value->rank != c->rank) return 0;
+  if (transpose &&
+      onnx_value_at(c->step, onnx_input(transpose, 0)->name) != onnx_input(transpose, 0))
+    return 0; /* an inner graph has another value of that name */
   if (transpose)
     return c->met++, !compose(c, transpose, both) || (compose(c, transpose, both) > 0 &&
                                                       onnx_sole_producer(value, "Transpose"));

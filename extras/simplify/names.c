@@ -10,6 +10,17 @@ typedef struct renaming {
   int depth;
 } renaming;
 
+int onnx_is_renamable(const onnx_graph *graph) {
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    for (size_t k = 0, count; k < node->attribute.count; k++)
+      for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
+        if (!onnx_is_renamable(bodies[count])) return 0;
+    if (onnx_unknown(node).size) return 0;
+  }
+  return !onnx_unknown(graph).size;
+}
+
 static void rename_use(const renaming *scope, onnx_string *name) {
   const onnx_string *renamed = NULL;
   for (; scope && !renamed && name->size; scope = scope->outer)
@@ -66,7 +77,7 @@ typedef struct {
   onnx_context *ctx;
   onnx_map wanted, taken; /* old names to new ones; and all names, old and new */
   onnx_map ports;         /* the new names */
-  size_t changes;
+  size_t changes, number;
 } interface_names;
 
 static onnx_string numbered_name(onnx_context *ctx, onnx_string stem, size_t number) {
@@ -99,7 +110,7 @@ static onnx_string interface_name(void *user, onnx_string name, int depth) {
   if (wanted) return names->changes += !onnx_same(*wanted, name), *wanted;
   if (!onnx_map_get(&names->ports, name)) return name;
   while (!is_first(names->ctx, &names->taken, other, names))
-    other = numbered_name(names->ctx, name, names->taken.items.count + other.size);
+    other = numbered_name(names->ctx, name, ++names->number);
   return other;
 }
 
@@ -109,7 +120,7 @@ size_t onnx_rename_interface(onnx_context *ctx, onnx_model *model) {
   interface_names names;
   memset(&names, 0, sizeof names);
   names.ctx = ctx;
-  if (onnx_unknown(model->graph).size || onnx_next_bytes(&rest, 20, &bytes))
+  if (!onnx_is_renamable(model->graph) || onnx_next_bytes(&rest, 20, &bytes))
     onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
               "rename_input_output cannot rename in sparse tensors, quantization annotations or "
               "training info");

@@ -187,6 +187,16 @@ static int has_last_axes_of(const onnx_value *value, const onnx_value *x, int64_
   return value->rank == count;
 }
 
+enum { MAX_NORMALIZED = 1 << 14 }; /* elements of a scale that is made up */
+
+static int holds_only_ones(onnx_rewriter *rw, const onnx_value *value) {
+  int64_t left = onnx_read_constant(rw, value, 0, NULL, MAX_NORMALIZED);
+  double *values = left > 0 ? (double *)onnx_scratch(rw->ctx, (size_t)left, sizeof *values) : NULL;
+  if (!values || onnx_read_constant(rw, value, ONNX_DOUBLE, values, (size_t)left) < 0) return 0;
+  while (left && values[left - 1] == 1) left--;
+  return !left;
+}
+
 /* standardized(x) -> LayerNormalization(x, ones); then * scale and + bias go into its inputs */
 SIMPLIFY_PASS(fuse_layer_normalization, "Div Mul Add", 0,
               "Rebuild LayerNormalization from its parts, from opset 17") {
@@ -200,7 +210,7 @@ SIMPLIFY_PASS(fuse_layer_normalization, "Div Mul Add", 0,
     memmove(shape.dims, shape.dims + shape.rank - axes, (size_t)axes * sizeof *shape.dims);
     shape.rank = (int32_t)axes;
     int64_t count = onnx_array_count(&shape);
-    float *ones = count > 0 && count <= 1 << 14
+    float *ones = count > 0 && count <= MAX_NORMALIZED
                       ? (float *)onnx_scratch(rw->ctx, (size_t)count, sizeof *ones)
                       : NULL;
     if ((shape.data = ones) == NULL) return 0;
@@ -219,12 +229,7 @@ SIMPLIFY_PASS(fuse_layer_normalization, "Div Mul Add", 0,
     if (!norm || onnx_input(norm, 2)->name.size || scale->rank < 1 ||
         !has_last_axes_of(operand, scale, scale->rank))
       continue;
-    const float *old = scale->constant && scale->elem_type == ONNX_FLOAT
-                           ? (const float *)onnx_view_tensor(scale->constant)
-                           : NULL;
-    int64_t left = old ? onnx_tensor_count(scale->constant) : 1;
-    while (old && left && old[left - 1] == 1) left--;
-    if (onnx_step_is(step, "Mul") && left) continue;
+    if (onnx_step_is(step, "Mul") && !holds_only_ones(rw, scale)) continue;
     onnx_node *fused = onnx_draft(rw, norm);
     onnx_set_input(rw->ctx, fused, onnx_step_is(step, "Mul") ? 1 : 2, operand->name);
     return onnx_commit(rw, step, fused);
@@ -244,7 +249,7 @@ SIMPLIFY_PASS(fuse_qkv, "MatMul", 1, "Merge three MatMuls of one value into one 
   for (size_t i = onnx_readers(x, readers, 16); i--;) {
     const onnx_value *weight = onnx_input(readers[i], 1);
     if (!onnx_step_is(readers[i], "MatMul") || !weight->constant || weight->rank != 2 ||
-        readers[i]->graph != step->graph)
+        readers[i]->graph != step->graph || weight == x)
       continue;
     if (count == 3 || !onnx_may_rewrite_weight(rw, weight) ||
         !onnx_output(readers[i], 0)->reader_count)
@@ -253,8 +258,8 @@ SIMPLIFY_PASS(fuse_qkv, "MatMul", 1, "Merge three MatMuls of one value into one 
     weights[count] = weight->constant;
     widths[count++] = onnx_dim(weight, 1);
   }
-  for (size_t i = 0; i < count; i++) /* at the first of them; those not visited yet come later */
-    if (found[i] != step && found[i]->position && found[i]->position <= step->position) return 0;
+  for (size_t i = 0; i < count; i++) /* at the first of them */
+    if (found[i] != step && found[i]->position <= step->position) return 0;
   if (count != 3 || (step != found[0] && step != found[1] && step != found[2]) ||
       (x->rank < 1 && step->opset < 11))
     return 0;
@@ -276,10 +281,10 @@ SIMPLIFY_PASS(fuse_qkv, "MatMul", 1, "Merge three MatMuls of one value into one 
   for (size_t i = 0; split && i < 3; i++)
     split->output.data[i] = onnx_fresh_name(rw, onnx_output(found[i], 0)->name);
   const onnx_step *parts = onnx_insert_node(rw, step, split);
-  int changed = 0;
+  onnx_value *products[3], *pieces[3];
   for (size_t i = 0; i < 3; i++)
-    changed |= onnx_replace(rw, onnx_output(found[i], 0), onnx_output(parts, i));
-  return changed;
+    products[i] = onnx_output(found[i], 0), pieces[i] = onnx_output(parts, i);
+  return onnx_replace_together(rw, products, pieces, 3);
 }
 
 /* Einsum("bij,bjk->bik") -> MatMul, and "bij,bkj->bik" with a Transpose, for any batch letters */

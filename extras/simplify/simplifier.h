@@ -18,7 +18,8 @@ typedef struct {
 #define SIMPLIFY_PASSES(X) \
   X(inline_functions) X(eliminate_if_with_const_cond) X(eliminate_shape_op) \
   X(eliminate_shape_gather) X(eliminate_slice_after_shape) X(fold_constants) \
-  X(eliminate_same_shape) X(eliminate_equal_shapes) X(fuse_concat_into_reshape) \
+  X(eliminate_stale_shape) X(eliminate_same_shape) X(eliminate_equal_shapes) \
+  X(fuse_concat_into_reshape) \
   X(fuse_reshape_chain) X(fuse_consecutive_slices) X(fuse_transposes_across_elementwise) \
   X(rewrite_where) X(fuse_affine_into_gemm) X(fuse_affine_into_bn) X(fuse_scale_before_conv) \
   X(fuse_consecutive_scales) X(fuse_layer_normalization) X(fuse_gelu) X(fuse_hard_sigmoid) \
@@ -46,6 +47,12 @@ ONNX_LINKAGE onnx_string onnx_insert_result(onnx_rewriter *rw, onnx_step *step, 
                                             onnx_string hint);
 ONNX_LINKAGE onnx_string onnx_add_ints(onnx_rewriter *rw, const onnx_step *step,
                                        const int64_t *values, int64_t count, const char *hint);
+/* Whether a value's name is bound: it is a graph's output, or stands in bytes. */
+ONNX_LINKAGE int onnx_is_exposed(onnx_rewriter *rw, const onnx_value *value);
+/* Replaces values that are computed together. Those that may refuse go first, and a refusal ends
+ * it, so that the old and the new computation do not both stay. */
+ONNX_LINKAGE int onnx_replace_together(onnx_rewriter *rw, onnx_value *const *values,
+                                       onnx_value *const *by, size_t count);
 /* Whether a weight may be copied with changes: it is small, or has no other reader; and if it is
  * external, memory allows it. */
 ONNX_LINKAGE int onnx_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight);
@@ -61,7 +68,10 @@ ONNX_LINKAGE void onnx_drop_unused_functions(onnx_context *ctx, onnx_model *mode
 ONNX_LINKAGE size_t onnx_rename_interface(onnx_context *ctx, onnx_model *model);
 ONNX_LINKAGE size_t onnx_name_nodes(onnx_context *ctx, onnx_graph *graph);
 
-/* names.c. Renames values in a graph and those within it. A name that is defined there becomes
+/* names.c. Whether all names in a graph can be changed: none stands in bytes, as that of a sparse
+ * tensor does. */
+ONNX_LINKAGE int onnx_is_renamable(const onnx_graph *graph);
+/* Renames values in a graph and those within it. A name that is defined there becomes
  * what `rename` gives, which for an inner graph is asked with a depth above 0; one that is not is
  * looked up in `outer`, a table of onnx_string, and else stays. */
 typedef onnx_string (*onnx_renamer)(void *user, onnx_string name, int depth);

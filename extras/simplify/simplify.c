@@ -1,5 +1,4 @@
-/* onnx_simplify: inference in the optimizer's index, fixing input shapes, and the list of passes.
- */
+/* onnx_simplify: inference in the optimizer's index, fixed input shapes, the list of passes. */
 #include "simplifier.h"
 
 enum { DEFAULT_GROWTH = 16 << 10, EXTERNAL_IN_MEMORY = 32 << 20, SMALL_WEIGHT = 4096 };
@@ -102,7 +101,11 @@ static void infer_step(onnx_rewriter *rw, onnx_step *step) {
         outputs[i] = onnx_output(step, i)->name.size ? &results[i] : NULL;
   size_t symbol_count = inference->symbols.list.count;
   inference->nodes_left += 16; /* a body is inferred again at each visit of the steps around it */
-  int has_rule = onnx_infer_node(inference, &scope, node, inputs, outputs);
+  /* A rule would take an attribute without a type for one that is left out. */
+  int is_legible = 1;
+  for (size_t i = 0; !step->opset && i < node->attribute.count; i++)
+    is_legible &= node->attribute.data[i].type != ONNX_ATTR_UNDEFINED;
+  int has_rule = is_legible && onnx_infer_node(inference, &scope, node, inputs, outputs);
   for (size_t i = 0; i < output_count && !onnx_failed(rw->ctx); i++) {
     onnx_value *value = onnx_output(step, i);
     const value_facts *old = (const value_facts *)value->user;
@@ -116,7 +119,48 @@ static void infer_step(onnx_rewriter *rw, onnx_step *step) {
   }
 }
 
+/* A wrong value_info may be harmless only because a runtime cannot see that it is wrong. */
+SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
+              "Remove a declared shape that inference contradicts") {
+  int changed = 0;
+  for (size_t i = 0; i < step->node->output.count; i++) {
+    const onnx_value *value = onnx_output(step, i);
+    onnx_value_info *info;
+    if (!value->info || value->rank < 0) continue;
+    memcpy(&info, &value->info, sizeof info);
+    onnx_shape *shape = &info->type.tensor_type.shape;
+    int is_stale =
+        (shape->present || shape->dim.count) && shape->dim.count != (uint32_t)value->rank;
+    for (uint32_t k = 0; k < shape->dim.count && !is_stale; k++)
+      is_stale = shape->dim.data[k].dim_value > 0 && onnx_dim(value, k) >= 0 &&
+                 shape->dim.data[k].dim_value != onnx_dim(value, k);
+    if (!is_stale || onnx_is_exposed(rw, value)) continue;
+    memset(shape, 0, sizeof *shape);
+    changed = 1;
+  }
+  return changed;
+}
+
 /* ---- For the passes ---- */
+
+int onnx_is_exposed(onnx_rewriter *rw, const onnx_value *value) {
+  onnx_step **readers = (onnx_step **)onnx_scratch(rw->ctx, value->reader_count, sizeof *readers);
+  size_t left = readers ? onnx_readers(value, readers, value->reader_count) : 1;
+  while (readers && left && readers[left - 1]) left--;
+  return left != 0;
+}
+
+int onnx_replace_together(onnx_rewriter *rw, onnx_value *const *values, onnx_value *const *by,
+                          size_t count) {
+  int changed = 0;
+  for (int exposed = 1; exposed >= 0; exposed--)
+    for (size_t i = 0; i < count; i++) {
+      if (!values[i]->reader_count || onnx_is_exposed(rw, values[i]) != exposed) continue;
+      if (!onnx_replace(rw, values[i], by[i])) return changed;
+      changed = 1;
+    }
+  return changed;
+}
 
 onnx_node *onnx_node_of(onnx_rewriter *rw, const char *op_type, const onnx_string *inputs,
                         size_t count) {
@@ -182,6 +226,12 @@ static void fix_shape(onnx_context *ctx, onnx_graph *graph, const onnx_input_sha
     if (old->dim.data[i].dim_value > 0 && old->dim.data[i].dim_value != given->dims[i])
       onnx_fail(ctx, ONNX_ERROR_INVALID, "axis %zu of input '%s' is fixed at %lld, not %lld", i,
                 given->name, (long long)old->dim.data[i].dim_value, (long long)given->dims[i]);
+  const onnx_tensor *fallback = onnx_find_initializer(graph, onnx_text(given->name));
+  if (fallback && (fallback->dims.count != given->rank ||
+                   (given->rank && memcmp(fallback->dims.data, given->dims,
+                                          given->rank * sizeof *given->dims) != 0)))
+    onnx_fail(ctx, ONNX_ERROR_INVALID, "input '%s' has an initializer of another shape",
+              given->name);
   if (!info || !fixed || onnx_failed(ctx)) return;
   info->type.tensor_type.shape = fixed->type.tensor_type.shape;
   graph->input.data[at] = info;

@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import AttributeProto, TensorProto, helper, numpy_helper
 
 PATTERNS = []
 
@@ -38,6 +38,7 @@ class Graph:
         self.nodes, self.initializers, self.inputs, self.feeds, self.constants = [], [], [], {}, {}
         self.values = list(outer.values) if outer else []
         self.inherited = len(self.values)
+        self.functions = outer.functions if outer else []
         self.count = 0
         self.prefix = outer.prefix + "i" if outer else "v"  # so sibling branches share names
 
@@ -125,7 +126,8 @@ class Graph:
     def grow(self, count):
         for _ in range(count):
             x = self.pick()
-            self.rng.choice(PATTERNS)(self, x)
+            if x:
+                self.rng.choice(PATTERNS)(self, x)
 
 
 @pattern
@@ -185,7 +187,7 @@ def transposed(g, x):
 def transposes(g, x):
     y = transposed(g, x)
     if g.chance(0.5):
-        g.rng.choice([unary, arithmetic, cast])(g, y)
+        g.rng.choice([unary, arithmetic, cast, join, where, activation])(g, y)
     transposed(g, g.values[-1])
 
 
@@ -324,7 +326,8 @@ def affine(g, x):
 @pattern
 @pattern
 def convolution(g, _):
-    x = g.pick(lambda v: v.rank in (3, 4))
+    if not (x := g.pick(lambda v: v.rank in (3, 4))):
+        return
     x = padded(g, x, [None, 0.0, 0.0, 1.0]) if g.chance(0.5) else x
     group = g.rng.choice([n for n in (1, 2, 3) if x.shape[1] % n == 0])
     each = g.rng.randint(1, 3)
@@ -349,7 +352,8 @@ def convolution(g, _):
 
 @pattern
 def pool(g, _):
-    x = g.pick(lambda v: v.rank == 4)
+    if not (x := g.pick(lambda v: v.rank == 4)):
+        return
     x = padded(g, g.op("Relu", x) if g.chance(0.4) else x, [None, 0.0, -1.0])
     kernel = [g.rng.randint(1, min(n, 3)) for n in x.shape[2:]]
     pads = [g.rng.randrange(k) * g.chance(0.3) for k in kernel * 2]
@@ -368,7 +372,8 @@ def pool(g, _):
 
 @pattern
 def product(g, _):
-    x = g.pick(lambda v: v.rank == 2 or (v.rank == 3 and g.chance(0.3)))
+    if not (x := g.pick(lambda v: v.rank == 2 or (v.rank == 3 and g.chance(0.3)))):
+        return
     x = transposed(g, x) if g.chance(0.4) else x
     n = g.rng.randint(1, 3)
     if x.rank == 3 or g.chance(0.5):
@@ -385,6 +390,240 @@ def product(g, _):
         scales = {key: g.rng.choice([None, 0.5]) for key in ("alpha", "beta")}
         y = g.op("Gemm", x, weight, *bias, transA=a, transB=b, shape=(m, n), exact=False, **scales)
     affine(g, y)
+
+
+# ---- What needs inference or evaluation ----
+
+
+def sliced(g, name, starts, ends, axes, steps=None):
+    if g.opset < 10:
+        return g.raw("Slice", name, starts=starts, ends=ends, axes=axes)
+    return g.raw("Slice", name, *map(g.ints, [starts, ends, axes, *([steps] if steps else [])]))
+
+
+def as_list(g, name):
+    if g.opset < 13:
+        return g.raw("Unsqueeze", name, axes=[0])
+    return g.raw("Unsqueeze", name, g.ints([0]))
+
+
+def computed_size(g, size):
+    """A list of one size: a constant, or by some detour from a value that has such an axis."""
+    places = [(v, a) for v in g.values for a in range(v.rank) if v.shape[a] == size]
+    if not places or g.chance(0.2):
+        factor = next((n for n in range(2, size) if size % n == 0), 0)
+        if factor and g.chance(0.7):
+            return g.raw("Mul", computed_size(g, factor), computed_size(g, size // factor))
+        if size > 1 and g.chance(0.3):
+            return g.raw("Add", computed_size(g, size - 1), g.ints([1]))
+        return g.ints([size])
+    value, axis = g.rng.choice(places)
+    if g.opset >= 15 and g.chance(0.3):
+        return g.raw("Shape", value, start=g.axis(axis, value.rank), end=axis + 1)
+    shape = g.raw("Shape", value)
+    if g.chance(0.2):
+        shape = g.raw("Cast", g.raw("Cast", shape, to=6), to=7)
+    if g.chance(0.5):
+        one = sliced(g, shape, [axis], [axis + 1], [0])
+    else:
+        one = as_list(g, g.raw("Gather", shape, g.ints(g.axis(axis, value.rank))))
+    if g.chance(0.15):
+        one = g.raw("Div", g.raw("Add", g.raw("Mul", one, g.ints([3])), g.ints([2])), g.ints([3]))
+    return one
+
+
+@pattern
+@pattern
+def shape_arithmetic(g, x):
+    axis = g.rng.randint(0, x.rank)
+    merged = (*x.shape[:axis], math.prod(x.shape[axis:]))
+    shape = g.rng.choice([x.shape, x.shape[::-1], merged, (*merged, 1)]) or (1,)
+    sizes = [computed_size(g, size) for size in shape]
+    kind = g.rng.choice(["Reshape"] * 4 + ["Cast", *["Expand", "ConstantOfShape"] * (g.opset > 8)])
+    if kind == "Reshape" and g.chance(0.5):
+        sizes[g.rng.randrange(len(sizes))] = g.ints([-1])
+    target = g.raw("Concat", *sizes, axis=0)
+    if kind == "Reshape":
+        g.op("Reshape", x, target, shape=shape)
+    elif kind == "Cast":
+        g.op("Cast", target, to=1, shape=[len(shape)])
+    elif kind == "Expand":
+        g.op("Expand", x if shape == x.shape else g.constant(2), target, shape=shape)
+    else:
+        fill = numpy_helper.from_array(np.array([g.rng.randint(0, 2)], np.float32))
+        y = g.op("ConstantOfShape", target, value=fill, shape=shape)
+        if shape == x.shape:
+            g.op(g.rng.choice(["Add", "Mul"]), x, y)
+
+
+@pattern
+def slices(g, x):
+    for _ in range(g.rng.randint(1, 3) if x.rank else 0):
+        axes, shape, bounds = g.some_axes(x.rank), list(x.shape), []
+        for axis in axes:
+            cuts = [(0, 2**63 - 1, 1), (0, x.shape[axis], 1), (1, 99, 1), (0, -1, 1), (-2, 3, 1)]
+            cuts += [(0, 2**31 - 1, 2), (-1, -(2**63), -1), (2, -9, -2)] * (g.opset >= 10)
+            bounds.append(g.rng.choice([c for c in cuts if range(shape[axis])[slice(*c)]]))
+            shape[axis] = len(range(shape[axis])[slice(*bounds[-1])])
+        starts, ends, steps = map(list, zip(*bounds, strict=True))
+        axes = [g.axis(a, x.rank) for a in axes]
+        name = sliced(g, x, starts, ends, axes, None if set(steps) == {1} else steps)
+        g.values.append(x := Value(name, tuple(shape), x.exact))
+
+
+@pattern
+def through_nothing(g, x):
+    """An empty tensor, whose sizes still count."""
+    if x.rank >= 2:
+        empty = sliced(g, x, [0], g.rng.choice([[0], [-99]]), [0])
+        if g.chance(0.5):
+            flat = g.raw("Flatten", empty, axis=1)
+            empty = g.raw("Reshape", flat, g.raw("Shape", empty))
+        g.op("Concat", g.raw("Neg", empty), x, axis=0)
+
+
+@pattern
+def where(g, x):
+    if g.opset >= 9 and x.exact:
+        condition = g.raw("Less", x, g.constant(g.numbers(x.shape[-1:])))
+        for _ in range(g.rng.randint(0, 2)):
+            condition = g.raw("Not", condition)
+        g.op("Where", condition, x, g.pick(lambda v: v.shape == x.shape))
+
+
+@pattern
+def constants(g, x):
+    """Later patterns grow on it, and so fold."""
+    g.values.append(Value(g.raw("Neg", g.constant(g.numbers(x.shape))), x.shape))
+    g.grow(g.rng.randint(0, 2))
+
+
+@pattern
+def sequence(g, x):
+    if g.opset >= 11:
+        items = g.raw("SequenceConstruct", x, g.constant(g.numbers((2,))))
+        if g.opset >= 14 and g.chance(0.5):
+            items = g.raw("Identity", items)
+        g.op("SequenceAt", items, g.ints(g.rng.choice([0, -2])), shape=x.shape, exact=x.exact)
+
+
+@pattern
+def quantized(g, x):
+    if g.opset >= 10 and x.exact:
+        scale = [g.constant(0.05), g.constant(3, np.uint8)]
+        g.op("DequantizeLinear", g.raw("QuantizeLinear", x, *scale), *scale, shape=x.shape)
+
+
+@pattern
+def scales(g, x):
+    affine(g, x)
+    if g.chance(0.5):
+        convolution(g, x)
+
+
+def with_number(g, op_type, x, number):
+    """In any spelling; now and then with a number or a rank that spoils the pattern."""
+    if op_type == "Mul" and g.chance(0.4):
+        op_type, number = "Div", 1 / number
+    shape = (1,) * (g.rng.randint(0, x.rank + 1) if g.chance(0.1) else 0)
+    number += 0.25 * (op_type != "Pow" and g.chance(0.04))
+    pair = [x, g.constant(np.full(shape, number))]
+    if op_type in ("Add", "Mul"):
+        g.rng.shuffle(pair)
+    return g.op(op_type, *pair, shape=np.broadcast_shapes(x.shape, shape), exact=False)
+
+
+def paired(g, op_type, *pair):
+    shape = np.broadcast_shapes(*(value.shape for value in pair))
+    pair = g.rng.sample(pair, 2) if op_type in ("Add", "Mul") else pair
+    return g.op(op_type, *pair, shape=shape, exact=False)
+
+
+@pattern
+def activation(g, x):
+    kind, factor = g.rng.choice(["Clip", "HardSigmoid", "Tanh", "Erf" if g.opset > 8 else "Tanh"]), 0.5
+    if kind == "Clip":
+        gate, factor = with_number(g, "Add", x, 3), 1 / 6
+        if g.opset < 11:
+            gate = g.op("Clip", gate, min=0.0, max=6.0)
+        else:
+            gate = g.op("Clip", gate, g.constant(0), g.constant(g.rng.choice([6, 6, 6, 5])))
+    elif kind == "HardSigmoid":
+        paired(g, "Mul", x, g.op(kind, x, alpha=g.rng.choice([1 / 6, 1 / 6, None]), exact=False))
+        return
+    elif kind == "Erf":
+        gate = with_number(g, "Add", g.op(kind, with_number(g, "Mul", x, 0.5**0.5)), 1)
+    else:
+        cube = with_number(g, "Mul", with_number(g, "Pow", x, 3), 0.044715)
+        inner = with_number(g, "Mul", paired(g, "Add", x, cube), (2 / math.pi) ** 0.5)
+        gate = with_number(g, "Add", g.op(kind, inner), 1)
+    scaled = g.rng.randrange(3)
+    x = with_number(g, "Mul", x, factor) if scaled == 0 else x
+    y = paired(g, "Mul", x, with_number(g, "Mul", gate, factor) if scaled == 1 else gate)
+    if scaled == 2:
+        with_number(g, "Mul", y, factor)
+
+
+@pattern
+def layer_normalization(g, x):
+    if not x.rank:
+        return
+    axes = list(range(g.rng.randrange(x.rank), x.rank)) if g.chance(0.85) else g.some_axes(x.rank)
+    centred = paired(g, "Sub", x, reduced(g, x, "ReduceMean", axes, True))
+    square = with_number(g, "Pow", centred, 2) if g.chance(0.6) else g.op("Mul", centred, centred)
+    variance = reduced(g, square, "ReduceMean", axes, True)
+    y = paired(g, "Div", centred, g.op("Sqrt", with_number(g, "Add", variance, 0.25)))
+    for op_type in g.rng.choice([["Mul", "Add"], ["Mul", "Add"], ["Add", "Mul"], ["Mul", "Mul"]]):
+        shape = x.shape[axes[0] :] if g.chance(0.8) else g.operand_shape(x.shape)
+        y = g.binary(op_type, y, g.numbers(shape))
+
+
+@pattern
+def einsum(g, x):
+    if g.opset >= 12 and 2 <= x.rank <= 4:
+        batch = "ab"[: x.rank - 2]
+        right, result = g.rng.choice(["jk", "kj"]), g.rng.choice(["ik", "ik", "ki"])
+        sizes = {"i": x.shape[-2], "j": x.shape[-1], "k": g.rng.randint(1, 3)}
+        weight = g.constant(g.numbers((*x.shape[:-2], *map(sizes.get, right))))
+        equation = f"{batch}ij, {batch}{right} -> {batch}{result}"
+        shape = (*x.shape[:-2], *map(sizes.get, result))
+        g.op("Einsum", x, weight, equation=equation, shape=shape, exact=False)
+
+
+@pattern
+def function(g, x):
+    """Its names are those of the main graph. It may call others, and have an input left out."""
+    if g.opset < 15 or len(g.functions) > 3 or g.chance(0.3):
+        return
+    inner = Graph(g.rng, g.opset, g.ir)
+    inner.functions, inner.prefix = g.functions, g.rng.choice("vf")
+    g.functions.append(None)
+    number = len(g.functions) - 1
+    inner.values = [Value("x2", x.shape, x.exact)]
+    inner.op("LeakyRelu", inner.op("Clip", inner.values[0], "", "most"), exact=False)
+    inner.nodes[-1].attribute.add(name="alpha", ref_attr_name="slope", type=AttributeProto.FLOAT)
+    inner.grow(g.rng.randint(0, 3))
+    results = list({v.name: v for v in [inner.values[-1], inner.values[2]]}.values())
+    weights = [helper.make_node("Constant", [], [t.name], value=t) for t in inner.initializers]
+    g.functions[number] = helper.make_function(
+        "local",
+        f"F{number}",
+        ["x2", "flag", "most"],
+        [value.name for value in results],
+        weights + inner.nodes,
+        imports(g.opset),
+        ["slope"],
+    )
+    for _ in range(g.rng.randint(1, 2)):
+        most = [g.constant(0.5)] * g.chance(0.5)
+        slope = g.rng.choice([None, 0.5])
+        g.raw(f"F{number}", x, "flag", *most, outputs=len(results), slope=slope, domain="local")
+        for name, value in zip(g.nodes[-1].output, results, strict=True):
+            g.values.append(Value(name, value.shape, False))
+
+
+def imports(opset, local=True):
+    return [helper.make_opsetid("", opset), *[helper.make_opsetid("local", 1)] * local]
 
 
 def body(g, x, before=(), after=()):
@@ -418,6 +657,8 @@ def control(g, x):
     condition = "flag" if g.chance(0.5) else g.constant(g.chance(0.5), np.bool_)
     if g.chance(0.3):
         condition = g.raw("Not", condition)
+    elif g.opset >= 11 and g.chance(0.3):
+        condition = g.raw("Equal", computed_size(g, 2), computed_size(g, g.rng.randint(2, 3)))
     g.op(
         "If", condition, then_branch=body(g, x), else_branch=body(g, x), shape=x.shape, exact=False
     )
@@ -445,6 +686,6 @@ def generate(seed):
     outputs = [info(v.name, [None] * v.rank) for v in kept]
     graph = helper.make_graph(g.nodes, "random", g.inputs, outputs, g.initializers)
     model = helper.make_model(
-        graph, opset_imports=[helper.make_opsetid("", opset)], ir_version=g.ir
+        graph, opset_imports=imports(opset, bool(g.functions)), ir_version=g.ir, functions=g.functions
     )
     return model, g.feeds

@@ -74,8 +74,21 @@ def by_the_core_alone(case):
     assert len(nodes_in(onnx.load("out.onnx"))) <= int(case.row["max_nodes"])
 
 
+def passes_that_apply(case):
+    """Where no pass of a group applies, none applies alone: so those need no run of their own."""
+    left = set(pass_names()) - {"rename_input_output"}
+    while True:
+        report = onnxc("optimize", case.path, "out.onnx", "--passes", ",".join(left)).stdout
+        applied = left & set(report.decode().split())
+        if not applied:
+            assert b"No pass applies" in report
+            return
+        yield from sorted(applied)
+        left -= applied
+
+
 def each_alone(case):
-    for name in set(pass_names()) - {"rename_input_output"}:
+    for name in passes_that_apply(case):
         try:
             optimized(case, case.path, "--passes", name)
         except Exception as error:
