@@ -52,8 +52,9 @@ TEST(functions_are_inferred_for_each_caller_within_a_budget) {
   onnx_model *model = parse_model(
       ctx,
       "import my 1; function {in a; t=my.F(a); b=my.F(t); out b} F my; in x float[1]; y=my.F(x)");
-  CHECK_FAILS(onnx_infer_shapes(ctx, model, NULL), ONNX_ERROR_LIMIT, "max_depth");
-  CHECK_FAILS(onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = 20}),
+  CHECK_FAILS(onnx_infer_shapes(ctx, model, NULL), ONNX_ERROR_LIMIT, "F calls itself");
+  model = parse_model(ctx, "import my 1; function {in a; t=Neg(a); b=Neg(t); out b} G my; function {in a; t=my.G(a); b=my.G(t); out b} F my; in x float[1]; y=my.F(x)");
+  CHECK_FAILS(onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = 6}),
               ONNX_ERROR_LIMIT, "max_nodes");
 }
 

@@ -126,7 +126,7 @@ TEST(functions_run_with_their_callers_attributes) {
       computed(
           ctx,
           "import my 1; function {in a; b=my.F(a); out b} F my; const x float[]{1}; y=my.F(x)"),
-      "max_depth");
+      "F calls itself");
   CHECK_TEXT(computed(ctx, "y=Neg(t); t=Abs(x); const x float[]{-1}"), "float[]{-1}");
 }
 

@@ -59,7 +59,22 @@ int64_t onnx_find_opset(onnx_context *ctx, onnx_library *library, const onnx_ops
 
 /* ---- Limits ---- */
 
+static size_t count_expanded(onnx_context *ctx, onnx_library *library, const onnx_graph *graph);
+
 /* Each function is counted once, so that one which would expand too far is refused at no cost. */
+static size_t size_of_function(onnx_context *ctx, onnx_library *library, const onnx_function *function) {
+  const size_t being_counted = (size_t)-1;
+  size_t *known = &library->expanded[function - library->functions];
+  if (*known == being_counted) {
+    onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s calls itself, and so expands without end", ONNX_FORMAT(function->body.name));
+    return 0;
+  }
+  if (*known) return *known;
+  *known = being_counted;
+  size_t size = count_expanded(ctx, library, &function->body);
+  return *known = onnx_failed(ctx) ? 0 : size;
+}
+
 static size_t count_expanded(onnx_context *ctx, onnx_library *library, const onnx_graph *graph) {
   const size_t most = (size_t)-1 / 4;
   size_t total = 1;
@@ -67,10 +82,8 @@ static size_t count_expanded(onnx_context *ctx, onnx_library *library, const onn
   for (size_t i = 0; i < graph->node.count && total < most && !onnx_failed(ctx); i++) {
     const onnx_node *node = graph->node.data[i];
     const onnx_function *function = onnx_find_function(library, node);
-    size_t *known = function ? &library->expanded[function - library->functions] : NULL;
-    if (known && !*known) *known = count_expanded(ctx, library, &function->body);
-    total += 1 + (known ? *known : 0);
-    for (size_t k = 0; !known && k < node->attribute.count && total < most; k++)
+    total += 1 + (function ? size_of_function(ctx, library, function) : 0);
+    for (size_t k = 0; !function && k < node->attribute.count && total < most; k++)
       if (node->attribute.data[k].type == ONNX_ATTR_GRAPH)
         total += count_expanded(ctx, library, node->attribute.data[k].value.g);
   }
@@ -207,12 +220,10 @@ onnx_graph *onnx_bind_function(onnx_context *ctx, const onnx_function *function,
 onnx_graph *onnx_expand_call(onnx_context *ctx, onnx_library *library,
                              const onnx_function *function, const onnx_node *caller,
                              size_t nodes_left) {
-  size_t *expanded = &library->expanded[function - library->functions];
   if (library->most_nodes < nodes_left) library->most_nodes = nodes_left;
   uint64_t nodes = library->most_nodes < UINT32_MAX ? library->most_nodes : UINT32_MAX;
   binding b = {ctx, caller, &function->defaults, &library->copied,
                (nodes + (1 << 16)) * COPIED_PER_NODE};
-  if (!*expanded && !onnx_failed(ctx)) *expanded = count_expanded(ctx, library, &function->body);
-  if (*expanded > nodes_left) too_many_nodes(ctx);
+  if (size_of_function(ctx, library, function) > nodes_left) too_many_nodes(ctx);
   return bind_body(&b, function);
 }
