@@ -28,7 +28,7 @@ static onnx_array *shaped_array(onnx_context *ctx, onnx_string name, int32_t typ
   onnx_blank_array(array);
   array->type = type;
   array->rank = (int32_t)dims->count;
-  if (dims->count) memcpy(array->dims, dims->data, dims->count * sizeof(onnx_size));
+  if (dims->data) memcpy(array->dims, dims->data, dims->count * sizeof(onnx_size));
   return array;
 }
 

@@ -150,7 +150,7 @@ typedef struct {
   size_t channel_size;
 } onnx_staging;
 
-/* Up to ONNX_LANES outputs in one row: where they start in a staged channel, and in the result. */
+/* A vector of outputs in one row: where they start in a staged channel, and in the result. */
 typedef struct {
   uint32_t from, to;
 } onnx_spot;
@@ -194,6 +194,8 @@ typedef struct onnx_simd {
                  const float *bias, float *y);
   void (*widen)(float *to, const uint16_t *halves, size_t count);
   void (*narrow)(uint16_t *halves, const float *from, size_t count);
+  size_t spot_size;             /* the outputs that `filter` makes at a spot */
+  const struct onnx_simd *slim; /* the routines whose spot_size is ONNX_LANES */
 } onnx_simd;
 
 /* Null if the session or the processor has no use for them. Where that is known at compile time,
@@ -202,6 +204,13 @@ typedef struct onnx_simd {
 #define ONNX_DENSE_AVX2
 #elif defined __GNUC__ && defined __aarch64__ && defined __ARM_NEON && !defined ONNX_NO_SIMD
 #define ONNX_DENSE_NEON
+#endif
+#if defined ONNX_DENSE_AVX2 && !defined ONNX_NO_AVX512
+#define ONNX_DENSE_AVX512
+ONNX_LINKAGE void onnx_wide_strip(const onnx_product *product, const onnx_panels *b,
+                                  const float *ahead, ptrdiff_t ahead_step, size_t aheads);
+ONNX_LINKAGE void onnx_wide_filter(const onnx_filter *filter, const float *staged,
+                                   const float *weights, const float *bias, float *y);
 #endif
 #if defined ONNX_DENSE_AVX2 || defined ONNX_DENSE_NEON
 #define ONNX_DENSE_SIMD 1

@@ -84,6 +84,10 @@ LANES_INLINE void lanes_transpose(lane_vector *rows) {
 
 /* Every processor that has these two also has F16C, which not all compilers can ask about. */
 const onnx_simd *onnx_simd_of(const onnx_call *call) {
+#ifdef ONNX_DENSE_AVX512
+  static const onnx_simd wide = LANES_ROUTINES(onnx_wide_strip, onnx_wide_filter, ONNX_PANEL);
+  if (onnx_is_tuned(call) && __builtin_cpu_supports("avx512f")) return &wide;
+#endif
   return onnx_is_tuned(call) && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")
              ? &lanes_routines
              : NULL;

@@ -341,6 +341,9 @@ LANES_ROUTINE void lanes_narrow(uint16_t *halves, const float *from, size_t coun
   if (i < count) onnx_convert(ONNX_FLOAT16, halves + i, ONNX_FLOAT, from + i, count - i);
 }
 
-static const onnx_simd lanes_routines = {lanes_strip, lanes_dots,        lanes_pack,
-                                         lanes_stage, lanes_pack_staged, lanes_filter,
-                                         lanes_widen, lanes_narrow};
+#define LANES_ROUTINES(strip, filter, spot_size)                                                   \
+  {                                                                                                \
+    strip, lanes_dots, lanes_pack, lanes_stage, lanes_pack_staged, filter, lanes_widen,            \
+        lanes_narrow, spot_size, &lanes_routines                                                   \
+  }
+static const onnx_simd lanes_routines = LANES_ROUTINES(lanes_strip, lanes_filter, ONNX_LANES);

@@ -64,12 +64,13 @@ static void lay_out_taps(onnx_call *call, staged_convolution *s) {
 /* ---- Directly ---- */
 
 /* Filtering wastes the lanes past the end of a row. Packing wastes none, but takes as long as
- * about four output channels do. */
+ * half a vector of output channels does. */
 static int suits_filter(const staged_convolution *s) {
   const onnx_convolution *c = s->convolution;
-  size_t width = s->staging.x.output, waste = (0 - width) % ONNX_LANES;
+  size_t width = s->staging.x.output, waste = (0 - width) % s->simd->spot_size;
   if (c->outputs <= 2) return 1;
-  return c->outputs * s->filter.taps <= DIRECT_WEIGHTS && c->outputs * waste <= 4 * width &&
+  return c->outputs * s->filter.taps <= DIRECT_WEIGHTS &&
+         c->outputs * waste <= s->simd->spot_size / 2 * width &&
          c->images * c->groups * s->staging.y.output >= s->tasks;
 }
 
@@ -91,7 +92,7 @@ static void filter_task(void *user, size_t task) {
     if (at == first || (!group && passes_image)) memset(staged, 0, s->room * sizeof *staged);
     s->simd->stage(&staging, s->x + group * c->inputs * c->input_size, count * c->inputs, staged);
     size_t rows = onnx_least(s->band, down->output - down->first);
-    filter.spot_count = rows * onnx_parts(staging.x.output, ONNX_LANES);
+    filter.spot_count = rows * onnx_parts(staging.x.output, s->simd->spot_size);
     filter.band_size = rows * staging.x.output;
     float *y = (float *)c->y + group * c->outputs * c->output_size + down->first * staging.x.output;
     for (size_t i = 0; i < count; i++) {
@@ -116,15 +117,15 @@ static void convolve_directly(onnx_call *call, staged_convolution *s) {
   y->size = s->band + overlap;
   lay_out_taps(call, s);
   size_t group_size = c->inputs * s->staging.channel_size;
-  onnx_spot *spot =
-      (onnx_spot *)onnx_workspace(call, s->band * onnx_parts(x->output, ONNX_LANES), sizeof *spot);
+  onnx_spot *spot = (onnx_spot *)onnx_workspace(
+      call, s->band * onnx_parts(x->output, s->simd->spot_size), sizeof *spot);
   s->batch = onnx_least(groups, onnx_parts(STAGED_AT_ONCE, group_size));
   s->room = s->batch * group_size + STAGE_SLACK;
   s->staged = onnx_aligned_floats(call, s->room, s->tasks);
   if (!onnx_ready(call)) return;
   s->filter.spots = spot;
   for (size_t row = 0; row < s->band; row++)
-    for (size_t column = 0; column < x->output; column += ONNX_LANES, spot++) {
+    for (size_t column = 0; column < x->output; column += s->simd->spot_size, spot++) {
       spot->from = (uint32_t)(row * x->size + column);
       spot->to = (uint32_t)(row * x->output + column);
     }
@@ -187,6 +188,7 @@ int onnx_convolve_staged(onnx_call *call, const onnx_convolution *c, onnx_produc
   uint64_t size =
       (uint64_t)stage_axis(&s.staging.y, w, w->rank - 2) * stage_axis(&s.staging.x, w, w->rank - 1);
   if (!size || size + ONNX_LANES > INT32_MAX / c->inputs) return 0;
+  if (s.staging.x.output <= ONNX_LANES) s.simd = s.simd->slim;
   s.convolution = c;
   s.x = (const float *)c->x;
   s.filter.taps = c->inputs * c->taps;

@@ -311,7 +311,7 @@ static void spell(const onnx_symbols *symbols, spelling *s, onnx_size size) {
   } else if (!symbol->terms) {
     spell_number(s, "unk__%lld", (long long)(size - ONNX_UNKNOWN));
   }
-  for (size_t i = 0; symbol && i < symbol->term_count; i++) {
+  for (size_t i = 0; symbol && symbol->terms && i < symbol->term_count; i++) {
     const monomial *term = &symbol->terms[i];
     int64_t magnitude = term->coefficient < 0 ? -term->coefficient : term->coefficient;
     const char *joint = "";

@@ -35,7 +35,7 @@ struct onnx_block {
 static void *pool_allocate(const onnx_pool *pool, void *block, size_t size) {
   if (pool->config->allocate) return pool->config->allocate(pool->config->user, block, size);
 #ifndef ONNX_NO_MALLOC
-  if (!block) return malloc(size);
+  if (!block) return malloc(size); /* NOLINT: a block's start is never null */
   free(block);
 #endif
   return NULL;

@@ -120,7 +120,8 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
       (onnx_tensor **)onnx_scratch(rw->ctx, node->output.count, sizeof *outputs);
   for (size_t i = 0; inputs && i < node->input.count; i++)
     inputs[i] = onnx_input(step, i)->constant;
-  if (!outputs || !onnx_evaluate(rw, node, step->opset, inputs, outputs, limit)) return 0;
+  if (!inputs || !outputs || !onnx_evaluate(rw, node, step->opset, inputs, outputs, limit))
+    return 0;
   SIMPLIFIER(rw)->external_left -= external;
   return onnx_fold(rw, step, outputs);
 }
