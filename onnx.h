@@ -637,6 +637,7 @@ struct onnx_rewriter {
   const onnx_model *model;
   void *user, *infer_state; /* from the options */
   void *state;              /* the running pass's own; null at first */
+  size_t max_external; /* leave larger external weights alone: their copies would not fit memory */
 };
 
 struct onnx_step {

@@ -68,6 +68,7 @@ typedef struct {
   onnx_pass_report *passes;
   void **states;
   size_t pass_count, changes, size, fresh_count; /* size counts steps and values ever indexed */
+  size_t external_count, external_kib;
   onnx_map plans, graphs, functions;
   onnx_map taken;        /* the names in use that the main graph does not define */
   value_entry *suspects; /* may have lost their last reader */
@@ -90,7 +91,9 @@ typedef struct {
 
 enum { MODEL_FUNCTION = 25 }; /* the field whose names are in a scope of their own */
 enum { MAX_COPIED = 65536 };  /* the most elements of a shared weight that a fusion copies */
-enum { MAX_AXES = 16 };       /* passes leave tensors of a higher rank alone */
+/* Of a model with more external weights than the first, only as many as the second are copied. */
+enum { HUGE_KIB = 1 << 20, HUGE_COPIED = 32 << 20 };
+enum { MAX_AXES = 16 }; /* passes leave tensors of a higher rank alone */
 
 /* Stands for what is left out. Nothing writes to it. */
 static const onnx_value no_value = {{"", 0}, NULL, NULL, NULL, NULL, 0, 0, -1, NULL, NULL};
@@ -178,6 +181,12 @@ static void set_constant(value_entry *value, const onnx_tensor *tensor) {
   value->is.elem_type = tensor->data_type;
   value->is.rank = (int32_t)tensor->dims.count;
   value->is.dims = tensor->dims.data;
+}
+
+static void count_external(optimizer *o, const onnx_tensor *tensor) {
+  if (!tensor || !tensor->external_bytes.size) return;
+  o->external_count++;
+  if (o->external_kib <= HUGE_KIB) o->external_kib += tensor->external_bytes.size >> 10;
 }
 
 static void list_initializer(value_entry *value, onnx_tensor *tensor) {
@@ -298,6 +307,7 @@ static void note_constant(optimizer *o, step_entry *step) {
   onnx_toggle_scratch(o->is.ctx);
   set_constant(step->outputs[0], tensor_of_constant(o->is.ctx, step->is.node));
   onnx_toggle_scratch(o->is.ctx);
+  count_external(o, step->outputs[0]->is.constant);
 }
 
 static scope_entry *index_graph(optimizer *o, onnx_graph *graph, step_entry *owner);
@@ -385,6 +395,7 @@ static void index_sources(optimizer *o, scope_entry *scope) {
       return;
     }
     list_initializer(value, tensor);
+    count_external(o, tensor);
     if (!value->is_input || (o->model->ir_version < 4 && !scope->outer))
       set_constant(value, tensor);
   }
@@ -1024,6 +1035,7 @@ static void rewrite(const optimizer *setup, onnx_report *report) {
     if (!o->sort(ctx, o->model->graph)) index_model(o);
   }
   if (onnx_failed(ctx) || !o->root) return;
+  o->is.max_external = o->external_kib > HUGE_KIB ? HUGE_COPIED / o->external_count : (size_t)-1;
   for (size_t before = (size_t)-1; before != o->changes && !onnx_failed(ctx);) {
     before = o->changes;
     o->sweep++;
@@ -1774,6 +1786,7 @@ static onnx_tensor *scaled_weight(onnx_rewriter *rw, const channel_map *map) {
   int32_t type = weight->elem_type;
   int64_t total = onnx_read_constant(rw, weight, type, NULL, (size_t)-1);
   if (total <= 0 || (weight->reader_count > 1 && total > MAX_COPIED)) return NULL;
+  if (weight->constant->external_bytes.size > rw->max_external) return NULL;
   int transposed = onnx_step_is(map->conv, "ConvTranspose");
   size_t count = (size_t)total, width = (size_t)onnx_data_type_bits(type) / 8,
          rows = (size_t)weight->dims[0];

@@ -1690,8 +1690,11 @@ int onnx_save_model(onnx_context *ctx, const onnx_model *model, const char *path
   }
   if (!file || fclose(file)) fail_on_file(ctx, "write", path);
   if (device || !file) return onnx_end(ctx, mark);
-#ifdef _WIN32
-  if (!ctx->stuck) (void)remove(path); /* rename does not replace there */
+#ifdef _WIN32 /* rename does not replace there; with the old file gone, the draft must stay */
+  if (!ctx->stuck && !remove(path)) {
+    if (rename(draft, path)) fail_on_file(ctx, "rename", draft);
+    return onnx_end(ctx, mark);
+  }
 #endif
   if (!ctx->stuck && rename(draft, path)) fail_on_file(ctx, "write", path);
   if (ctx->stuck) (void)remove(draft);

@@ -53,7 +53,8 @@ TEST(functions_are_inferred_for_each_caller_within_a_budget) {
       ctx,
       "import my 1; function {in a; t=my.F(a); b=my.F(t); out b} F my; in x float[1]; y=my.F(x)");
   CHECK_FAILS(onnx_infer_shapes(ctx, model, NULL), ONNX_ERROR_LIMIT, "F calls itself");
-  model = parse_model(ctx, "import my 1; function {in a; t=Neg(a); b=Neg(t); out b} G my; function {in a; t=my.G(a); b=my.G(t); out b} F my; in x float[1]; y=my.F(x)");
+  model = parse_model(ctx, "import my 1; function {in a; t=Neg(a); b=Neg(t); out b} G my; function "
+                           "{in a; t=my.G(a); b=my.G(t); out b} F my; in x float[1]; y=my.F(x)");
   CHECK_FAILS(onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = 6}),
               ONNX_ERROR_LIMIT, "max_nodes");
 }
@@ -75,7 +76,7 @@ TEST(inference_survives_the_failure_of_each_allocation) {
   const onnx_model *original = parse_model(
       ctx, "import my 1; function {in a; b=Neg(a); out b} F my; in x float[batch,seq,6]; in c "
            "bool[];" DIMS "n=Mul(b,q); t=Concat(n,m) axis=0; r=Reshape(x,t); y=If(c) "
-                          "then_branch={u=my.F(r); out u} else_branch={u=Abs(r); out u}");
+           "then_branch={u=my.F(r); out u} else_branch={u=Abs(r); out u}");
   CHECK_OK(onnx_encode(ctx, ONNX_MODEL(original), &bytes));
   for (size_t turn = 1, code = 1; code; turn++) {
     failing_heap heap = {0};

@@ -83,7 +83,7 @@ TEST(loop_of_no_trips_survives_a_body_that_cannot_run) {
 TEST(scan_follows_axes_and_directions) {
 #define ROWS                                                                                       \
   "const h float[2]{0}; const x float[2,3]{1,2,3,4,5,6}; z,y=Scan(h,x)" SUMS " scan_input_axes=[-" \
-                                                                             "1]"
+  "1]"
   CHECK_TEXT(computed(ctx, ROWS), "float[3,2]{1,4,3,9,6,15}");
   CHECK_TEXT(computed(ctx, ROWS " scan_input_directions=[1] scan_output_axes=[1]"),
              "float[2,3]{3,5,6,6,11,15}");

@@ -5,10 +5,15 @@
 #define RAMP "const x float[1,1,4]{1,2,3,4}; const w float[1,1,2]{1,10}; "
 
 TEST(dense_convolutions_keep_symbols) {
-  INFERS("in x float[N,4,H,9]; in w float[6,2,3,3]; y = Conv(x,w) group=2 pads=[1,0,1,0] strides=[1,2]", "float[N,6,H,4]");
+  INFERS("in x float[N,4,H,9]; in w float[6,2,3,3]; y = Conv(x,w) group=2 pads=[1,0,1,0] "
+         "strides=[1,2]",
+         "float[N,6,H,4]");
   INFERS("in x float; in w float[6,2,3]; y = Conv(x,w)", "float[?,6,?]");
-  INFERS("in x float[N,4,H,5]; in w float[4,3,3,2]; y = ConvTranspose(x,w) group=2 pads=[1,0,1,0] strides=[1,2]", "float[N,6,H,10]");
-  INFERS("in x float[N,1,W]; in w float[1,1,3]; y = ConvTranspose(x,w) output_shape=[8]", "float[N,1,8]");
+  INFERS("in x float[N,4,H,5]; in w float[4,3,3,2]; y = ConvTranspose(x,w) group=2 pads=[1,0,1,0] "
+         "strides=[1,2]",
+         "float[N,6,H,10]");
+  INFERS("in x float[N,1,W]; in w float[1,1,3]; y = ConvTranspose(x,w) output_shape=[8]",
+         "float[N,1,8]");
   INFERS("in x uint8[N,1,5]; in w int8[2,1,3]; y = ConvInteger(x,w)", "int32[N,2,3]");
 }
 
@@ -20,16 +25,22 @@ TEST(dense_convolutions_refuse_what_does_not_fit) {
   CHECK_HAS(computed(ctx, RAMP "const v float[1,1]{1}; y = Conv(x,v)"), "one rank");
   CHECK_HAS(computed(ctx, RAMP "y = ConvTranspose(x,w) pads=[9,9]"), "size -13");
   CHECK_HAS(computed(ctx, RAMP "y = ConvTranspose(x,w) output_padding=[-1]"), "out of range");
-  CHECK_HAS(computed(ctx, "const x uint8[1,1,1]{1}; const z uint8[2]{1}; y = ConvInteger(x,x,,z)"), "each output channel");
+  CHECK_HAS(computed(ctx, "const x uint8[1,1,1]{1}; const z uint8[2]{1}; y = ConvInteger(x,x,,z)"),
+            "each output channel");
 }
 
 TEST(dense_convolutions_compute) {
-  GIVES(RAMP "const b float[1]{100}; y = Conv(x,w,b) pads=[1,1] strides=[2]", "float[1,1,3]{110,132,104}");
+  GIVES(RAMP "const b float[1]{100}; y = Conv(x,w,b) pads=[1,1] strides=[2]",
+        "float[1,1,3]{110,132,104}");
   GIVES(RAMP "y = Conv(x,w) dilations=[1000000000] pads=[0,999999998]", "float[1,1,2]{1,2}");
   GIVES(RAMP "y = ConvTranspose(x,w) strides=[2] pads=[1,2]", "float[1,1,5]{10,2,20,3,30}");
-  GIVES("const x float[1,0,2]{}; const w float[1,0,2]{}; const b float[1]{5}; y = Conv(x,w,b)", "float[1,1,1]{5}");
-  GIVES("const x double[1,1,3]{16777217,16777216}; const w double[1,1,2]{1,-1}; y = Conv(x,w)", "double[1,1,2]{1,-1}");
+  GIVES("const x float[1,0,2]{}; const w float[1,0,2]{}; const b float[1]{5}; y = Conv(x,w,b)",
+        "float[1,1,1]{5}");
+  GIVES("const x double[1,1,3]{16777217,16777216}; const w double[1,1,2]{1,-1}; y = Conv(x,w)",
+        "double[1,1,2]{1,-1}");
   /* Padding stands for the zero point. */
-  GIVES("const x uint8[1,1,2]{11,12}; const w uint8[2,1,2]{3}; const z uint8[]{10}; const v uint8[2]{1,2};"
-        "y = ConvInteger(x,w,z,v) pads=[1,0]", "int32[1,2,2]{2,6,1,3}");
+  GIVES("const x uint8[1,1,2]{11,12}; const w uint8[2,1,2]{3}; const z uint8[]{10}; const v "
+        "uint8[2]{1,2};"
+        "y = ConvInteger(x,w,z,v) pads=[1,0]",
+        "int32[1,2,2]{2,6,1,3}");
 }

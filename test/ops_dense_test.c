@@ -15,25 +15,40 @@ TEST(dense_products_refuse_what_does_not_fit) {
   CHECK_HAS(computed(ctx, "const a float[2,3]{1}; y = MatMul(a,a)"), "inner sizes");
   CHECK_HAS(computed(ctx, "const a float[]{1}; y = MatMul(a,a)"), "rank 1 or more");
   CHECK_HAS(computed(ctx, "const a int8[1,1]{1}; y = MatMul(a,a)"), "does not take int8");
-  CHECK_HAS(computed(ctx, "const a float[2,2]{1}; const c float[3]{1}; y = Gemm(a,a,c)"), "and of C");
-  CHECK_HAS(computed(ctx, "const a uint8[2,2]{1}; const z uint8[3]{1}; y = MatMulInteger(a,a,z)"), "one for each row");
-  CHECK_HAS(computed(ctx, "const a uint8[2,2]{1}; const z int8[]{1}; y = MatMulInteger(a,a,,z)"), "must be uint8");
+  CHECK_HAS(computed(ctx, "const a float[2,2]{1}; const c float[3]{1}; y = Gemm(a,a,c)"),
+            "and of C");
+  CHECK_HAS(computed(ctx, "const a uint8[2,2]{1}; const z uint8[3]{1}; y = MatMulInteger(a,a,z)"),
+            "one for each row");
+  CHECK_HAS(computed(ctx, "const a uint8[2,2]{1}; const z int8[]{1}; y = MatMulInteger(a,a,,z)"),
+            "must be uint8");
 }
 
 TEST(dense_products_compute_in_each_type) {
-  GIVES("const a float[2,2]{1,2,3,4}; const c float[2,1]{1,2}; y = Gemm(a,a,c) transA=1 alpha=2.0 beta=10.0", "float[2,2]{30,38,48,60}");
-  GIVES("const a float[1,0]{}; const b float[0,2]{}; const c float[]{3}; y = Gemm(a,b,c)", "float[1,2]{3,3}");
-  GIVES("const a int32[1,2]{3,-4}; const c int32[]{5}; y = Gemm(a,a,c) transB=1 beta=-2.0", "int32[1,1]{15}");
-  GIVES("const a double[3]{16777217,1,-16777216}; const b double[3]{1}; y = MatMul(a,b)", "double[]{2}");
-  GIVES("const a int64[2]{1073741825,1073741824}; const b int64[2]{1073741825,-1073741826}; y = MatMul(a,b)", "int64[]{1}");
+  GIVES("const a float[2,2]{1,2,3,4}; const c float[2,1]{1,2}; y = Gemm(a,a,c) transA=1 alpha=2.0 "
+        "beta=10.0",
+        "float[2,2]{30,38,48,60}");
+  GIVES("const a float[1,0]{}; const b float[0,2]{}; const c float[]{3}; y = Gemm(a,b,c)",
+        "float[1,2]{3,3}");
+  GIVES("const a int32[1,2]{3,-4}; const c int32[]{5}; y = Gemm(a,a,c) transB=1 beta=-2.0",
+        "int32[1,1]{15}");
+  GIVES("const a double[3]{16777217,1,-16777216}; const b double[3]{1}; y = MatMul(a,b)",
+        "double[]{2}");
+  GIVES("const a int64[2]{1073741825,1073741824}; const b int64[2]{1073741825,-1073741826}; y = "
+        "MatMul(a,b)",
+        "int64[]{1}");
 }
 
 TEST(dense_quantized_products_are_exact) {
-  GIVES("const a uint8[1001]{255}; const b int8[1001]{-128}; const z int8[]{127}; p = MatMulInteger(a,b,,z);"
-        "const sum int32[]{-65090025}; y = Sub(p,sum)", "int32[]{0}");
-  GIVES("const a uint8[2,1]{5}; const b uint8[1,2]{7}; const r uint8[2]{1,2}; const c uint8[2]{3,4}; y = MatMulInteger(a,b,r,c)",
+  GIVES("const a uint8[1001]{255}; const b int8[1001]{-128}; const z int8[]{127}; p = "
+        "MatMulInteger(a,b,,z);"
+        "const sum int32[]{-65090025}; y = Sub(p,sum)",
+        "int32[]{0}");
+  GIVES("const a uint8[2,1]{5}; const b uint8[1,2]{7}; const r uint8[2]{1,2}; const c "
+        "uint8[2]{3,4}; y = MatMulInteger(a,b,r,c)",
         "int32[2,2]{16,12,12,9}");
   /* Halves round to even, and results saturate. */
-  GIVES("const a int8[4,1]{1,3,-5,127}; const b int8[1,1]{1}; const one float[]{1}; const two float[]{2};"
-        "const z int8[]{0}; const w int8[]{100}; y = QLinearMatMul(a,one,z,b,one,z,two,w)", "int8[4,1]{100,102,98,127}");
+  GIVES("const a int8[4,1]{1,3,-5,127}; const b int8[1,1]{1}; const one float[]{1}; const two "
+        "float[]{2};"
+        "const z int8[]{0}; const w int8[]{100}; y = QLinearMatMul(a,one,z,b,one,z,two,w)",
+        "int8[4,1]{100,102,98,127}");
 }

@@ -3,7 +3,9 @@
 
 static const char *matches(onnx_context *ctx, const char *pattern, const char *three_texts) {
   char model[400];
-  snprintf(model, sizeof model, "opset 20; const x string[3]{%s}; y = RegexFullMatch(x) pattern='%s'", three_texts, pattern);
+  snprintf(model, sizeof model,
+           "opset 20; const x string[3]{%s}; y = RegexFullMatch(x) pattern='%s'", three_texts,
+           pattern);
   return computed(ctx, model);
 }
 
@@ -15,7 +17,9 @@ TEST(a_regex_must_match_the_whole_text) {
 }
 
 TEST(a_regex_does_not_backtrack) {
-  CHECK_TEXT(matches(ctx, "(a*)*(a?){60}b", "'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa','b','ab'"), "bool[3]{0,1,1}");
+  CHECK_TEXT(matches(ctx, "(a*)*(a?){60}b",
+                     "'aaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaaa','b','ab'"),
+             "bool[3]{0,1,1}");
 }
 
 TEST(other_regex_syntax_is_refused_by_name) {

@@ -86,7 +86,11 @@ portability:
 $(B)/bench: $(call objects,$(wildcard test/bench/*.c)) $(B)/libonnxc.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 
-bench: $(VENV)/installed all $(B)/bench
+$(VENV)/peers: tools/requirements-bench.txt $(VENV)/installed
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+bench: $(VENV)/peers all $(B)/bench
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/bench/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
 -include tools/fuzz.mk

@@ -49,7 +49,8 @@ static void scaler_kernel(onnx_call *call) {
   if (!onnx_ready(call)) return;
   for (size_t row = 0; row < count; row += width)
     for (size_t i = 0; i < width; i++) {
-      double moved = x[row + i] - (double)(offset.count ? offset.data[offset.count > 1 ? i : 0] : 0);
+      double moved =
+          x[row + i] - (double)(offset.count ? offset.data[offset.count > 1 ? i : 0] : 0);
       y[row + i] = (float)((in_double ? moved : (double)(float)moved) *
                            (double)(scale.count ? scale.data[scale.count > 1 ? i : 0] : 1));
     }

@@ -62,11 +62,13 @@ int64_t onnx_find_opset(onnx_context *ctx, onnx_library *library, const onnx_ops
 static size_t count_expanded(onnx_context *ctx, onnx_library *library, const onnx_graph *graph);
 
 /* Each function is counted once, so that one which would expand too far is refused at no cost. */
-static size_t size_of_function(onnx_context *ctx, onnx_library *library, const onnx_function *function) {
+static size_t size_of_function(onnx_context *ctx, onnx_library *library,
+                               const onnx_function *function) {
   const size_t being_counted = (size_t)-1;
   size_t *known = &library->expanded[function - library->functions];
   if (*known == being_counted) {
-    onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s calls itself, and so expands without end", ONNX_FORMAT(function->body.name));
+    onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s calls itself, and so expands without end",
+              ONNX_FORMAT(function->body.name));
     return 0;
   }
   if (*known) return *known;

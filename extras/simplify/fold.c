@@ -97,14 +97,14 @@ static size_t stored_size(const onnx_tensor *tensor) {
  * stays: folding it would turn a quantized model into a float one. */
 SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants") {
   const onnx_node *node = step->node;
-  size_t limit = SIMPLIFIER(rw)->max_growth, external = 0, given = 0;
+  size_t limit = SIMPLIFIER(rw)->max_growth, given = 0;
   int all_constant = 1;
   for (size_t i = 0; i < node->input.count; i++) {
     const onnx_value *input = onnx_input(step, i);
     all_constant &= input->constant || !input->name.size;
     if (!all_constant) break;
     given += input->constant != NULL;
-    if (input->constant) external += input->constant->external_bytes.size;
+    if (input->constant && input->constant->external_bytes.size > rw->max_external) return 0;
     if (input->constant && input->reader_count == 1 && limit < (size_t)-1 / 2)
       limit += stored_size(input->constant);
   }
@@ -113,7 +113,7 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
       onnx_step_is(step, "QuantizeLinear DequantizeLinear DynamicQuantizeLinear"))
     return 0;
   if (!all_constant) return fold_known(rw, step);
-  if (!given || external > SIMPLIFIER(rw)->external_left) return 0;
+  if (!given) return 0;
   const onnx_tensor **inputs =
       (const onnx_tensor **)onnx_scratch(rw->ctx, node->input.count, sizeof *inputs);
   onnx_tensor **outputs =
@@ -122,7 +122,6 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
     inputs[i] = onnx_input(step, i)->constant;
   if (!inputs || !outputs || !onnx_evaluate(rw, node, step->opset, inputs, outputs, limit))
     return 0;
-  SIMPLIFIER(rw)->external_left -= external;
   return onnx_fold(rw, step, outputs);
 }
 

@@ -9,7 +9,6 @@ typedef struct {
   onnx_model *model;
   onnx_inference inference;
   size_t max_growth;
-  size_t external_left; /* the bytes of external weights that may yet be rewritten in memory */
 } onnx_simplifier;
 
 #define SIMPLIFIER(rw) ((onnx_simplifier *)(rw)->infer_state)

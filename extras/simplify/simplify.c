@@ -1,7 +1,7 @@
 /* onnx_simplify: inference in the optimizer's index, fixed input shapes, the list of passes. */
 #include "simplifier.h"
 
-enum { DEFAULT_GROWTH = 16 << 10, EXTERNAL_IN_MEMORY = 32 << 20, SMALL_WEIGHT = 4096 };
+enum { DEFAULT_GROWTH = 16 << 10, SMALL_WEIGHT = 4096 };
 
 /* What a value's `user` points to. */
 typedef struct {
@@ -190,8 +190,7 @@ onnx_string onnx_add_ints(onnx_rewriter *rw, const onnx_step *step, const int64_
 int onnx_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight) {
   const onnx_tensor *tensor = weight->constant;
   if (!tensor || (weight->reader_count > 1 && onnx_tensor_count(tensor) > SMALL_WEIGHT)) return 0;
-  if (tensor->external_bytes.size > SIMPLIFIER(rw)->external_left) return 0;
-  SIMPLIFIER(rw)->external_left -= tensor->external_bytes.size;
+  if (tensor->external_bytes.size > rw->max_external) return 0;
   return onnx_read_constant(rw, weight, 0, NULL, (size_t)-1) > 0;
 }
 
@@ -305,7 +304,6 @@ int onnx_simplify(onnx_context *ctx, onnx_model *model, const onnx_simplify_opti
     passes[i] = i < count ? onnx_simplify_pass_at(i) : chosen.passes.extra[i - count];
   simplifier.model = model;
   simplifier.max_growth = chosen.max_growth ? chosen.max_growth : (size_t)DEFAULT_GROWTH;
-  simplifier.external_left = EXTERNAL_IN_MEMORY;
   chosen.passes.extra = passes;
   chosen.passes.extra_count += count;
   chosen.passes.infer = infer_step;

@@ -9,10 +9,14 @@ from workloads import FOLDER, cached, heading, large_graph, least_ms, measure, r
 
 
 def compiled_peers():
-    """From Debian's protobuf-compiler, libprotobuf-dev, protobuf-c-compiler and libprotobuf-c-dev."""
+    packages = ["protobuf-compiler", "libprotobuf-dev", "protobuf-c-compiler", "libprotobuf-c-dev"]
+    if subprocess.run(["dpkg", "--status", *packages], capture_output=True).returncode:
+        subprocess.run(["apt-get", "update", "-qq"], check=True)
+        subprocess.run(["apt-get", "install", "-qq", *packages], check=True)
     source = Path(__file__).resolve().parent / "peers/peers.cc"
     commands = {
-        "libprotobuf": f"protoc --cpp_out=. onnx.proto && c++ -O2 -I. {source} onnx.pb.cc -lprotobuf",
+        "libprotobuf": "protoc --cpp_out=. onnx.proto && "
+        f"c++ -O2 -I. {source} onnx.pb.cc -lprotobuf",
         "protobuf-c": "protoc-c --c_out=. onnx.proto && cc -O2 -c onnx.pb-c.c && "
         f"c++ -O2 -I. -DPROTOBUF_C {source} onnx.pb-c.o -lprotobuf-c",
     }
@@ -65,9 +69,7 @@ def main(_folders):
     times, stripped = measure(bare, "decode", "infer"), bare.read_bytes()
     peer = least_ms(lambda: onnx.shape_inference.infer_shapes(stripped))
     compare("Infer its shapes", sum(times.values()), {"onnx.shape_inference": peer})
-    print(
-        f"\nDecoding the graph takes {ours['decode'] / ours['walk']:.1f} times a bare walk over its tags."
-    )
+    print(f"\nDecoding the graph takes {ours['decode'] / ours['walk']:.1f} times a bare walk.")
     for title, path in [("the graph", graph), ("ResNet-50", resnet)]:
         memory, size = measure(path, "memory")["memory"], path.stat().st_size
         print(f"Decoded, {title} takes {memory / size:.2g} times its {size:,} bytes.")

@@ -541,7 +541,10 @@ def paired(g, op_type, *pair):
 
 @pattern
 def activation(g, x):
-    kind, factor = g.rng.choice(["Clip", "HardSigmoid", "Tanh", "Erf" if g.opset > 8 else "Tanh"]), 0.5
+    kind, factor = (
+        g.rng.choice(["Clip", "HardSigmoid", "Tanh", "Erf" if g.opset > 8 else "Tanh"]),
+        0.5,
+    )
     if kind == "Clip":
         gate, factor = with_number(g, "Add", x, 3), 1 / 6
         if g.opset < 11:
@@ -686,6 +689,9 @@ def generate(seed):
     outputs = [info(v.name, [None] * v.rank) for v in kept]
     graph = helper.make_graph(g.nodes, "random", g.inputs, outputs, g.initializers)
     model = helper.make_model(
-        graph, opset_imports=imports(opset, bool(g.functions)), ir_version=g.ir, functions=g.functions
+        graph,
+        opset_imports=imports(opset, bool(g.functions)),
+        ir_version=g.ir,
+        functions=g.functions,
     )
     return model, g.feeds

@@ -11,22 +11,32 @@ LAYERS, WIDTH = 48, 4096
 SIZE = WIDTH * WIDTH * 4
 
 
+def layer(i):
+    """Each tempts another pass to copy its weight."""
+    x, w, t, m = (f"{letter}{i}" for letter in "xwtm")
+    product = [
+        [("MatMul", [x, w], m)],
+        [("Transpose", [w], t), ("MatMul", [x, t], m)],
+        [("Unsqueeze", [x, "last"], t), ("Conv", [t, w], m)],
+    ][i % 3]
+    end = ("Flatten" if i % 3 == 2 else "Identity", [f"s{i}"], f"x{i + 1}")
+    steps = [*product, ("Mul", [m, "half"], f"s{i}"), end]
+    return [helper.make_node(op_type, inputs, [output]) for op_type, inputs, output in steps]
+
+
 def save_huge():
     nodes, weights = [], []
     with open("weights.bin", "wb") as file:
         for i in range(LAYERS):
-            weight = TensorProto(name=f"w{i}", data_type=1, dims=[WIDTH, WIDTH], data_location=1)
+            dims = [WIDTH, WIDTH, 1][: 3 if i % 3 == 2 else 2]
+            weight = TensorProto(name=f"w{i}", data_type=1, dims=dims, data_location=1)
             for key, value in [("location", "weights.bin"), ("offset", i * SIZE), ("length", SIZE)]:
                 weight.external_data.add(key=key, value=str(value))
             weights.append(weight)
             file.seek((i + 1) * SIZE - 1)
             file.write(bytes([i + 1]))
-            nodes += [
-                helper.make_node("Transpose", [f"w{i}"], [f"t{i}"]),
-                helper.make_node("MatMul", [f"x{i}", f"t{i}" if i % 2 else f"w{i}"], [f"m{i}"]),
-                helper.make_node("Mul", [f"m{i}", "half"], [f"s{i}"]),
-                helper.make_node("Identity", [f"s{i}"], [f"x{i + 1}"]),
-            ]
+            nodes += layer(i)
+    weights.append(helper.make_tensor("last", TensorProto.INT64, [1], [2]))
     weights.append(helper.make_tensor("half", 1, [], [0.5]))
     ends = [[helper.make_tensor_value_info(f"x{i}", 1, ["n", WIDTH])] for i in (0, LAYERS)]
     onnx.save(helper.make_model(helper.make_graph(nodes, "g", *ends, weights)), "model.onnx")

@@ -13,7 +13,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     ENSURE(!onnx_decode_model(ctx, bytes.data, bytes.size, &again), onnx_message(ctx));
     ENSURE(!onnx_encode(ctx, ONNX_MODEL(again), &bytes_again), onnx_message(ctx));
     ENSURE(onnx_same(bytes, bytes_again), "the second encoding differs");
-    ENSURE(onnx_equal(ctx, ONNX_MODEL(model), onnx_copy(ctx, ONNX_MODEL(again))), onnx_message(ctx));
+    ENSURE(onnx_equal(ctx, ONNX_MODEL(model), onnx_copy(ctx, ONNX_MODEL(again))),
+           onnx_message(ctx));
     ENSURE(!onnx_decoded_size(ctx, ONNX_KIND_MODEL, data, size, &needed), onnx_message(ctx));
     void *buffer = malloc(needed);
     onnx_context *fixed = onnx_create(&(onnx_options){.buffer = buffer, .buffer_size = needed});

@@ -20,14 +20,18 @@ onnx_model *saving_parse_model(onnx_context *ctx, const char *text) {
   uint32_t hash = 0;
   for (const char *at = text; *at; at++) hash = hash * 31 + (uint8_t)*at;
   /* Most tests of an operator declare no output. */
-  const onnx_node *last = graph && graph->node.count && !graph->output.count ? graph->node.data[graph->node.count - 1] : NULL;
+  const onnx_node *last = graph && graph->node.count && !graph->output.count
+                              ? graph->node.data[graph->node.count - 1]
+                              : NULL;
   for (size_t i = 0; last && i < last->output.count; i++) {
     onnx_value_info *output = last->output.data[i].size ? onnx_alloc(own, 1, sizeof *output) : NULL;
     if (output) output->name = last->output.data[i], onnx_add_output(own, graph, output);
   }
   if (last) onnx_infer_shapes(own, model, NULL);
   if (graph && !onnx_encode(own, ONNX_MODEL(model), &bytes)) save("models", hash, bytes);
-  const onnx_array *array = graph && graph->initializer.count ? onnx_array_from_tensor(own, graph->initializer.data[0]) : NULL;
+  const onnx_array *array = graph && graph->initializer.count
+                                ? onnx_array_from_tensor(own, graph->initializer.data[0])
+                                : NULL;
   if (array) save("arrays", hash, encode_npy(own, array));
   onnx_destroy(own);
   return real_parse_model(ctx, text);
