@@ -562,11 +562,11 @@ static int is_zero(const onnx_value *value) {
   const onnx_tensor *t = value->constant;
   size_t size = 0;
   if (!t || onnx_tensor_count(t) != 1) return 0;
-  const onnx_string stores[] = {t->raw_data, t->external_bytes, t->float_data, t->double_data,
-                                t->int32_data};
-  for (size_t i = 0; i < sizeof stores / sizeof *stores; size += stores[i++].size)
-    for (size_t k = 0; k < stores[i].size; k++)
-      if (stores[i].data[k]) return 0;
+  const onnx_string *stores[] = {&t->raw_data, &t->external_bytes, &t->float_data, &t->double_data,
+                                 &t->int32_data};
+  for (size_t i = 0; i < sizeof stores / sizeof *stores; size += stores[i++]->size)
+    for (size_t k = 0; k < stores[i]->size; k++)
+      if (stores[i]->data[k]) return 0;
   return size != 0;
 }
 
@@ -601,13 +601,16 @@ enum {
 };
 
 static uint32_t shape_rule_for(onnx_string op_type) {
+  static const char keep_shape[] =
+      "Identity Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Erf Exp Log Sqrt "
+      "Abs Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
+      "InstanceNormalization LayerNormalization";
+  static const char keep_rank[] = "Transpose Conv ConvTranspose MaxPool AveragePool Pad Slice "
+                                  "GlobalAveragePool GlobalMaxPool Concat Split";
   static const char *const operators[] = {
-      ("Identity Relu LeakyRelu Elu Selu Sigmoid HardSigmoid HardSwish Tanh Gelu Erf Exp Log Sqrt "
-       "Abs Neg Sign Ceil Floor Round Clip Softmax LogSoftmax Softplus Dropout BatchNormalization "
-       "InstanceNormalization LayerNormalization"),
+      keep_shape,
       "Cast",
-      ("Transpose Conv ConvTranspose MaxPool AveragePool GlobalAveragePool GlobalMaxPool Pad Slice "
-       "Concat Split"),
+      keep_rank,
       "Add Sub Mul Div MatMul",
       "Gemm Flatten",
       "Reshape",

@@ -371,15 +371,17 @@ TEST(the_interface_is_renamed_and_other_values_make_way) {
           "output_0=If({1}) g={s=Neg(input_0)}");
   onnx_model *model = with_output(ctx, X NEG);
   onnx_edit_rare(ctx, model->graph)->unknown = BYTES("\x72\x03\x0a\x01y");
-  CHECK_FAILS(onnx_simplify(ctx, model, &(onnx_simplify_options){.passes = {&pass, 1}}, NULL),
-              ONNX_ERROR_UNSUPPORTED, "cannot rename");
+  CHECK_FAILS(
+      onnx_simplify(ctx, model, &(onnx_simplify_options){.passes = {.names = &pass, 1}}, NULL),
+      ONNX_ERROR_UNSUPPORTED, "cannot rename");
 }
 
 TEST(nodes_get_names_of_their_own) {
   const char *pass = "set_unique_name_for_nodes", *expected[] = {"Neg_1", "Neg_0", "Abs_2"};
   onnx_model *model = with_output(ctx, X "a=Neg(x); b=Neg(a); y=Abs(b)");
   for (size_t i = 1; i < 3; i++) onnx_set_name(ctx, model->graph->node.data[i], "Neg_0");
-  CHECK_OK(onnx_simplify(ctx, model, &(onnx_simplify_options){.passes = {&pass, 1}}, NULL));
+  CHECK_OK(
+      onnx_simplify(ctx, model, &(onnx_simplify_options){.passes = {.names = &pass, 1}}, NULL));
   for (size_t i = 0; i < 3; i++)
     CHECK_SAME(model->graph->node.data[i]->name, onnx_text(expected[i]));
 }
@@ -475,11 +477,12 @@ TEST(only_a_huge_model_has_its_large_external_weights_left_alone) {
       weight->data_location = ONNX_EXTERNAL;
       onnx_add_initializer(ctx, model->graph, weight);
     }
-    CHECK_OK(onnx_simplify(
-        ctx, model,
-        &(onnx_simplify_options){.passes = {ONNX_NAMES("fold_constants", "fuse_scale_into_conv")},
-                                 .max_growth = sizeof zeros},
-        NULL));
+    CHECK_OK(
+        onnx_simplify(ctx, model,
+                      &(onnx_simplify_options){
+                          .passes = {.names = ONNX_NAMES("fold_constants", "fuse_scale_into_conv")},
+                          .max_growth = sizeof zeros},
+                      NULL));
     CHECK_INT(model->graph->node.count, others ? 4 : 2);
   }
 }

@@ -50,14 +50,16 @@ strict:
 	for options in -O2 '-Os -DONNX_NO_STDIO -DONNX_NO_MALLOC' '-DONNX_NO_MESSAGES -DONNX_NO_CHECKER'; do \
 	  cat $(CORE) | gcc -std=c99 $(STRICT) -I. $$options -c -x c - -o $(B)/core.o || exit 1; done
 
-SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+# The fuzzers share this build.
+SANITIZED = B=$(B)/sanitize CC=clang \
+  CFLAGS='-O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all'
 sanitize:
-	$(MAKE) B=$(B)/sanitize CC=clang CFLAGS='-O1 -g $(SANITIZERS)' test
+	$(MAKE) $(SANITIZED) test
 
+# Without AVX-512, so that a processor that has it tests the AVX2 code too.
 coverage:
-	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage' $(B)/coverage/unit-tests
 	rm -f $(B)/coverage/obj/*.gcda
-	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage' test
+	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage -DONNX_NO_AVX512' test
 	gcov --branch-probabilities --no-output -o $(B)/coverage/obj $(CORE) | awk -f tools/coverage.awk
 
 $(B)/network: $(call objects,test/mcu/network.c) $(B)/libonnxc.a
@@ -72,16 +74,18 @@ mcu: all examples $(B)/network
 packaging: dist
 	test/packaging/run.sh $(B)/onnxc-$(VERSION).tar.gz
 
-# The RISC-V compiler has no C library, so it borrows newlib's <string.h>.
-BARE = -std=c99 $(WARNINGS) -Werror -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC -c -o $(B)/core.o
-portability:
-	$(MAKE) B=$(B)/powerpc CC=powerpc-linux-gnu-gcc CFLAGS=-O0 LDFLAGS=-static EMULATOR=qemu-ppc test
-	$(MAKE) B=$(B)/arm CC=aarch64-linux-gnu-gcc CFLAGS=-O0 LDFLAGS=-static EMULATOR=qemu-aarch64 test
+# MIPS is 32-bit, big-endian and strict on alignment; AArch64 runs the NEON code. The RISC-V
+# compiler has no C library, so it borrows newlib's <string.h>.
+BARE = -std=c99 $(WARNINGS) -Werror -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC -c -o $(B)/bare.o
+portability: emulate-mips emulate-aarch64
 	$(MAKE) B=$(B)/windows CC=x86_64-w64-mingw32-gcc AR=x86_64-w64-mingw32-ar CFLAGS='-O0 -Werror' $(B)/windows/onnxc
 	for file in $(CORE); do \
 	  arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb $(BARE) $$file && \
 	  clang --target=riscv32-unknown-elf -ffreestanding -idirafter /usr/include/newlib $(BARE) $$file && \
-	  tcc -std=c99 -Wall -Werror -c $$file -o $(B)/core.o || exit 1; done
+	  tcc -std=c99 -Wall -Werror -c $$file -o $(B)/bare.o || exit 1; done
+
+emulate-%:
+	$(MAKE) B=$(B)/$* CC=$*-linux-gnu-gcc CFLAGS=-O1 LDFLAGS=-static EMULATOR=qemu-$* test
 
 $(B)/bench: $(call objects,$(wildcard test/bench/*.c)) $(B)/libonnxc.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@

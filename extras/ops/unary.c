@@ -226,6 +226,7 @@ enum { GATES = 128 };
 /* x times a gate that is a function of x, for at most GATES elements. */
 static void gated_floats(const unary_job *job, float *y, const float *x, size_t count) {
   float gate[GATES];
+  if (!count) return;
   if (job->kind == MAP_GELU) {
     EACH_ELEMENT(float, gate, count, x[i] * (float)GELU_SCALE);
     onnx_erf_floats(job->call, gate, gate, count);

@@ -67,8 +67,9 @@ static void note_unsupported(compiler *c, const onnx_node *node, int64_t opset) 
   int is_standard = onnx_is_default_domain(node->domain) && !onnx_knows_opset(node->domain, opset);
   onnx_format(name + size, sizeof name - size, is_standard ? " at opset %lld," : ",",
               (long long)opset);
-  if (!strstr(c->missing, name))
-    onnx_format(c->missing + used, sizeof c->missing - used, "%s", name);
+  size_t at = 0; /* strstr would cost a microcontroller a kilobyte */
+  while (at < used && strncmp(c->missing + at, name, strlen(name)) != 0) at++;
+  if (at == used) onnx_format(c->missing + used, sizeof c->missing - used, "%s", name);
   c->unsupported++;
 }
 
@@ -330,9 +331,10 @@ void onnx_mark_needed(onnx_context *ctx, const onnx_program *program) {
 
 int onnx_is_repeatable(const onnx_instruction *instruction) {
   const onnx_operator *op = instruction->op;
-  return !instruction->bodies && (!*op->domain || !strcmp(op->domain, "ai.onnx.ml")) &&
-         strncmp(op->op_type, "Random", 6) != 0 && strcmp(op->op_type, "Multinomial") != 0 &&
-         strcmp(op->op_type, "Bernoulli") != 0 && strcmp(op->op_type, "Dropout") != 0;
+  onnx_string name = onnx_text(op->op_type);
+  return !instruction->bodies && (!*op->domain || onnx_is(onnx_text(op->domain), "ai.onnx.ml")) &&
+         strncmp(op->op_type, "Random", 6) != 0 && !onnx_is(name, "Multinomial") &&
+         !onnx_is(name, "Bernoulli") && !onnx_is(name, "Dropout");
 }
 
 void onnx_start_call(onnx_call *call, onnx_context *ctx, const onnx_driver *driver, void *host,

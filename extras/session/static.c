@@ -132,8 +132,8 @@ static void plan_source(static_session *s, onnx_slot *slot, const onnx_session_c
 }
 
 static int is_computed_now(const onnx_call *call, const onnx_instruction *instruction) {
-  int needs_data =
-      strcmp(call->op->op_type, "Shape") != 0 && strcmp(call->op->op_type, "Size") != 0;
+  onnx_string op_type = onnx_text(call->op->op_type);
+  int needs_data = !onnx_is(op_type, "Shape") && !onnx_is(op_type, "Size");
   for (size_t i = 0; needs_data && i < call->node->input.count; i++)
     if (call->inputs[i] && (!call->inputs[i]->data || !instruction->reads.data[i]->constant))
       return 0;
