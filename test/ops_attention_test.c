@@ -45,3 +45,8 @@ TEST(rotary_embedding_turns_halves_or_neighbours) {
   CHECK_HAS(computed(ctx, QUARTER_TURN "const p int64[1,1]{1}; y = RotaryEmbedding(x,c,s,p)"),
             "position 1 is outside");
 }
+
+TEST(attention_refuses_queries_of_too_high_a_rank) {
+  CHECK_HAS(computed(ctx, "opset 23; const q float[1,1,1,1,1,1]{1}; y=Attention(q,q,q)"),
+            "must have rank 4 or less");
+}

@@ -15,7 +15,7 @@ static void write_type(onnx_inference *inference, onnx_value_info *info, const o
   int is_tensor = array->kind == ONNX_IS_TENSOR && !array->optional,
       same_rank = array->rank >= 0 && old->dim.count == (uint32_t)array->rank;
   if (!array->type || array->kind == ONNX_IS_NOTHING ||
-      (is_interface && !is_tensor && array->rank < 0 && onnx_unknown(&info->type).size))
+      (is_interface && array->rank < 0 && onnx_unknown(&info->type).size))
     return;
   onnx_value_info fresh;
   onnx_shape *shape = &fresh.type.tensor_type.shape;

@@ -85,7 +85,10 @@ static void attention_rule(onnx_call *call) {
   onnx_size y[] = {batch, q.heads, q.length, v.size}, scores[] = {batch, q.heads, q.length, total};
   onnx_size flat[] = {batch, q.length, onnx_size_mul(call, q.heads, v.size)};
   onnx_size keys[] = {batch, groups, total, size}, values[] = {batch, groups, total, v.size};
-  onnx_shape_out(call, 0, type, q.interleaved ? flat : y, onnx_in(call, ATTEND_Q)->rank);
+  onnx_shape_out(call, 0, type, q.interleaved ? flat : y,
+                 onnx_in(call, ATTEND_Q)->rank < 0 ? -1
+                 : q.interleaved                   ? 3
+                                                   : 4);
   onnx_shape_out(call, 1, type, keys, 4);
   onnx_shape_out(call, 2, value_type, values, 4);
   onnx_shape_out(call, 3, type, scores, 4);

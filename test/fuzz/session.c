@@ -113,7 +113,7 @@ static void check_claim(onnx_context *ctx, onnx_map *symbols, const onnx_value_i
   }
 }
 
-/* Inference believes a declaration where it has nothing better, and these may be false. */
+/* Inference, and a loop of no iterations, believe a declaration. These may be false. */
 static void drop_declarations(onnx_graph *graph, int is_main) {
   graph->value_info.count = 0;
   for (size_t i = 0; i < graph->output.count; i++) graph->output.data[i]->type = (onnx_type){0};
@@ -130,6 +130,14 @@ static void drop_declarations(onnx_graph *graph, int is_main) {
     }
 }
 
+static int may_be_random(const uint8_t *data, size_t size) {
+  static const char *const words[] = {"Random", "Multinomial", "Bernoulli", "Dropout"};
+  for (size_t k = 0; k < sizeof words / sizeof *words; k++)
+    for (size_t i = 0, length = strlen(words[k]); i + length <= size; i++)
+      if (data[i] == (uint8_t)words[k][0] && !memcmp(data + i, words[k], length)) return 1;
+  return 0;
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   onnx_context *ctx = fuzz_context();
   onnx_model *model = fuzz_model(ctx, data, size);
@@ -143,12 +151,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   if (portable && prepare(ctx, model->graph, portable, &r)) {
     request all = r;
     add_inner_values(ctx, model->graph, &all);
-    int ran = run(ctx, portable, &all, first), varies = 0;
-    for (const char *const *word =
-             (const char *const[]){"Random", "Multinomial", "Bernoulli", "Dropout", NULL};
-         *word; word++)
-      for (size_t i = 0, length = strlen(*word); i + length <= size; i++)
-        varies |= data[i] == (uint8_t) * *word && !memcmp(data + i, *word, length);
+    int ran = run(ctx, portable, &all, first), varies = may_be_random(data, size);
     for (int i = 0; i < 3; i++) {
       options.target = i == 1 ? "static" : "cpu";
       options.config.portable = 0;
@@ -162,8 +165,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
       if (i) onnx_session_close(s);
     }
     drop_declarations(model->graph, 1);
+    onnx_session *undeclared = ran ? onnx_session_create(model, &options, NULL) : NULL;
     onnx_map symbols = {0};
-    if (ran && !onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = FUZZ_MAX_NODES}))
+    if (run(ctx, portable, &all, first) &&
+        !onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = FUZZ_MAX_NODES}))
       for (size_t k = 0; k < all.fetch_count; k++) {
         const onnx_value_info *info = onnx_find_value_info(model->graph, onnx_text(all.fetches[k]));
         if (first[k] && info) check_claim(ctx, &symbols, info, first[k]);
