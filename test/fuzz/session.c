@@ -167,8 +167,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     drop_declarations(model->graph, 1);
     onnx_session *undeclared = ran ? onnx_session_create(model, &options, NULL) : NULL;
     onnx_map symbols = {0};
-    if (run(ctx, portable, &all, first) &&
-        !onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = FUZZ_MAX_NODES}))
+    ran = run(ctx, undeclared, &all, first);
+    onnx_session_close(undeclared);
+    if (ran && !onnx_infer_shapes(ctx, model, &(onnx_infer_options){.max_nodes = FUZZ_MAX_NODES}))
       for (size_t k = 0; k < all.fetch_count; k++) {
         const onnx_value_info *info = onnx_find_value_info(model->graph, onnx_text(all.fetches[k]));
         if (first[k] && info) check_claim(ctx, &symbols, info, first[k]);
