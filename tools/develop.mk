@@ -77,7 +77,8 @@ packaging: dist
 # MIPS is 32-bit, big-endian and strict on alignment; AArch64 runs the NEON code. The RISC-V
 # compiler has no C library, so it borrows newlib's <string.h>.
 BARE = -std=c99 $(WARNINGS) -Werror -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC -c -o $(B)/bare.o
-portability: emulate-mips emulate-aarch64
+portability: emulate-mips emulate-aarch64 single-header
+	aarch64-linux-gnu-gcc -std=c99 -Werror -DONNX_IMPLEMENTATION -fsyntax-only -x c $(B)/single/onnx_all.h
 	$(MAKE) B=$(B)/windows CC=x86_64-w64-mingw32-gcc AR=x86_64-w64-mingw32-ar CFLAGS='-O0 -Werror' $(B)/windows/onnxc
 	for file in $(CORE); do \
 	  arm-none-eabi-gcc -mcpu=cortex-m0 -mthumb $(BARE) $$file && \

@@ -1,17 +1,17 @@
 #!/bin/sh
-# single-header.sh HEADER... -- SOURCE...: prints them as one header. Each local include is expanded
-# once, and the macros that the sources define are undefined again at the end.
+# single-header.sh HEADER... -- SOURCE...: prints them as one header. A guarded local include is
+# expanded once, and the macros that the sources define are undefined again at the end.
 exec awk '
 function emit(path,    line, name, folder, optional) {
   name = path
   sub(/.*\//, "", name)
   if (name in done) return
-  if (name ~ /\.h$/) done[name] = 1
   folder = substr(path, 1, length(path) - length(name))
   optional = folder ~ /files\/$/
   print "\n/* ======== " name " ======== */"
   if (optional) print "#ifndef ONNX_NO_STDIO"
   while ((getline line < path) > 0) {
+    if (line ~ /^#ifndef ONNXC_[A-Z_]*_H$/) done[name] = 1
     if (line ~ /^#include "/) {
       split(line, quoted, "\"")
       emit(folder quoted[2])

@@ -86,7 +86,7 @@ LANES_INLINE void lanes_transpose(lane_vector *rows) {
 const onnx_simd *onnx_simd_of(const onnx_call *call) {
 #ifdef ONNX_DENSE_AVX512
   static const onnx_simd wide = LANES_ROUTINES(onnx_wide_strip, onnx_wide_filter, ONNX_PANEL);
-  if (onnx_is_tuned(call) && __builtin_cpu_supports("avx512f")) return &wide;
+  if (onnx_is_tuned(call) && __builtin_cpu_supports("avx512dq")) return &wide;
 #endif
   return onnx_is_tuned(call) && __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")
              ? &lanes_routines

@@ -16,7 +16,7 @@ from networks import NETWORKS
 from onnx import numpy_helper
 from workloads import FOLDER, cached, heading, least_ms, row
 
-ROUNDS = 3
+ROUNDS = 8
 
 
 def our_times(path, data, threads, runs):
@@ -86,7 +86,7 @@ def main(folders):
     for name, original, data in large_networks():
         optimized = FOLDER / f"{name}-optimized.onnx"
         onnxc("optimize", original, optimized)
-        one, two = (race(optimized, original, data, threads, 12) for threads in (1, 2))
+        one, two = (race(optimized, original, data, threads, 6) for threads in (1, 2))
         row(name, one[1], one[3], one[1] / one[3], two[1], two[3], one[1] / two[1])
     cases = [case for case in find_cases(folders) if case.group == "models" and case.data_sets()]
     if not cases:
