@@ -96,7 +96,7 @@ static void run_element_range(void *user, size_t index) {
 
 void onnx_split_elements(onnx_call *call, size_t count,
                          void (*work)(void *job, size_t first, size_t end), void *job) {
-  const size_t least = 32768; /* fewer are done before another thread wakes */
+  const size_t least = 16384; /* fewer are done before another thread wakes */
   size_t share = (count / onnx_threads(call) / 64 + 1) * 64;
   element_ranges ranges = {work, job, count,
                            count < 2 * least ? 2 * least

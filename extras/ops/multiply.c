@@ -180,9 +180,10 @@ static void multiply_columns(const onnx_simd *simd, const onnx_product *p, size_
 static void multiply_share(const onnx_simd *simd, onnx_product *p, size_t part, size_t parts,
                            float *room, size_t room_size) {
   /* Shares of rows each pack all of B, so columns are shared if there are enough to share evenly.
-   */
-  int by_rows = parts > 1 && p->n < 6 * ONNX_PANEL * parts && p->m > p->n;
-  size_t unit = by_rows ? ONNX_STRIP : ONNX_PANEL, size = by_rows ? p->m : p->n;
+   * With B packed ahead, rows stay with the thread that has them from the operator before. */
+  int by_rows = parts > 1 && ((p->packed && p->m >= 8 * ONNX_STRIP * parts) ||
+                              (p->n < 6 * ONNX_PANEL * parts && p->m > p->n));
+  size_t unit = by_rows ? 2 : ONNX_PANEL, size = by_rows ? p->m : p->n;
   size_t units = size / unit, first = units * part / parts * unit;
   size_t end = part + 1 == parts ? size : units * (part + 1) / parts * unit;
   if (first == end || !p->m || !p->n) return;
