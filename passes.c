@@ -104,9 +104,11 @@ static onnx_string bytes_at(const void *data, size_t size) {
 }
 
 static int is_among(onnx_string word, const char *words) {
-  for (size_t size; *words; words += size + (words[size] == ' ')) {
-    for (size = 0; words[size] && words[size] != ' ';) size++;
-    if (size == word.size && !memcmp(words, word.data, size)) return 1;
+  if (!word.size || !*word.data) return 0;
+  for (const char *at = words; (at = strchr(at, *word.data)) != NULL; at++) {
+    size_t size = 1;
+    while (size < word.size && at[size] > ' ' && at[size] == word.data[size]) size++;
+    if (size == word.size && (at == words || at[-1] == ' ') && (uint8_t)at[size] <= ' ') return 1;
   }
   return 0;
 }

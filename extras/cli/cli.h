@@ -24,6 +24,15 @@ const char *next_option(const invocation *call, const char *name, size_t *index)
 int usage_error(const invocation *call, const char *format, ...) ONNX_PRINTF(2, 3);
 void notice(const char *format, ...) ONNX_PRINTF(1, 2);
 
+/* machine.c */
+void start_threads(onnx_context *ctx, size_t count);
+void parallel_for(void *unused, size_t count, void (*task)(void *, size_t), void *data);
+double milliseconds(void);
+size_t physical_memory(void); /* 0 if unknown */
+/* An onnx_allocator that asks for huge pages, which spare large graphs most of their page faults.
+ */
+void *allocate_pages(void *unused, void *block, size_t size);
+
 /* models.c */
 enum { NEEDS_GRAPH = 1, NEEDS_WEIGHTS = 2 };
 onnx_model *open_model(const invocation *call, const char *path, int needs);

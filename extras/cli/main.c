@@ -200,7 +200,8 @@ static char **utf8_arguments(onnx_context *ctx, int *count) {
 #endif
 
 int main(int argc, char **argv) {
-  invocation call = {onnx_create(NULL), "", NULL, 0, NULL, 0};
+  const onnx_options memory = {.allocate = allocate_pages, .block_size = 8 << 20};
+  invocation call = {onnx_create(&memory), "", NULL, 0, NULL, 0};
 #ifdef _WIN32
   argv = utf8_arguments(call.ctx, &argc);
 #endif

@@ -25,6 +25,7 @@ onnx_session *open_session(const invocation *call, const onnx_model *model,
                            onnx_session_options *options) {
   onnx_status status;
   if (onnx_failed(call->ctx)) return NULL;
+  options->config.allocate = allocate_pages;
   options->config.max_memory = physical_memory();
   if (!options->config.max_iterations) options->config.max_iterations = 100000000;
   onnx_session *session = onnx_session_create(model, options, &status);

@@ -57,10 +57,4 @@ const onnx_array **run_session(onnx_context *ctx, onnx_session *session, const f
 /* How closely a whole network's results can be expected to agree, judging by its types. */
 double share_for(onnx_model *model);
 
-/* threads.c */
-void start_threads(onnx_context *ctx, size_t count);
-void parallel_for(void *unused, size_t count, void (*task)(void *, size_t), void *data);
-double milliseconds(void);
-size_t physical_memory(void); /* 0 if unknown */
-
 #endif

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 from common import onnxc
 from onnx import helper, numpy_helper
-from workloads import FOLDER, cached, float_info, heading, least_ms, measure, model_of, row
+from workloads import OUTPUT, cached, float_info, heading, least_ms, measure, model_of, row
 
 
 def chain(count):
@@ -46,7 +46,7 @@ def path_of(make, count):
 
 
 def command_ms(path):
-    return least_ms(lambda: onnxc("optimize", path, FOLDER / "out.onnx"))
+    return least_ms(lambda: onnxc("optimize", path, OUTPUT))
 
 
 def main(_folders):
@@ -62,7 +62,7 @@ def main(_folders):
     path = path_of(chain, 100_000)
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(FOLDER / "peer.onnx")
+    options.optimized_model_filepath = str(OUTPUT)
     ours, peer = command_ms(path), least_ms(lambda: onnxruntime.InferenceSession(path, options))
     print(
         f"\nThe chain of 100,000: {ours:.0f} ms, onnxruntime {peer:,.0f} ms, {peer / ours:.0f} times as long"

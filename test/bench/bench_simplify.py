@@ -28,7 +28,7 @@ from common import (
 )
 from huggingface_hub import hf_hub_download
 from networks import NETWORKS
-from workloads import FOLDER, cached, heading, row
+from workloads import OUTPUT, cached, heading, row
 
 PATIENCE = 300  # seconds
 TOOLS = {
@@ -47,16 +47,15 @@ def size_of(path):
 def attempt(tool, path, verify, answers):
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-    out = FOLDER / "simplified.onnx"
-    out.unlink(missing_ok=True)
+    OUTPUT.unlink(missing_ok=True)
     start = time.perf_counter()
     try:
-        TOOLS[tool](path, out)
+        TOOLS[tool](path, OUTPUT)
     finally:
         answers.put(time.perf_counter() - start)
-    assert is_valid(out) or not is_valid(path)
-    verify(out)
-    answers.put(size_of(out))
+    assert is_valid(OUTPUT) or not is_valid(path)
+    verify(OUTPUT)
+    answers.put(size_of(OUTPUT))
 
 
 def outcome(tool, path, verify):
@@ -106,7 +105,6 @@ def full_size():
 
 
 def main(folders):
-    FOLDER.mkdir(exist_ok=True)
     print(*(f"{tool} {importlib.metadata.version(tool)}" for tool in list(TOOLS)[1:]), sep=", ")
     print()
     heading("Models", "Tool", "Nodes", "Bytes", "Failures", "Seconds")

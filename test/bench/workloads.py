@@ -1,13 +1,18 @@
 """The benchmarks' models, made once under the build folder, and their clocks."""
 
 import subprocess
+import tempfile
 import time
+from pathlib import Path
 
 import onnx
 from common import BUILD
 from onnx import TensorProto, helper
 
 FOLDER = BUILD / "workloads"
+# In memory where that can be, so that the disk is not what is timed.
+OUTPUTS = tempfile.TemporaryDirectory(dir="/dev/shm" if Path("/dev/shm").is_dir() else None)
+OUTPUT = Path(OUTPUTS.name) / "out.onnx"
 
 
 def cached(name, make):

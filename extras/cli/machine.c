@@ -1,11 +1,16 @@
-/* What running needs of the machine: a pool of threads, a clock, and the size of its memory. */
+/* What the command needs of the machine: a pool of threads, a clock, and its memory. */
 #define _POSIX_C_SOURCE 200809L
-#include "values.h"
+#define _DEFAULT_SOURCE
+#include "cli.h"
 
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
 enum { SPINS = 20000 }; /* operators follow each other faster than a sleeping thread wakes */
 
@@ -75,4 +80,15 @@ size_t physical_memory(void) {
     return (size_t)pages * (size_t)size;
 #endif
   return 0;
+}
+
+void *allocate_pages(void *unused, void *block, size_t size) {
+  (void)unused;
+  if (block) return free(block), NULL;
+#ifdef MADV_HUGEPAGE
+  const size_t page = (size_t)2 << 20;
+  if (size >= page && !posix_memalign(&block, page, size))
+    return (void)madvise(block, size / page * page, MADV_HUGEPAGE), block;
+#endif
+  return malloc(size);
 }
