@@ -486,3 +486,12 @@ TEST(only_a_huge_model_has_its_large_external_weights_left_alone) {
     CHECK_INT(model->graph->node.count, others ? 4 : 2);
   }
 }
+
+TEST(fixed_shapes_reach_into_loops_in_the_first_run) {
+  onnx_model *model = with_output(ctx, "opset 9; in x float[N,2]; in n int64[]; y=Loop(n,,x) "
+                                       "body={in i int64[]; in c bool[]; in v float; "
+                                       "s=Slice(v) starts=[0] ends=[9223372036854775807] axes=[1]; "
+                                       "w=Neg(s); d=Identity(c); out d; out w}");
+  CHECK_OK(fix(ctx, model, "x", ONNX_INTS(3, 2)));
+  CHECK_HAS(describe(ctx, model->graph), "w=Neg(v)");
+}

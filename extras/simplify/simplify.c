@@ -248,6 +248,7 @@ static void fix_shapes(onnx_context *ctx, onnx_model *model, const onnx_simplify
   if (held && !onnx_failed(ctx) && !rules_hold(ctx, model, &options->inference))
     onnx_locate(ctx, "the input shapes contradict the model: ");
   if (onnx_failed(ctx)) model->graph->input = inputs;
+  onnx_infer_shapes(ctx, model, &options->inference); /* so that bodies declare what they are fed */
 }
 
 /* ---- The whole ---- */
