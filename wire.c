@@ -1053,6 +1053,7 @@ APART int keep(decoder *d, const field_row *row, char *part, const onnx_field *f
     /* It replaces the tensor type. An empty one stands in, having itself replaced those before. */
     memset(&type->tensor_type, 0, sizeof type->tensor_type);
     if (rare->unknown.size && !append_bytes(d, &rare->unknown, slice("\n", 2))) return 0;
+    if (rare->trailing) rare->trailing += 2;
   }
   if (late || rare->trailing) rare->trailing += (uint32_t)whole.size;
   return append_bytes(d, &rare->unknown, whole);

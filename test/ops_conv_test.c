@@ -44,3 +44,13 @@ TEST(dense_convolutions_compute) {
         "y = ConvInteger(x,w,z,v) pads=[1,0]",
         "int32[1,2,2]{2,6,1,3}");
 }
+
+TEST(quantized_convolutions_add_their_bias_and_stay_exact_past_a_floats_digits) {
+  CHECK_TEXT(
+      computed(ctx,
+               "const x uint8[1,2,3]{5,6,7}; const w uint8[2,1,2]{2,3}; const s float[]{1}; const "
+               "z uint8[]{1}; const b int32[2]{10,20}; y=QLinearConv(x,s,z,w,s,z,s,z,b) group=2"),
+      "uint8[1,2,2]{25,28,35,38}");
+  CHECK_TEXT(computed(ctx, "const x uint8[1,1,301]{255}; y=ConvInteger(x,x)"),
+             "int32[1,1,1]{19572525}");
+}

@@ -195,10 +195,15 @@ TEST(dense_tuned_convolutions_equal_portable) {
     onnx_set_ints(ctx, node, "dilations", dilations, rank);
     onnx_set_ints(ctx, node, "pads", pads, 2 * rank);
     onnx_array arrays[3];
-    arrays[0] = random_array(&list, ONNX_FLOAT, x, rank + 2);
-    arrays[1] = random_array(&list, ONNX_FLOAT, w, rank + 2);
-    arrays[2] = random_array(&list, ONNX_FLOAT, ONNX_INTS(groups * outputs));
-    compare_paths(ctx, &list, transposed ? onnx_op_ConvTranspose() : onnx_op_Conv(), node, arrays);
+    int32_t type = !transposed && round % 5 == 0 ? ONNX_UINT8 : ONNX_FLOAT;
+    arrays[0] = random_array(&list, type, x, rank + 2);
+    arrays[1] = random_array(&list, type, w, rank + 2);
+    arrays[2] = random_array(&list, type, ONNX_INTS(type == ONNX_FLOAT ? groups * outputs : 1));
+    compare_paths(ctx, &list,
+                  transposed           ? onnx_op_ConvTranspose()
+                  : type == ONNX_FLOAT ? onnx_op_Conv()
+                                       : onnx_op_ConvInteger(),
+                  node, arrays);
   }
 }
 

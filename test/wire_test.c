@@ -182,6 +182,7 @@ TEST(other_encodings_keep_their_content) {
       {ONNX_KIND_TYPE, "0a{0801} 4a{0a00}", "4a{0a00}"},
       {ONNX_KIND_TYPE, "4a{0a00} 5001 0a{0801}", "0a{0801} 5001"},
       {ONNX_KIND_TYPE, "22{0a00} 0a{0801} 2200", "22{0a00} 0a00 2200"},
+      {ONNX_KIND_TYPE, "3200 1011 0a{0801} 4a00", "3200 1011 0a00 4a00"},
       /* Unknown numbers, wire types and enum values; groups; surplus values. */
       {ONNX_KIND_MODEL, "0801 4801 72{0a00} 7d01020304 f9ffffff0f0102030405060708", NULL},
       {ONNX_KIND_MODEL, "0801 3a00 4200 0a{61} 3801", NULL},

@@ -58,7 +58,7 @@ sanitize:
 
 # Without AVX-512, so that a processor that has it tests the AVX2 code too.
 coverage:
-	rm -f $(B)/coverage/obj/*.gcda
+	[ ! -d $(B)/coverage ] || find $(B)/coverage -name '*.gcda' -delete
 	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage -DONNX_NO_AVX512' test
 	gcov --branch-probabilities --no-output -o $(B)/coverage/obj $(CORE) | awk -f tools/coverage.awk
 

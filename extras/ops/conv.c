@@ -192,32 +192,58 @@ static void convolve_doubles(onnx_call *call, const onnx_convolution *c) {
   }
 }
 
+static void convolve_floats(onnx_call *call, const onnx_convolution *c) {
+  onnx_products products;
+  onnx_product *p = &products.model;
+  onnx_start_products(call, &products, c->outputs, c->output_size, c->inputs * c->taps);
+  p->a = onnx_matrix_of((const float *)c->w, p->k, 1);
+  p->b = onnx_matrix_of((const float *)c->x, c->input_size, 1);
+  p->d = onnx_matrix_of((const float *)c->bias, 1, 0);
+  p->c = (float *)c->y;
+  products.count = c->images * c->groups;
+  products.place = place_group;
+  products.user = p->source = c;
+  if (!is_pointwise(c)) {
+    if (ONNX_DENSE_SIMD && onnx_convolve_staged(call, c, &products)) return;
+    p->fetch = fetch_patches;
+  }
+  onnx_plan_products(call, &products);
+  if (onnx_ready(call)) onnx_run_products(call, &products);
+}
+
 static void conv_kernel(onnx_call *call) {
   int32_t given = onnx_in(call, 0)->type, type = onnx_product_type(call, given);
   if (type == ONNX_INT64) onnx_unsupported(call, "it does not take %s", onnx_data_type_name(given));
   onnx_convolution c;
   if (!read_convolution(call, &c)) return;
   read_conv_data(call, &c, type);
-  if (type != ONNX_FLOAT) {
-    if (onnx_ready(call)) convolve_doubles(call, &c);
-    return;
-  }
-  onnx_products products;
-  onnx_product *p = &products.model;
-  onnx_start_products(call, &products, c.outputs, c.output_size, c.inputs * c.taps);
-  p->a = onnx_matrix_of((const float *)c.w, p->k, 1);
-  p->b = onnx_matrix_of((const float *)c.x, c.input_size, 1);
-  p->d = onnx_matrix_of((const float *)c.bias, 1, 0);
-  p->c = (float *)c.y;
-  products.count = c.images * c.groups;
-  products.place = place_group;
-  products.user = p->source = &c;
-  if (!is_pointwise(&c)) {
-    if (ONNX_DENSE_SIMD && onnx_convolve_staged(call, &c, &products)) return;
-    p->fetch = fetch_patches;
-  }
-  onnx_plan_products(call, &products);
-  if (onnx_ready(call)) onnx_run_products(call, &products);
+  if (type == ONNX_FLOAT)
+    convolve_floats(call, &c);
+  else if (onnx_ready(call))
+    convolve_doubles(call, &c);
+}
+
+/* The fast loops of floats serve wherever their sums are exact. `all` has the rows of all groups.
+ */
+static void convolve_widened(onnx_call *call, onnx_convolution *c,
+                             const onnx_quantized_product *all) {
+  size_t x_count = onnx_elements(onnx_in(call, 0)), y_count = onnx_elements(onnx_out(call, 0));
+  float *x = onnx_aligned_floats(call, x_count, 1),
+        *w = onnx_aligned_floats(call, all->m * all->k, 1);
+  float *y = onnx_aligned_floats(call, y_count + ONNX_PANEL, 1);
+  if (!onnx_ready(call)) return;
+  onnx_widen_quantized(&all->b, 0, 0, x_count, x);
+  for (size_t row = 0; row < all->m; row++)
+    onnx_widen_quantized(&all->a, row, row * all->k, all->k, w + row * all->k);
+  memset(y + y_count, 0, ONNX_PANEL * sizeof *y);
+  c->x = x;
+  c->w = w;
+  c->bias = NULL;
+  c->y = y;
+  convolve_floats(call, c);
+  for (size_t at = 0; at < y_count && onnx_ready(call); at += all->m * all->n)
+    onnx_finish_quantized(all, y + at,
+                          (char *)onnx_out(call, 0)->data + at * (all->c.scale ? 1 : 4));
 }
 
 static void quantized_conv_kernel(onnx_call *call) {
@@ -230,13 +256,20 @@ static void quantized_conv_kernel(onnx_call *call) {
   all.k = c.inputs * c.taps;
   onnx_plan_quantized(call, &all, scaled, 1);
   if (!onnx_ready(call)) return;
+  if (scaled) all.bias = (const int32_t *)onnx_in(call, 8)->data;
+  all.m *= c.groups;
+  if (ONNX_DENSE_SIMD && onnx_simd_of(call) && onnx_sums_are_exact(&all)) {
+    convolve_widened(call, &c, &all);
+    return;
+  }
+  all.m = c.outputs;
   for (size_t i = 0; i < c.images * c.groups; i++) {
     onnx_quantized_product p = all;
     size_t channel = i % c.groups * p.m;
     p.a.values.data += channel * p.k;
     if (p.a.zero) p.a.zero += channel * p.a.zero_step;
     if (scaled) p.a.scale += channel * p.a.scale_step;
-    if (scaled && HAS_IN(call, 8)) p.bias = (const int32_t *)onnx_in(call, 8)->data + channel;
+    if (p.bias) p.bias += channel;
     p.b.values = patches_of(&c, all.b.values.data + i * c.inputs * c.input_size, 1);
     p.b.values.padding = p.b.zero ? *p.b.zero : 0;
     onnx_multiply_quantized(call, &p,

@@ -127,6 +127,14 @@ ONNX_LINKAGE void onnx_plan_quantized(onnx_call *call, onnx_quantized_product *p
                                       int first);
 ONNX_LINKAGE void onnx_multiply_quantized(onnx_call *call, const onnx_quantized_product *product,
                                           void *c);
+/* For a product that is done in floats all at once: whether A is small enough for that to be exact;
+ * values less the zero point of a row; and C from the sums, which have ONNX_PANEL zeros after them.
+ */
+ONNX_LINKAGE int onnx_sums_are_exact(const onnx_quantized_product *product);
+ONNX_LINKAGE void onnx_widen_quantized(const onnx_quantized *q, size_t row, size_t first,
+                                       size_t count, float *to);
+ONNX_LINKAGE void onnx_finish_quantized(const onnx_quantized_product *product, const float *sums,
+                                        void *c);
 /* Where the values and the zero point of factor 0 or 1 are. A scale is before its zero point. */
 static inline size_t onnx_factor_input(int scaled, int which) {
   return (size_t)(scaled ? 3 * which : which);

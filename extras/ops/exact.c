@@ -1,6 +1,8 @@
 /* Products that float arithmetic would spoil: of doubles, of integers and of quantized numbers. */
 #include "dense.h"
 
+#include <stdlib.h>
+
 /* ---- Doubles and integers ---- */
 
 int32_t onnx_product_type(onnx_call *call, int32_t type) {
@@ -157,24 +159,63 @@ static void requantize_row(const onnx_quantized_product *p, const int32_t *sums,
   }
 }
 
+/* `sums` has room for whole chunks. */
+static void finish_row(const onnx_quantized_product *p, uint32_t *sums, size_t row, size_t column,
+                       size_t count, void *c) {
+  size_t at = row * p->n + column;
+  uint32_t bias = p->bias ? (uint32_t)p->bias[row] : 0;
+  for (size_t j = 0; bias && j < count; j += BYTE_CHUNK)
+    for (size_t lane = 0; lane < BYTE_CHUNK; lane++) sums[j + lane] += bias;
+  if (p->c.scale)
+    requantize_row(p, (const int32_t *)sums, row, column, count, (uint8_t *)c + at);
+  else
+    memcpy((uint32_t *)c + at, sums, count * sizeof *sums);
+}
+
+void onnx_widen_quantized(const onnx_quantized *q, size_t row, size_t first, size_t count,
+                          float *to) {
+  float zeros[BYTE_CHUNK];
+  for (size_t j = 0; j < BYTE_CHUNK; j++) zeros[j] = (float)zero_point(q, row);
+  widen_bytes(to, q->values.data + first, count, q->sign, zeros, 0);
+}
+
+int onnx_sums_are_exact(const onnx_quantized_product *p) {
+  for (size_t row = 0; p->k > EXACT_DEPTH && row < p->m; row++) {
+    const uint8_t *bytes = (const uint8_t *)p->a.values.data + row * p->k;
+    int total = 0, zero = zero_point(&p->a, row);
+    for (size_t i = 0; i < p->k; i++)
+      if ((total += abs((bytes[i] ^ p->a.sign) - zero)) > 255 * EXACT_DEPTH) return 0;
+  }
+  return 1;
+}
+
+void onnx_finish_quantized(const onnx_quantized_product *p, const float *sums, void *c) {
+  enum { PIECE = 16 * BYTE_CHUNK };
+  for (size_t row = 0; row < p->m; row++)
+    for (size_t column = 0; column < p->n; column += PIECE) {
+      uint32_t whole[PIECE];
+      size_t count = onnx_least(PIECE, p->n - column);
+      memset(whole, 0, whole_chunks(count) * sizeof *whole);
+      for (size_t j = 0; j < count; j += BYTE_CHUNK)
+        add_chunk(whole + j, sums + row * p->n + column + j);
+      finish_row(p, whole, row, column, count, c);
+    }
+}
+
 static void quantized_block(onnx_call *call, const onnx_quantized_product *p, size_t row,
                             size_t column, void *c) {
   size_t rows = onnx_least(p->rows, p->m - row), columns = onnx_least(p->columns, p->n - column);
   size_t width = whole_chunks(columns), area = p->rows * p->columns;
   float *a = p->room, *b = a + p->rows * p->depth, *part = b + p->depth * p->columns;
-  float *b_zeros = part + area, *line = b_zeros + p->columns, a_zeros[BYTE_CHUNK];
+  float *b_zeros = part + area, *line = b_zeros + p->columns;
   uint32_t *sums = (uint32_t *)(void *)(line + p->columns);
   for (size_t j = 0; j < columns; j++) b_zeros[j] = (float)zero_point(&p->b, column + j);
   memset(part, 0, rows * width * sizeof *part);
   memset(sums, 0, rows * width * sizeof *sums);
   for (size_t inner = 0; inner < p->k; inner += p->depth) {
     size_t depth = onnx_least(p->depth, p->k - inner);
-    for (size_t i = 0; i < rows; i++) {
-      float zero = (float)zero_point(&p->a, row + i);
-      for (size_t j = 0; j < BYTE_CHUNK; j++) a_zeros[j] = zero;
-      widen_bytes(a + i * depth, p->a.values.data + (row + i) * p->k + inner, depth, p->a.sign,
-                  a_zeros, 0);
-    }
+    for (size_t i = 0; i < rows; i++)
+      onnx_widen_quantized(&p->a, row + i, (row + i) * p->k + inner, depth, a + i * depth);
     for (size_t i = 0; i < depth; i++)
       widen_bytes(b + i * width, onnx_operand_row(&p->b.values, inner + i, column, columns, line),
                   columns, p->b.sign, b_zeros, 1);
@@ -182,16 +223,7 @@ static void quantized_block(onnx_call *call, const onnx_quantized_product *p, si
                   onnx_matrix_of(b, width, 1), 0, part, width);
     for (size_t i = 0; i < rows * width; i += BYTE_CHUNK) add_chunk(sums + i, part + i);
   }
-  for (size_t i = 0; i < rows; i++, sums += width) {
-    size_t at = (row + i) * p->n + column;
-    uint32_t bias = p->bias ? (uint32_t)p->bias[row + i] : 0;
-    for (size_t j = 0; bias && j < width; j += BYTE_CHUNK)
-      for (size_t lane = 0; lane < BYTE_CHUNK; lane++) sums[j + lane] += bias;
-    if (p->c.scale)
-      requantize_row(p, (const int32_t *)sums, row + i, column, columns, (uint8_t *)c + at);
-    else
-      memcpy((uint32_t *)c + at, sums, columns * sizeof *sums);
-  }
+  for (size_t i = 0; i < rows; i++) finish_row(p, sums + i * width, row + i, column, columns, c);
 }
 
 void onnx_multiply_quantized(onnx_call *call, const onnx_quantized_product *p, void *c) {
