@@ -33,8 +33,11 @@ $(B)/obj/pic/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -c $< -o $@
 
+# It exports only what the public headers name.
 $(B)/libonnxc.so: $(call objects,$(addprefix pic/,$(CORE) $(EXTRAS)))
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libonnxc.so.$(ABI) $^ $(LDLIBS) -o $@
+	{ echo '{ global:'; cat $(HEADERS) | $(CC) $(INCLUDES) -E -P - | grep -o 'onnx_[A-Za-z0-9_]*(' | tr '(' ';'; \
+	  echo 'local: *; };'; } > $(B)/exports
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libonnxc.so.$(ABI),--version-script,$(B)/exports $^ $(LDLIBS) -o $@
 
 shared: $(B)/libonnxc.so
 

@@ -371,6 +371,7 @@ static void order_bytes(int32_t type, void *array, size_t size) {
 int64_t onnx_tensor_count(const onnx_tensor *tensor) {
   const uint64_t limit = (uint64_t)1 << 56;
   uint64_t count = 1;
+  if (!tensor) return -1;
   for (size_t i = 0; i < tensor->dims.count; i++) {
     uint64_t size = (uint64_t)tensor->dims.data[i];
     if (tensor->dims.data[i] < 0) return -1;
@@ -457,8 +458,8 @@ onnx_tensor *onnx_borrow_tensor(onnx_context *ctx, const char *name, int32_t dat
 static onnx_string stored_values(const onnx_tensor *tensor, int *varints) {
   size_t typed = data_type_of(tensor->data_type)->typed;
   *varints = 0;
-  if (tensor->data_location == ONNX_EXTERNAL) return tensor->external_bytes;
   if (tensor->raw_data.size) return tensor->raw_data;
+  if (tensor->data_location == ONNX_EXTERNAL) return tensor->external_bytes;
   *varints = typed != IN(float) && typed != IN(double);
   return *(const onnx_string *)(const void *)((const char *)tensor + typed);
 }
@@ -476,6 +477,8 @@ static int has_all_values(onnx_context *ctx, const onnx_tensor *tensor) {
   if (count < 0) fault = "a dimension is negative or too large";
   if (count > 0 && tensor->data_location == ONNX_EXTERNAL && !tensor->external_bytes.data)
     fault = "its data is external, and was not loaded";
+  if (tensor->data_location == ONNX_EXTERNAL && tensor->raw_data.size)
+    fault = "it is external, yet has raw_data: set its data_location to 0";
   if (fault)
     return !onnx_fail(ctx, ONNX_ERROR_INVALID, "tensor '%.*s': %s", ONNX_FORMAT(tensor->name),
                       fault);
@@ -533,7 +536,7 @@ int onnx_read_tensor(onnx_context *ctx, const onnx_tensor *tensor, int32_t value
 }
 
 const void *onnx_view_tensor(const onnx_tensor *tensor) {
-  int64_t count = tensor ? onnx_tensor_count(tensor) : -1;
+  int64_t count = onnx_tensor_count(tensor);
   int varints;
   if (count < 0 || data_type_of(tensor->data_type) == data_types) return NULL;
   if (tensor->data_type == ONNX_STRING)
@@ -871,6 +874,7 @@ const onnx_ints *onnx_get_ints(const onnx_node *node, const char *name) {
 }
 
 onnx_graph *const *onnx_get_graphs(const onnx_attribute *attribute, size_t *count) {
+  if (!attribute) return *count = 0, (onnx_graph *const *)NULL;
   int is_list = attribute->type == ONNX_ATTR_GRAPHS;
   *count = is_list ? attribute->value.graphs.count
                    : attribute->type == ONNX_ATTR_GRAPH && attribute->value.g;

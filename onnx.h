@@ -59,7 +59,9 @@
 #define ONNX_PRINTF(at, first)
 #endif
 
-/* ---- Lists as arguments: each macro stands for a pointer and a count ---- */
+/* ---- Lists as arguments: each macro stands for a pointer and a count ----
+ * In C the list lasts to the end of the block; in C++, only for the call that it is an argument of.
+ */
 
 #ifdef __cplusplus
 extern "C++" {
@@ -383,7 +385,8 @@ ONNX_LINKAGE int onnx_encoded_size(onnx_context *ctx, int kind, const void *part
 
 #ifndef ONNX_NO_STDIO
 /* Operations. Loading reads the file into the context. Saving writes a file beside `path` and
- * renames it. Neither touches external data: extras/files does. */
+ * renames it, so it keeps neither links nor permissions. Neither touches external data. For those,
+ * see extras/files. */
 ONNX_LINKAGE int onnx_load_model(onnx_context *ctx, const char *path, onnx_model **model);
 ONNX_LINKAGE int onnx_save_model(onnx_context *ctx, const onnx_model *model, const char *path);
 /* Operation. Protobuf's text format, as Python prints it, in any locale. */
@@ -536,7 +539,7 @@ ONNX_LINKAGE onnx_string onnx_make_sparse_tensor(onnx_context *ctx, const onnx_t
                                                  const onnx_tensor *indices, const int64_t *dims,
                                                  size_t rank);
 
-/* The product of the dimensions, or -1 if one is negative or it is 2^56 or more. */
+/* The product of the dimensions, or -1 for null, a negative one, or 2^56 and more. */
 ONNX_LINKAGE int64_t onnx_tensor_count(const onnx_tensor *tensor);
 /* Operation. Copies all values, however stored, to an array of `capacity` elements of
  * `values_type`. Strings are read as onnx_string. With null `values`, only checks the storage. */
@@ -728,7 +731,8 @@ ONNX_LINKAGE int onnx_defer(onnx_context *ctx, void (*release)(void *, size_t), 
 ONNX_LINKAGE size_t onnx_begin(onnx_context *ctx);
 ONNX_LINKAGE int onnx_end(onnx_context *ctx, size_t mark);
 /* Records a failure unless one sticks already, and returns the code that sticks; and puts a place
- * before its message. Formats know %s, %.*s, %d, %u, %zu and %lld. */
+ * before its message. Formats know %s, %.*s, %d, %u, %zu and %lld; from any other on, the format is
+ * copied. */
 ONNX_LINKAGE int onnx_fail(onnx_context *ctx, int code, const char *format, ...) ONNX_PRINTF(3, 4);
 ONNX_LINKAGE void onnx_locate(onnx_context *ctx, const char *format, ...) ONNX_PRINTF(2, 3);
 /* Like vsnprintf for those formats, but returns the length written. Escapes control characters. */

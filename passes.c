@@ -914,9 +914,9 @@ int onnx_fold(onnx_rewriter *rw, onnx_step *public_step, onnx_tensor *const *ten
   for (size_t i = 0; i < count; i++) {
     const value_entry *value = step->outputs[i];
     if (!value || !value->is.reader_count) continue;
-    if (!tensors[i]) return 0;
-    if (value->is_output || value->pinned || value->ambiguous ||
-        (o->model->ir_version < 4 && step->scope->outer))
+    /* Runtimes put even a Constant node in scope for an earlier subgraph that has its name. */
+    if (!tensors[i] || value->ambiguous) return 0;
+    if (value->is_output || value->pinned || (o->model->ir_version < 4 && step->scope->outer))
       return fold_to_node(rw, public_step, tensors[i]);
   }
   onnx_tensor *copies = (onnx_tensor *)onnx_alloc(rw->ctx, count, sizeof *copies);
@@ -1097,6 +1097,7 @@ static const onnx_pass *offered(const onnx_optimize_options *options, size_t ind
 /* The edits that turn `typed` into `name`, where a letter left out costs a third. */
 static unsigned distance(const char *typed, const char *name) {
   unsigned row[64];
+  if (!strncmp(typed, name, strlen(typed))) return name[strlen(typed)] != 0; /* it begins so */
   size_t length = strlen(name) < 63 ? strlen(name) : 63;
   for (unsigned k = 0; k <= length; k++) row[k] = k;
   for (; *typed; typed++) {
@@ -1227,6 +1228,10 @@ static void get_list(onnx_rewriter *rw, const onnx_step *step, const char *name,
   }
 }
 
+static int is_float_type(int32_t type) {
+  return type == ONNX_FLOAT || type == ONNX_DOUBLE || type == ONNX_FLOAT16;
+}
+
 /* Whether two axes are surely one. */
 static int same_axis(int64_t a, int64_t b, int32_t rank) {
   return a == b || (rank > 0 && (a < 0 ? a + rank : a) == (b < 0 ? b + rank : b));
@@ -1332,6 +1337,20 @@ typedef struct {
   uint32_t revision;
 } sighting;
 
+/* Copies a node's attributes in an order that does not depend on their own. */
+static onnx_attribute *by_name(const onnx_node *node, onnx_attribute *sorted) {
+  for (size_t i = 0, at; i < node->attribute.count; sorted[at] = node->attribute.data[i++]) {
+    onnx_string name = node->attribute.data[i].name;
+    for (at = i;
+         at && (sorted[at - 1].name.size != name.size
+                    ? sorted[at - 1].name.size > name.size
+                    : name.size && memcmp(sorted[at - 1].name.data, name.data, name.size) > 0);
+         at--)
+      sorted[at] = sorted[at - 1];
+  }
+  return sorted;
+}
+
 /* All that decides a step's results, as bytes; in `buffer` if they fit. */
 static onnx_string recipe_of(onnx_rewriter *rw, const onnx_step *step, char *buffer,
                              size_t capacity) {
@@ -1341,6 +1360,12 @@ static onnx_string recipe_of(onnx_rewriter *rw, const onnx_step *step, char *buf
   memset(&bare, 0, sizeof bare);
   bare.op_type = step->node->op_type;
   bare.attribute = step->node->attribute;
+  onnx_attribute sorted[8];
+  if (bare.attribute.count <= sizeof sorted / sizeof *sorted)
+    bare.attribute.data = by_name(step->node, sorted);
+  while (inputs && !onnx_input(step, inputs - 1)->name.size) inputs--;
+  size_t swap = inputs == 2 && step->opset >= 7 && onnx_step_is(step, "Add Mul And Or Xor Equal") &&
+                (uintptr_t)onnx_input(step, 0) > (uintptr_t)onnx_input(step, 1);
   onnx_encoded_size(rw->ctx, ONNX_NODE(&bare), &encoded);
   size_t size = (size_t)encoded, total = size + 1 + outputs + (inputs + 1) * sizeof(void *);
   char *text = total <= capacity ? buffer : (char *)onnx_scratch(rw->ctx, total, 1);
@@ -1350,7 +1375,7 @@ static onnx_string recipe_of(onnx_rewriter *rw, const onnx_step *step, char *buf
   for (size_t i = 0; i < outputs; i++)
     text[size++] = (char)(onnx_output(step, i)->name.size ? 1 : 2);
   for (size_t i = 0; i <= inputs; i++, size += sizeof(void *)) {
-    const void *pointer = i < inputs ? (const void *)onnx_input(step, i) : step->graph;
+    const void *pointer = i < inputs ? (const void *)onnx_input(step, i ^ swap) : step->graph;
     memcpy(text + size, &pointer, sizeof pointer);
   }
   return bytes_at(text, size);
@@ -1396,12 +1421,14 @@ NODE_PASS(eliminate_inference_dropout, "Dropout", "Remove a Dropout that cannot 
   return !may_train(step) && bypass(rw, step, 0);
 }
 
+/* By the binary digits of the plain types, from ONNX_FLOAT on: negative for one with a sign. */
 static int holds_all_of(int32_t wide, int32_t narrow) {
-  if (narrow == ONNX_BOOL) return wide >= ONNX_FLOAT && wide <= ONNX_UINT64 && wide != ONNX_STRING;
-  if (narrow == ONNX_FLOAT16) return wide == ONNX_FLOAT || wide == ONNX_DOUBLE;
-  if (narrow == ONNX_FLOAT) return wide == ONNX_DOUBLE;
-  return narrow >= ONNX_UINT8 && narrow <= ONNX_INT32 &&
-         (wide == ONNX_INT64 || wide == ONNX_DOUBLE);
+  static const signed char digits[] = {0, -24, 8, -7, 16, -15, -31, -63, 0, 1, -11, -53, 32, 64};
+  if (wide < 0 || wide > ONNX_UINT64 || narrow < 0 || narrow > ONNX_UINT64 || !digits[narrow])
+    return 0;
+  int has = digits[wide], needs = digits[narrow];
+  return (is_float_type(wide) || !is_float_type(narrow)) &&
+         (needs < 0 ? has <= needs : needs <= (has < 0 ? -has : has));
 }
 
 /* Cast(x, to = the type of x) -> x, also by way of a type that loses nothing */
@@ -1413,8 +1440,9 @@ NODE_PASS(eliminate_nop_cast, "Cast CastLike", "Remove a Cast to the type that a
   return to && to == x->elem_type && onnx_replace(rw, onnx_output(step, 0), x);
 }
 
-/* Concat(x) -> x */
-NODE_PASS(eliminate_nop_concat, "Concat", "Remove a Concat of one value") {
+/* Concat(x) -> x, and so for the others that take any number of values */
+NODE_PASS(eliminate_nop_concat, "Concat Sum Mean Max Min",
+          "Remove a Concat, Sum or the like of one value") {
   return step->node->input.count == 1 && bypass(rw, step, 0);
 }
 
@@ -1546,12 +1574,15 @@ NODE_PASS(eliminate_nop_with_unit, "Add Sub Mul Div Pow And Or Xor",
   return 0;
 }
 
-/* Relu(Relu(x)) -> Relu(x); Reshape(Reshape(x, a), b) -> Reshape(x, b), unless b copies a size */
-NODE_PASS(eliminate_consecutive_idempotent_ops, "Abs Ceil Floor Relu Round Sign Reshape",
-          "Do once what changes nothing the second time") {
+/* Relu(Relu(x)) -> Relu(x); Neg(Neg(x)) -> x;
+ * Reshape(Reshape(x, a), b) -> Reshape(x, b), unless b copies a size */
+NODE_PASS(eliminate_consecutive_idempotent_ops, "Abs Ceil Floor Relu Round Sign Neg Not Reshape",
+          "Do once what changes nothing the second time, and not at all what that undoes") {
   const onnx_step *before = onnx_input(step, 0)->producer;
   small_list shape;
   if (!before || !before->opset || !onnx_same(before->node->op_type, step->node->op_type)) return 0;
+  if (onnx_step_is(step, "Neg Not"))
+    return onnx_replace(rw, onnx_output(step, 0), onnx_input(before, 0));
   if (!onnx_step_is(step, "Reshape")) return bypass(rw, step, 0);
   get_list(rw, step, "shape", 5, &shape);
   while (shape.count > 0 && shape.at[shape.count - 1]) shape.count--;
@@ -1661,14 +1692,16 @@ static int join_axes(onnx_rewriter *rw, onnx_step *step, const onnx_step *before
   return onnx_commit(rw, step, joined);
 }
 
-/* Unsqueeze(Reduce(x, axes, keepdims = 0), axes) -> Reduce(x, axes, keepdims = 1) */
-NODE_PASS(fuse_consecutive_reduce_unsqueeze, "Unsqueeze",
-          "Turn an Unsqueeze of reduced axes into keepdims") {
+/* Unsqueeze(Reduce(x, axes, keepdims = 0), axes) -> Reduce(x, axes, keepdims = 1), and with Squeeze
+ * the other way around */
+NODE_PASS(fuse_consecutive_reduce_unsqueeze, "Squeeze Unsqueeze",
+          "Turn a Squeeze or an Unsqueeze of reduced axes into keepdims") {
   const onnx_step *reduce = onnx_sole_producer(
       onnx_input(step, 0), "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean "
                            "ReduceMin ReduceProd ReduceSum ReduceSumSquare ArgMax ArgMin");
   small_list reduced, added;
-  if (!reduce || onnx_get_int(reduce->node, "keepdims", 1)) return 0;
+  int keeps = onnx_step_is(step, "Unsqueeze");
+  if (!reduce || onnx_get_int(reduce->node, "keepdims", 1) != !keeps) return 0;
   int32_t rank = onnx_input(reduce, 0)->rank;
   get_list(rw, step, "axes", 13, &added);
   get_list(rw, reduce, "axes", onnx_step_is(reduce, "ReduceSum") ? 13 : 18, &reduced);
@@ -1679,7 +1712,7 @@ NODE_PASS(fuse_consecutive_reduce_unsqueeze, "Unsqueeze",
           : !same_axes(axis_set_of(&reduced, rank), axis_set_of(&added, rank)))
     return 0;
   onnx_node *fused = onnx_draft(rw, reduce);
-  onnx_set_int(rw->ctx, fused, "keepdims", 1);
+  onnx_set_int(rw->ctx, fused, "keepdims", keeps);
   return onnx_commit(rw, step, fused);
 }
 
@@ -1731,10 +1764,6 @@ typedef struct {
   size_t mark; /* of the scratch memory */
 } channel_map;
 
-static int is_float_type(int32_t type) {
-  return type == ONNX_FLOAT || type == ONNX_DOUBLE || type == ONNX_FLOAT16;
-}
-
 /* Starts as the identity. Its scratch memory is given back by apply_channel_map. */
 static int start_channel_map(onnx_rewriter *rw, channel_map *map, const onnx_value *value) {
   const onnx_step *conv = map->conv = onnx_sole_producer(value, "Conv ConvTranspose");
@@ -1764,8 +1793,9 @@ static int read_channels(onnx_rewriter *rw, const channel_map *map, const onnx_v
   return onnx_read_constant(rw, value, ONNX_DOUBLE, row, map->channels) == (int64_t)map->channels;
 }
 
-/* Multiplies values in place, and says whether all are finite in their type. */
-static int multiply(int32_t type, char *values, size_t count, double factor) {
+/* Multiplies values in place, and says whether all are finite in their type. `peaks` follows the
+ * largest magnitude before and after. */
+static int multiply(int32_t type, char *values, size_t count, double factor, double peaks[2]) {
   size_t width = (size_t)onnx_data_type_bits(type) / 8;
   double largest = type == ONNX_FLOAT16 ? 65504 : type == ONNX_FLOAT ? 3.4e38 : 1.7e308;
   for (size_t i = 0; i < count; i++, values += width) {
@@ -1775,8 +1805,11 @@ static int multiply(int32_t type, char *values, size_t count, double factor) {
       value = (double)*single;
     else
       onnx_convert(ONNX_DOUBLE, &value, type, values, 1);
+    double before = value < 0 ? -value : value, after = before * (factor < 0 ? -factor : factor);
+    if (!(after <= largest)) return 0;
+    if (before > peaks[0]) peaks[0] = before;
+    if (after > peaks[1]) peaks[1] = after;
     value *= factor;
-    if (!(value >= -largest && value <= largest)) return 0;
     if (type == ONNX_FLOAT)
       *single = (float)value;
     else
@@ -1797,11 +1830,14 @@ static onnx_tensor *scaled_weight(onnx_rewriter *rw, const channel_map *map) {
          rows = (size_t)weight->dims[0];
   size_t columns = transposed ? (size_t)weight->dims[1] : 1, run = count / rows / columns;
   char *values = (char *)onnx_scratch(rw->ctx, count, width);
+  double peaks[2] = {0, 0},
+         faint = type == ONNX_FLOAT16 ? 5e-4 : 1e-36; /* below it digits are lost */
   if (!values || onnx_read_constant(rw, weight, type, values, count) < 0) return NULL;
   for (size_t i = 0; i < rows * columns; i++) {
     size_t channel = transposed ? i / columns / (rows / map->groups) * columns + i % columns : i;
-    if (!multiply(type, values + i * run * width, run, map->scale[channel])) return NULL;
+    if (!multiply(type, values + i * run * width, run, map->scale[channel], peaks)) return NULL;
   }
+  if (peaks[1] && peaks[1] < faint && peaks[1] < peaks[0]) return NULL;
   return onnx_make_tensor(rw->ctx, NULL, type, weight->dims, (size_t)weight->rank, type, values,
                           count);
 }
@@ -1816,12 +1852,12 @@ static int apply_channel_map(onnx_rewriter *rw, onnx_step *step, const channel_m
   memset(values, 0, map->channels * sizeof *values);
   ready = ready && (!shifts || read_channels(rw, map, bias, values));
   for (size_t i = 0; ready && i < map->channels; i++) {
-    double rounded[1];
+    double rounded[1], peaks[2] = {0, 0};
     values[i] = values[i] * map->scale[i] + map->shift[i];
     scales |= map->scale[i] != 1;
     shifts |= values[i] != 0;
     onnx_convert(weight->elem_type, rounded, ONNX_DOUBLE, &values[i], 1);
-    ready = multiply(weight->elem_type, (char *)rounded, 1, 1);
+    ready = multiply(weight->elem_type, (char *)rounded, 1, 1, peaks);
   }
   onnx_tensor *new_weight = ready && scales ? scaled_weight(rw, map) : NULL, *new_bias = NULL;
   ready = ready && (!scales || new_weight);
@@ -1910,14 +1946,17 @@ NODE_PASS(fuse_scale_into_conv, "Mul Div",
 
 /* ---- Passes: into a Gemm, and padding ---- */
 
-/* MatMul(A, B) + C -> Gemm(A, B, C), for float matrices and a C that does not grow the product */
+/* MatMul(A, B) + C -> Gemm(A, B, C), for float matrices and a C that does not grow the product; and
+ * so for a Gemm without C */
 NODE_PASS(fuse_matmul_add_bias_into_gemm, "Add",
           "Turn a MatMul of matrices and an Add into a Gemm") {
   for (size_t side = 0; side < (step->opset < 7 ? 1U : 2U); side++) {
-    const onnx_step *matmul = onnx_sole_producer(onnx_input(step, side), "MatMul");
+    const onnx_step *matmul = onnx_sole_producer(onnx_input(step, side), "MatMul Gemm");
     const onnx_value *a = onnx_input(matmul, 0), *b = onnx_input(matmul, 1),
                      *c = onnx_input(step, 1 - side);
-    int64_t dims[2] = {onnx_dim(a, 0), onnx_dim(b, 1)};
+    if (!matmul || onnx_input(matmul, 2)->name.size) continue;
+    int64_t dims[2] = {onnx_dim(a, onnx_get_int(matmul->node, "transA", 0) != 0),
+                       onnx_dim(b, !onnx_get_int(matmul->node, "transB", 0))};
     onnx_value product = no_value;
     product.rank = 2;
     product.dims = dims;
@@ -1929,6 +1968,7 @@ NODE_PASS(fuse_matmul_add_bias_into_gemm, "Add",
       continue;
     onnx_node *gemm = onnx_draft(rw, matmul);
     if (gemm) gemm->op_type = onnx_text("Gemm");
+    onnx_remove_attribute(gemm, "beta");
     onnx_set_input(rw->ctx, gemm, 2, c->name);
     if (step->opset < 7) onnx_set_int(rw->ctx, gemm, "broadcast", 1);
     return onnx_commit(rw, step, gemm);
@@ -1943,7 +1983,9 @@ static const onnx_step *spatial_pad(onnx_rewriter *rw, const onnx_step *step, in
   const onnx_step *pad = onnx_producer(onnx_input(step, 0), "Pad");
   small_list pads, axes;
   if (!pad || !onnx_is(onnx_get_string(pad->node, "mode", "constant"), "constant")) return NULL;
-  if (!onnx_is(onnx_get_string(step->node, "auto_pad", "NOTSET"), "NOTSET")) return NULL;
+  if (!is_among(onnx_get_string(step->node, "auto_pad", "NOTSET"),
+                onnx_find_attribute(step->node, "pads") ? "NOTSET" : "NOTSET VALID"))
+    return NULL;
   *fill = (double)onnx_get_float(pad->node, "value", 0);
   if (onnx_input(pad, 2)->name.size &&
       onnx_read_constant(rw, onnx_input(pad, 2), ONNX_DOUBLE, fill, 1) != 1)
@@ -1982,6 +2024,7 @@ NODE_PASS(fuse_pad_into_conv, "Conv", "Move a Pad with zeros into the Conv after
   const onnx_step *pad = spatial_pad(rw, step, onnx_input(step, 1)->rank, &fill, &pads);
   if (!pad || fill != 0) return 0;
   onnx_node *conv = draft_past(rw, step, pad);
+  onnx_remove_attribute(conv, "auto_pad");
   onnx_set_ints(rw->ctx, conv, "pads", pads.at, (size_t)pads.count);
   return onnx_commit(rw, step, conv);
 }
@@ -2000,8 +2043,9 @@ NODE_PASS(fuse_pad_into_pool, "AveragePool MaxPool", "Move a Pad into the pool a
   if (!pad || pads.count != 2 * kernel->count || onnx_get_int(step->node, "ceil_mode", 0) ||
       !has_one_result(step))
     return 0;
-  if (averages ? fill != 0 || step->opset < 7
-               : !(fill < -1.7e308 || (fill <= 0 && onnx_producer(onnx_input(pad, 0), "Relu"))))
+  const onnx_value *x = onnx_input(pad, 0);
+  int is_natural = x->elem_type == ONNX_UINT8 || onnx_producer(x, "Relu");
+  if (averages ? fill != 0 || step->opset < 7 : !(fill < -1.7e308 || (fill <= 0 && is_natural)))
     return 0;
   for (size_t i = 0; i < 2 * kernel->count; i++) {
     if (pads.at[i] >= kernel->data[i % kernel->count] ||
@@ -2011,6 +2055,7 @@ NODE_PASS(fuse_pad_into_pool, "AveragePool MaxPool", "Move a Pad into the pool a
       return 0;
   }
   onnx_node *pool = draft_past(rw, step, pad);
+  onnx_remove_attribute(pool, "auto_pad");
   onnx_set_ints(rw->ctx, pool, "pads", pads.at, (size_t)pads.count);
   if (averages) onnx_set_int(rw->ctx, pool, "count_include_pad", 1);
   return onnx_commit(rw, step, pool);

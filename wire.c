@@ -406,11 +406,17 @@ size_t onnx_vformat(char *text, size_t capacity, const char *format, va_list arg
     } else if (*format == 's') {
       const char *string = va_arg(args, const char *);
       to = format_text(to, end, string, strlen(string));
-    } else if (*format == '.') { /* a name from a model: a long one must leave room for the cause */
+    } else if (!strncmp(format, ".*s",
+                        3)) { /* a name from a model: a long one must leave room for the cause */
       size_t size = (size_t)va_arg(args, int);
       to = format_text(to, end, va_arg(args, const char *), size > 83 ? 80 : size);
       if (size > 83) to = format_text(to, end, "...", 3);
       format += 2;
+    } else if (*format != 'd' && *format != 'u' && strncmp(format, "zu", 2) != 0 &&
+               strncmp(format, "lld", 3) != 0) {
+      to =
+          format_text(to, end, format - 1, strlen(format - 1)); /* its argument cannot be skipped */
+      break;
     } else {
       long long number = *format == 'l'   ? va_arg(args, long long)
                          : *format == 'z' ? (long long)va_arg(args, size_t)

@@ -104,3 +104,13 @@ TEST(the_command_converts_a_newer_model_with_a_notice) {
   CHECK_RUN("convert newer.onnx newer.onnx", 0, "");
   CHECK_HAS(text_in(ctx, "cli.err"), "is newer than this onnxc");
 }
+
+TEST(the_command_refuses_values_that_mean_nothing) {
+  save_sample(ctx);
+  CHECK_RUN("run cli.onnx --output-dir ''", 2, "--output-dir needs DIR");
+  CHECK_RUN("test . --rtol -1", 2, "--rtol takes a number");
+  CHECK_RUN("test . --atol 1x", 2, "--atol takes a number");
+  CHECK_RUN("run cli.onnx --input-shape nope=1", 1, "no input 'nope'");
+  CHECK_RUN("optimize cli.onnx o.onnx --passes fuse_bn", 2, "did you mean fuse_bn_into_conv?");
+  CHECK_RUN("optimize cli.onnx /dev/stdout | $ONNXC check -", 0, "ok");
+}

@@ -278,3 +278,43 @@ TEST(any_allocation_of_a_save_over_the_input_may_fail) {
     onnx_destroy(observer);
   }
 }
+
+TEST(a_save_with_weights_replaces_a_link_and_spares_its_target) {
+  REQUIRE(!mkdir("blobs", 0777) && !mkdir("snapshot", 0777));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "blobs/m.onnx", &external));
+  REQUIRE(!symlink("../blobs/m.onnx", "snapshot/m.onnx") &&
+          !symlink("m.onnx", "blobs/latest.onnx"));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "snapshot/m.onnx", &external));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 3), "blobs/latest.onnx", &external));
+  CHECK(seed_at(ctx, "blobs/m.onnx") == 1 && seed_at(ctx, "snapshot/m.onnx") == 2);
+  CHECK_INT(seed_at(ctx, "blobs/latest.onnx"), 3);
+}
+
+TEST(a_failed_save_leaves_the_model_in_memory_as_it_was) {
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "kept.onnx", &external));
+  onnx_model *models[] = {weighted(ctx, 1), opened(ctx, "kept.onnx")};
+  for (size_t i = 0; i < COUNT(models); i++) {
+    const void *before = onnx_copy(ctx, ONNX_MODEL(models[i]));
+    CHECK_FAILS(onnx_store_model(ctx, models[i], "nowhere/m.onnx", &external), ONNX_ERROR_IO,
+                "nowhere");
+    CHECK(onnx_equal(ctx, ONNX_MODEL(models[i]), before));
+  }
+  CHECK_FAILS(onnx_store_model(ctx, models[1], "kept.onnx.data",
+                               &(onnx_store_options){.source = "kept.onnx"}),
+              ONNX_ERROR_ARGUMENT, "holds the weights of kept.onnx");
+  CHECK_INT(seed_at(ctx, "kept.onnx"), 1);
+  REQUIRE(models[1]);
+  onnx_tensor *tensor = models[1]->graph->initializer.data[0];
+  tensor->raw_data = tensor->external_bytes;
+  CHECK_FAILS(onnx_store_model(ctx, models[1], "both.onnx", NULL), ONNX_ERROR_INVALID,
+              "set its data_location to 0");
+}
+
+TEST(external_data_may_be_longer_than_its_tensor) {
+  onnx_tensor *tensor = outside(ctx, "padded", "1", "8");
+  CHECK_OK(onnx_write_file(ctx, "padded", "0123456789", 10));
+  save_with(ctx, "padded.onnx", &tensor, 1);
+  const onnx_model *model = opened(ctx, "padded.onnx");
+  REQUIRE(model);
+  CHECK_SAME(model->graph->initializer.data[0]->external_bytes, BYTES("1234"));
+}

@@ -336,9 +336,11 @@ TEST(reading_checks_the_storage) {
   words->string_data.count = 0;
   CHECK(!onnx_view_tensor(words));
   CHECK_FAILS(onnx_read_tensor(ctx, words, 0, NULL, 0), ONNX_ERROR_INVALID, "needs 1 strings");
+  onnx_string raw = tensor->raw_data;
+  tensor->raw_data = onnx_text(NULL);
   tensor->data_location = ONNX_EXTERNAL;
   CHECK_FAILS(onnx_read_tensor(ctx, tensor, 1, values, 2), ONNX_ERROR_INVALID, "was not loaded");
-  tensor->external_bytes = tensor->raw_data;
+  tensor->external_bytes = raw;
   CHECK_TEXT(describe_tensor(ctx, onnx_store_typed(ctx, tensor)), "float[2]{1,2}");
   tensor->dims.data[0] = 3;
   CHECK(!onnx_view_tensor(tensor) && !onnx_store_typed(ctx, tensor));

@@ -51,6 +51,9 @@ TEST(quantized_convolutions_add_their_bias_and_stay_exact_past_a_floats_digits) 
                "const x uint8[1,2,3]{5,6,7}; const w uint8[2,1,2]{2,3}; const s float[]{1}; const "
                "z uint8[]{1}; const b int32[2]{10,20}; y=QLinearConv(x,s,z,w,s,z,s,z,b) group=2"),
       "uint8[1,2,2]{25,28,35,38}");
-  CHECK_TEXT(computed(ctx, "const x uint8[1,1,301]{255}; y=ConvInteger(x,x)"),
-             "int32[1,1,1]{19572525}");
+  CHECK_TEXT(
+      computed(
+          ctx,
+          "const x uint8[1,1,301]{255}; t=ConvInteger(x,x); const k int32[]{19572000}; y=Sub(t,k)"),
+      "int32[1,1,1]{525}");
 }

@@ -436,3 +436,69 @@ TEST(optimizing_again_changes_nothing_and_keeps_no_memory) {
   CHECK_INT(onnx_peak_memory(ctx), peak);
   CHECK(onnx_equal(ctx, ONNX_MODEL(model), once));
 }
+
+TEST(nodes_are_equal_whatever_the_order_of_attributes_and_of_commuting_inputs) {
+  const char *pass = "eliminate_common_subexpression";
+  BECOMES(X "in z float[3]; a=Add(x,z); b=Add(z,x); y=Sub(a,b)", "a=Add(x,z); y=Sub(a,a)");
+  BECOMES(X "a=Clip(x); b=Clip(x,); y=Sub(a,b)", "a=Clip(x); y=Sub(a,a)");
+  STAYS(X "in z float[3]; a=Sub(x,z); b=Sub(z,x); y=Add(a,b)");
+  onnx_model *model = parse_model(
+      ctx, X "a=Selu(x) alpha=1.0 gamma=2.0; b=Selu(x) alpha=1.0 gamma=2.0; y=Sub(a,b); out y");
+  REQUIRE(model);
+  onnx_attribute *pair = model->graph->node.data[1]->attribute.data, first = pair[0];
+  pair[0] = pair[1];
+  pair[1] = first;
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  CHECK_INT(model->graph->node.count, 2);
+}
+
+TEST(a_cast_there_and_back_goes_only_if_every_value_survives_it) {
+  static const double samples[] = {1,          -1,     0.5,    127,          255,
+                                   2049,       32767,  65535,  16777217,     2147483647,
+                                   4294967295, 0x1p62, 0x1p63, 0x1.000002p0, 0x1.00000001p0};
+  const onnx_pass *pass = onnx_pass_eliminate_nop_cast();
+  for (int32_t own = ONNX_FLOAT; own <= ONNX_UINT64; own++)
+    for (int32_t other = ONNX_FLOAT; other <= ONNX_UINT64 && own != ONNX_STRING; other++) {
+      char text[120];
+      int survives = other != ONNX_STRING;
+      for (size_t i = 0; i <= COUNT(samples) && survives; i++) {
+        uint64_t value = 0, there = 0;
+        double before, after;
+        onnx_convert(own, &value, i < COUNT(samples) ? ONNX_DOUBLE : ONNX_INT64,
+                     i < COUNT(samples) ? (const void *)&samples[i] : &(int64_t){INT64_MAX}, 1);
+        onnx_convert(other, &there, own, &value, 1);
+        onnx_convert(ONNX_DOUBLE, &before, own, &value, 1);
+        onnx_convert(ONNX_DOUBLE, &after, other, &there, 1);
+        uint64_t back = 0;
+        onnx_convert(own, &back, other, &there, 1);
+        survives = before == after && back == value;
+      }
+      snprintf(text, sizeof text, "in x %s[2]; t=Cast(x) to=%d; u=Cast(t) to=%d; y=Neg(u); out y",
+               onnx_data_type_name(own), (int)other, (int)own);
+      onnx_model *model = parse_model(ctx, text);
+      CHECK_OK(onnx_run_passes(ctx, model, &pass, 1, NULL));
+      check(__FILE__, __LINE__, model && (model->graph->node.count == 1) == survives, "%s", text);
+    }
+}
+
+TEST(the_passes_know_the_mirror_images_of_their_patterns) {
+  const char *pass = NULL;
+  BECOMES(X "a=Neg(x); b=Neg(a); t=Sum(b)" THEN_NEG, NEG);
+  BECOMES("opset 11; " X "t=ReduceMax(x) axes=[1]; y=Squeeze(t) axes=[-1]",
+          "y=ReduceMax(x) axes=[1] keepdims=0");
+  STAYS("opset 11; in x float[1,3]; t=ReduceMax(x) axes=[1]; y=Squeeze(t) axes=[0]");
+  BECOMES(X "in w float[4,3]; in c float[4]; t=Gemm(x,w) beta=0.5 transB=1; y=Add(t,c)",
+          "y=Gemm(x,w,c) transB=1");
+  STAYS("in x float[2,3]; in w float[1,3]; in c float[3]; t=Gemm(x,w) transB=1; y=Add(t,c)");
+  BECOMES("opset 9; " IMAGE
+          "in w float[1,2,3,3]; t=Pad(x) pads=[0,0,1,1,0,0,1,1]; y=Conv(t,w) auto_pad='VALID'",
+          "y=Conv(x,w) pads=[1,1,1,1]");
+  BECOMES("in x uint8[1,1,4]; const p int64[6]{0,0,1}; t=Pad(x,p); y=MaxPool(t) kernel_shape=[2]",
+          "y=MaxPool(x) kernel_shape=[2] pads=[1,1]");
+}
+
+TEST(a_scale_is_not_moved_into_weights_that_it_would_drown) {
+  const char *pass = "fuse_scale_into_conv";
+  STAYS("in x float16[1,1,4]; const w float16[1,1,1]{0.01}; const k float16[]{0.0001}; "
+        "t=Conv(x,w); y=Mul(t,k)");
+}

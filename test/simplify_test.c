@@ -495,3 +495,51 @@ TEST(fixed_shapes_reach_into_loops_in_the_first_run) {
   CHECK_OK(fix(ctx, model, "x", ONNX_INTS(3, 2)));
   CHECK_HAS(describe(ctx, model->graph), "w=Neg(v)");
 }
+
+/* ---- What declarations and runtimes get wrong ---- */
+
+TEST(a_body_has_the_ranks_that_it_is_fed_and_not_those_that_it_declares) {
+  const char *pass = "eliminate_shape_op";
+  STAYS("in x float[2]; in n int64[]; const a int64[1]{0}; y,z=Loop(n,,x) body={in i; in c; in v "
+        "float[]; s=Shape(v); w=Unsqueeze(v,a); out c; out w; out s}");
+  BECOMES(X "in n int64[]; y,z=Loop(n,,x) body={in i; in c; in v float[]; s=Shape(v); r=Size(s); "
+            "w=Neg(v); t=Neg(r); out c; out w; out t}",
+          "y,z=Loop(n,,x) body={w=Neg(v); t=Neg({2})}");
+}
+
+TEST(a_sample_size_in_a_declaration_is_not_believed) {
+  const char *pass = NULL;
+  STAYS("import my 1; in x float[N,6]; t=my.Op(x); info t float[1,6]; y=Shape(t)");
+  onnx_model *model = with_output(ctx, "in x float[N,6]; t=Relu(x); info t float[1,6]; y=Neg(t)");
+  CHECK_OK(onnx_simplify(ctx, model, NULL, NULL));
+  CHECK_TEXT(describe_type(ctx, model->graph->value_info.data[0]), "float");
+}
+
+TEST(what_runtimes_dispute_is_not_folded) {
+  const char *pass = "fold_constants";
+  STAYS("const x float[]{3e10}; y=Cast(x) to=6");
+  STAYS("opset 21; const x float[2]{1.5}; y=Cast(x) to=22");
+  STAYS("const x string[]{'1e3'}; y=Cast(x) to=6");
+  STAYS("const x float[0]{}; y=ReduceMean(x)");
+  STAYS("const x float16[]{300}; y=Mul(x,x)");
+  STAYS("in c bool[]; const x float[]{1}; z=If(c) a={k=Neg(c); out k}; k=Neg(x); y=Add(k,z)");
+  CHECK_TEXT(computed(ctx, "const x float[1,2]{1}; const a int64[0]{}; y=Squeeze(x,a)"),
+             "float[2]{1,1}");
+  CHECK_TEXT(computed(ctx, "const x float[2]{1,2}; const m int64[1]{-1}; const e "
+                           "int64[1]{2147483647}; y=Slice(x,m,e,m,m)"),
+             "float[2]{2,1}");
+}
+
+TEST(a_matmul_of_matrices_takes_in_a_transpose_or_a_shift) {
+  const char *pass = NULL;
+  BECOMES(X "t=Transpose(x); y=MatMul(x,t)", "y=Gemm(x,x) transB=1");
+  BECOMES(X "const w float[3,1]{1}; const k float[1]{2}; t=MatMul(x,w); y=Sub(t,k)",
+          "y=Gemm(x,{1,1,1},{-2})");
+  STAYS(BATCH "t=Transpose(x) perm=[0,2,1]; y=MatMul(x,t)");
+}
+
+TEST(the_simplifiers_passes_refuse_to_run_without_it) {
+  const onnx_pass *pass = onnx_simplify_pass_at(0);
+  CHECK_FAILS(onnx_run_passes(ctx, with_output(ctx, X NEG), &pass, 1, NULL), ONNX_ERROR_ARGUMENT,
+              "only through onnx_simplify");
+}

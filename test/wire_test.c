@@ -502,3 +502,9 @@ TEST(numbers_print_briefly_and_exactly_in_any_locale) {
                "double_data: 0.30000000000000004\n");
   }
 }
+
+TEST(a_format_is_copied_from_a_conversion_that_is_not_known) {
+  CHECK_FAILS(onnx_fail(ctx, ONNX_ERROR_IO, "%d, %.2f and %s", 1, 1.5, "x"), ONNX_ERROR_IO,
+              "1, %.2f and %s");
+  CHECK_FAILS(onnx_fail(ctx, ONNX_ERROR_IO, "%ld %s", 1L, "x"), ONNX_ERROR_IO, "%ld %s");
+}

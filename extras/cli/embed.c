@@ -104,6 +104,7 @@ int command_embed(const invocation *call) {
   if (model && (size = size_of(call->ctx, model, &external)) >> 31)
     onnx_fail(call->ctx, ONNX_ERROR_LIMIT, "a model of %s is too large to embed",
               size_text(call->ctx, size));
+  if (model) onnx_sort_nodes(call->ctx, model->graph); /* a static session does not */
   onnx_string bytes =
       model && !onnx_failed(call->ctx) ? aligned_encoding(call->ctx, model) : onnx_text(NULL);
   if (onnx_failed(call->ctx)) return EXIT_FAILED;

@@ -2,6 +2,8 @@
 #include "cli.h"
 #include "onnx_session.h"
 
+#include <string.h>
+
 typedef struct {
   onnx_context *ctx;
   const onnx_model *model;
@@ -235,7 +237,11 @@ int command_info(const invocation *call) {
   }
   if (onnx_failed(s.ctx)) return EXIT_FAILED;
   if (onnx_count_work(s.ctx, model, &s.work)) s.work.uncounted_nodes++, onnx_clear(s.ctx);
-  onnx_measure_static(model, NULL, &s.needs, NULL);
+  onnx_model *whole = model; /* a plan needs the small weights, which may be external */
+  if (s.external_bytes && strcmp(call->words[0], "-") != 0 &&
+      onnx_open_model(s.ctx, call->words[0], NULL, &whole))
+    onnx_clear(s.ctx);
+  if (whole) onnx_measure_static(whole, NULL, &s.needs, NULL);
   sort_operators(&s.operators);
   (option(call, "--json") ? json_summary : show_summary)(&s, option(call, "--nodes") != NULL);
   return EXIT_OK;

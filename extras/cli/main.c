@@ -30,7 +30,7 @@ static const command_row commands[] = {
   {"check", "MODEL", 1, 1, command_check, "Check the model against the rules of ONNX",
    "model.onnx"},
   {"convert", "IN OUT", 2, 2, command_convert, "Decode and encode; move weights; strip notes",
-   "model.onnx small/model.onnx --external-data"},
+   "model.onnx split.onnx --external-data"},
   {"infer", "IN OUT", 2, 2, command_infer, "Add the types and shapes that follow from the inputs",
    "model.onnx annotated.onnx"},
   {"optimize", "IN OUT", 2, 2, command_optimize, "Rewrite the graph, and show before and after",
@@ -68,10 +68,10 @@ static const option_row options[] = {
   {"run", "--threads", "N", "The default is 1"},
   {"run", "--repeat", "N", "Run N times, and report the latency"},
   {"run", "--profile", NULL, "Show the time by operator, and the slowest nodes"},
-  {"run", "--max-iterations", "N", "Of all loops together; the default is 100 million"},
+  {"run", "--max-iterations", "N", "Of all loops together; the default is 10 million"},
   {"test", "--rtol", "R", "Relative tolerance: data.json's, or 0.001"},
   {"test", "--atol", "A", "Absolute tolerance: data.json's, or 1e-7"},
-  {"test", "--share", "S", "More, as a share of the largest value: 0.001 for several nodes"},
+  {"test", "--share", "S", "Also S times the largest value; 0.001 with several nodes"},
   {"embed", "--name", "NAME", "The prefix of the C names; the default is model"},
   {"check convert infer optimize run test embed", "--trust-links", NULL,
    "Follow links to external data, as in a Hugging Face cache"},
@@ -164,6 +164,9 @@ static int parse_and_run(invocation *call, const command_row *command, char **ar
     if (!row->value && arg[length]) return usage_error(call, "%s takes no value", row->name);
     if (row->value && !arg[length] && !*args)
       return usage_error(call, "%s needs %s", row->name, row->value);
+    /* As from an unset variable. An empty list of passes is a list. */
+    if (row->value && !*(arg[length] ? arg + length + 1 : *args) && strcmp(row->value, "A,B") != 0)
+      return usage_error(call, "%s needs %s, which is empty", row->name, row->value);
     call->options[2 * call->option_count] = row->name;
     call->options[2 * call->option_count++ + 1] = !row->value   ? ""
                                                   : arg[length] ? arg + length + 1

@@ -99,7 +99,10 @@ int command_optimize(const invocation *call) {
   onnx_model *model = open_model(call, call->words[0], NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return EXIT_FAILED;
   onnx_model *original = option(call, "--verify") ? original_of(ctx, model) : NULL;
-  FILE *file = strcmp(call->words[1], "-") != 0 ? stdout : stderr;
+  const char *out = call->words[1];
+  FILE *file = !strcmp(out, "-") || !strcmp(out, "/dev/stdout") || !strcmp(out, "/dev/fd/1")
+                   ? stderr
+                   : stdout;
   count_operators(ctx, model, &counts, 0);
   size[0] = size_of(ctx, model, &external);
   if (onnx_simplify(ctx, model, &options, &report))

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #ifdef _WIN32
 #define mkdir(path, mode) mkdir(path)
@@ -27,7 +28,7 @@ onnx_session *open_session(const invocation *call, const onnx_model *model,
   if (onnx_failed(call->ctx)) return NULL;
   options->config.allocate = allocate_pages;
   options->config.max_memory = physical_memory();
-  if (!options->config.max_iterations) options->config.max_iterations = 100000000;
+  if (!options->config.max_iterations) options->config.max_iterations = 10000000;
   onnx_session *session = onnx_session_create(model, options, &status);
   if (!session) onnx_fail(call->ctx, status.code, "%s", status.message);
   return session;
@@ -71,7 +72,11 @@ const onnx_array **run_session(onnx_context *ctx, onnx_session *session, const f
 
 static void read_input(onnx_context *ctx, const char *text, const onnx_feed *inputs, size_t count,
                        feed_list *feeds) {
-  const char *equals = strchr(text, '='), *name = count == 1 ? inputs->name : "", *own;
+  const char *equals = access(text, F_OK) ? strchr(text, '=') : NULL;
+  const char *name = count == 1 ? inputs->name : "", *own;
+  for (size_t i = 0, size; i < count; i++) /* a name may hold = too */
+    if (!strncmp(text, inputs[i].name, size = strlen(inputs[i].name)) && text[size] == '=')
+      equals = text + size;
   text_buffer given = {0};
   if (equals)
     append_string(ctx, &given, (onnx_string){text, (size_t)(equals - text)}),
@@ -144,10 +149,16 @@ static void write_outputs(const invocation *call, const feed_list *fetches,
     if ((at[1] == '/' || !at[1]) && mkdir(contents(&path).data, 0777) && errno != EEXIST && !at[1])
       onnx_fail(ctx, ONNX_ERROR_IO, "cannot make the folder %s: %s", folder, strerror(errno));
   }
-  for (size_t i = 0; files && i < fetches->count; i++) {
-    const char *file = output_path(ctx, folder, fetches->data[i].name, i, as_pb, &used);
-    if (onnx_write_file(ctx, file, files[i].data, files[i].size)) return;
-    put_text(stdout, onnx_text(file), FOR_TERMINAL);
+  const char **paths = onnx_alloc(ctx, fetches->count, sizeof *paths);
+  for (size_t i = 0; paths && i < fetches->count; i++) { /* before any is written */
+    struct stat facts;
+    paths[i] = output_path(ctx, folder, fetches->data[i].name, i, as_pb, &used);
+    if (!stat(paths[i], &facts) && S_ISDIR(facts.st_mode))
+      onnx_fail(ctx, ONNX_ERROR_IO, "cannot write %s: it is a folder", paths[i]);
+  }
+  for (size_t i = 0; files && paths && i < fetches->count; i++) {
+    if (onnx_write_file(ctx, paths[i], files[i].data, files[i].size)) return;
+    put_text(stdout, onnx_text(paths[i]), FOR_TERMINAL);
     puts("");
   }
 }

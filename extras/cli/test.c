@@ -132,7 +132,14 @@ static void test_case(const invocation *outer, const char *folder, tally *sum) {
 }
 
 int command_test(const invocation *call) {
+  static const char *const numbers[] = {"--rtol", "--atol", "--share"};
   tally sum = {0};
+  for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+    const char *text = option(call, numbers[i]);
+    char *end;
+    if (text && (!strchr("0123456789.", *text) || !(strtod(text, &end) < 1e300) || *end))
+      return usage_error(call, "%s takes a number of 0 or more, not '%s'", numbers[i], text);
+  }
   for (size_t i = 0; i < call->word_count; i++) {
     size_t count = 0, found = 0;
     const char **cases = access(within_folder(call->ctx, call->words[i], "model.onnx"), F_OK)

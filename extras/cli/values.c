@@ -78,7 +78,12 @@ onnx_array *read_value(onnx_context *ctx, const char *path, const onnx_array *de
     onnx_fail(ctx, ONNX_ERROR_FORMAT, "it is an .npz or zip archive: save each array as .npy");
   onnx_array *array = is_npy ? decode_npy(ctx, bytes)
                              : decode_pb(ctx, bytes, declared ? *declared : (onnx_array){0}, &own);
-  if (!array) onnx_locate(ctx, "%s: ", path);
+  if (!array)
+    onnx_locate(ctx,
+                is_npy || onnx_failed(ctx) != ONNX_ERROR_FORMAT
+                    ? "%s: "
+                    : "%s is neither a .npy file nor a sound .pb: ",
+                path);
   *name = c_string(ctx, own);
   return array;
 }
@@ -200,6 +205,10 @@ size_t add_random_feeds(const invocation *call, const onnx_session *session, fee
   feed_list shapes = {0};
   uint64_t state = 1;
   parse_shapes(call, &shapes);
+  for (size_t i = 0; i < shapes.count && !strcmp(call->command, "run"); i++)
+    if (!find_feed(inputs, count, shapes.data[i].name))
+      onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "--input-shape: the model has no input '%s'",
+                shapes.data[i].name);
   for (const onnx_feed *input = inputs; input < inputs + count && !onnx_failed(ctx); input++) {
     onnx_array value = input->value;
     if (find_feed(list->data, list->count, input->name)) continue;

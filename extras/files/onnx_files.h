@@ -39,9 +39,10 @@ typedef struct onnx_store_options {
   void *user;
 } onnx_store_options;
 
-/* Saves a model with its external data, and updates its tensors to say where they now are. At
- * every moment `path` holds the old model with its weights, or the new one with its own. A data
- * file is replaced only if the old model at `path` used it; else another name is taken. */
+/* Saves a model with its external data, and if it succeeds updates its tensors to say where they
+ * now are. At every moment `path` holds the old model with its weights, or the new one with its
+ * own. A data file is replaced only if the old model at `path` used it; else another name is taken.
+ */
 ONNX_LINKAGE int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
                                   const onnx_store_options *options);
 

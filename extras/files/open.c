@@ -169,7 +169,7 @@ static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, v
     return;
   }
   tensor->external_bytes.data = file->data + offset;
-  tensor->external_bytes.size = (size_t)length;
+  tensor->external_bytes.size = (size_t)(needed ? needed : length); /* the rest is padding */
   if (temporary) onnx_inline_tensor(tensor); /* external_bytes would not outlast this call */
 }
 

@@ -35,6 +35,8 @@ static void collect_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary
   if (tensor->data_location == ONNX_EXTERNAL && !tensor->external_bytes.data)
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%.*s': its external data was not loaded",
               ONNX_FORMAT(tensor->name));
+  if (tensor->data_location == ONNX_EXTERNAL && tensor->raw_data.size)
+    onnx_read_tensor(ctx, tensor, 0, NULL, 0); /* which says what is wrong */
   if (!temporary && onnx_reserve(ctx, tensors, 1, sizeof(onnx_tensor *)))
     tensors->data[tensors->count++] = tensor;
 }
@@ -131,7 +133,7 @@ static void point_tensors_at(data_store *store, const char *name) {
     onnx_entry entries[] = {{NULL, onnx_text("location"), location},
                             {NULL, onnx_text("offset"), onnx_copy_text(store->ctx, offset)},
                             {NULL, onnx_text("length"), onnx_copy_text(store->ctx, length)}};
-    tensor->external_data.count = 0;
+    tensor->external_data.count = tensor->external_data.capacity = 0; /* the old list stays */
     if (!onnx_reserve(store->ctx, &tensor->external_data, 3, sizeof *entries)) return;
     memcpy(tensor->external_data.data, entries, sizeof entries);
     tensor->external_data.count = 3;
@@ -151,7 +153,7 @@ static void write_span(const data_store *store, onnx_new_file *file, uint64_t of
 static void write_data(const data_store *store, const char *path) {
   static const char padding[DATA_ALIGNMENT] = {0};
   onnx_new_file file;
-  onnx_start_file(store->ctx, &file, path);
+  onnx_start_file(store->ctx, &file, path, 0);
   uint64_t end = 0;
   for (const data_piece *piece = store->pieces; piece < store->pieces + store->count; piece++) {
     onnx_string bytes = piece->tensor->external_bytes;
@@ -166,9 +168,10 @@ static void write_data(const data_store *store, const char *path) {
   onnx_finish_file(&file);
 }
 
+/* A link is followed only without external data, which lies beside the link and not its target. */
 static void write_model(const data_store *store) {
   onnx_new_file file;
-  onnx_start_file(store->ctx, &file, store->path);
+  onnx_start_file(store->ctx, &file, store->path, !store->count);
   onnx_write(store->ctx, ONNX_MODEL(store->model), onnx_append_to_file, &file);
   onnx_finish_file(&file);
 }
@@ -220,7 +223,8 @@ static int is_free(const data_store *store, const char *name) {
 /* Whether the data file is the old model's, and only that one's as far as can be known. */
 static int is_ours(const data_store *store, const char *name) {
   const char *path = beside(store->ctx, store->path, name), *source = store->options.source;
-  return onnx_sort_of_file(path, 0) == FILE_REGULAR && uses_data(store->path, path) &&
+  return onnx_sort_of_file(path, 0) == FILE_REGULAR &&
+         onnx_sort_of_file(store->path, 0) == FILE_REGULAR && uses_data(store->path, path) &&
          (!source || onnx_is_same_file(source, store->path) || !uses_data(source, path));
 }
 
@@ -287,7 +291,14 @@ int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
   if (options) store.options = *options;
   onnx_visit_tensors(ctx, model, collect_tensor, &store.tensors);
   store.pieces = (data_piece *)onnx_scratch(ctx, store.tensors.count, sizeof *store.pieces);
-  if (!store.pieces) return onnx_end(ctx, mark);
+  onnx_tensor *before = (onnx_tensor *)onnx_scratch(ctx, store.tensors.count, sizeof *before);
+  if (!store.pieces || !before) return onnx_end(ctx, mark);
+  int has_external = 0;
+  for (size_t i = 0; i < store.tensors.count; i++)
+    has_external |= (before[i] = *store.tensors.data[i]).data_location == ONNX_EXTERNAL;
+  if (has_external && store.options.source && uses_data(store.options.source, path))
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "cannot write %s: it holds the weights of %s", path,
+              store.options.source);
   int to_file = strcmp(path, "-") != 0 && onnx_sort_of_file(path, 1) != FILE_OTHER;
   int as_they_are = to_file && store.options.weights == ONNX_WEIGHTS_AS_THEY_ARE;
   int too_large = as_they_are && !onnx_encoded_size(ctx, ONNX_MODEL(model), &size) && size >> 31;
@@ -305,5 +316,7 @@ int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
     else
       write_model(&store);
   }
+  for (size_t i = 0; onnx_failed(ctx) && i < store.tensors.count; i++)
+    *store.tensors.data[i] = before[i];
   return onnx_end(ctx, mark);
 }

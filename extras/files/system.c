@@ -209,7 +209,7 @@ int onnx_map_file(onnx_context *ctx, const char *path, onnx_string *bytes) {
   return onnx_end(ctx, mark);
 }
 
-void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path) {
+void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path, int follow) {
   onnx_file_sort sort = onnx_sort_of_file(path, 1);
   memset(file, 0, sizeof *file);
   file->ctx = ctx;
@@ -220,7 +220,7 @@ void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path) {
   } else if (sort == FILE_OTHER || sort == FILE_FOLDER) { /* a device or a pipe must stay one */
     file->stream = open_stream(path, 1);
   } else {
-    file->target = follow_links(ctx, path);
+    file->target = follow ? follow_links(ctx, path) : path;
     for (int attempt = 0; !file->stream && attempt < 100 && (!attempt || errno == EEXIST);
          attempt++) {
       char name[48];
@@ -254,7 +254,7 @@ void onnx_finish_file(onnx_new_file *file) {
 int onnx_write_file(onnx_context *ctx, const char *path, const void *data, size_t size) {
   size_t mark = onnx_begin(ctx);
   onnx_new_file file;
-  onnx_start_file(ctx, &file, path);
+  onnx_start_file(ctx, &file, path, 1);
   onnx_append_to_file(&file, data, size);
   onnx_finish_file(&file);
   return onnx_end(ctx, mark);

@@ -18,7 +18,9 @@ typedef struct {
   const char *path, *target, *draft;
 } onnx_new_file;
 
-ONNX_LINKAGE void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path);
+/* Unless it is to `follow` a symbolic link, it replaces the link. */
+ONNX_LINKAGE void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path,
+                                  int follow);
 ONNX_LINKAGE int onnx_append_to_file(void *file, const void *data,
                                      size_t size); /* an onnx_writer */
 ONNX_LINKAGE void onnx_finish_file(onnx_new_file *file);

@@ -4,7 +4,8 @@
 int64_t onnx_array_count(const onnx_array *array) {
   onnx_size dims[ONNX_MAX_RANK];
   onnx_tensor shape;
-  if (array->kind != ONNX_IS_TENSOR || array->rank < 0 || array->rank > ONNX_MAX_RANK) return -1;
+  if (!array || array->kind != ONNX_IS_TENSOR || array->rank < 0 || array->rank > ONNX_MAX_RANK)
+    return -1;
   shape.dims.data = (int64_t *)memcpy(dims, array->dims, sizeof dims);
   shape.dims.count = (uint32_t)array->rank;
   return onnx_tensor_count(&shape);
@@ -12,9 +13,10 @@ int64_t onnx_array_count(const onnx_array *array) {
 
 size_t onnx_array_bytes(const onnx_array *array) {
   int64_t count = onnx_array_count(array);
+  if (!array || count < 0) return 0;
   uint64_t bits = array->type == ONNX_STRING ? 8 * sizeof(onnx_string)
                                              : (uint64_t)onnx_data_type_bits(array->type);
-  uint64_t bytes = count < 0 ? 0 : ((uint64_t)count * bits + 7) / 8;
+  uint64_t bytes = ((uint64_t)count * bits + 7) / 8;
   return bytes == (size_t)bytes ? (size_t)bytes : (size_t)-1;
 }
 

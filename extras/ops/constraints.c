@@ -298,7 +298,7 @@ static const type_constraint *constraint_for(const onnx_call *call) {
     else
       high = middle;
   }
-  int is_built_in = !*call->op->domain || !strncmp(call->op->domain, "ai.onnx.", 8);
+  int is_built_in = IS_STANDARD(call->op) || !strncmp(call->op->domain, "ai.onnx.", 8);
   return is_built_in && low && !strcmp(type_constraints[low - 1].op_type, call->op->op_type)
              ? &type_constraints[low - 1]
              : NULL;

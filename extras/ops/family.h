@@ -33,12 +33,14 @@ ONNX_OPERATORS(DECLARE_RULE)
 #define NODE(call) onnx_call_node(call)
 #define OPSET(call) onnx_call_opset(call)
 #define VARIANT(call) (onnx_call_operator(call)->variant)
+#define IS_STANDARD(op) onnx_is_default_domain(onnx_text((op)->domain))
 #define HAS_IN(call, index) (onnx_in(call, index)->kind != ONNX_IS_NOTHING)
 #define HAS_OUT(call, index) (onnx_out(call, index)->kind != ONNX_IS_NOTHING)
 
 /* ---- Sizes (call.c): on numbers they refuse overflow; on symbols they keep what can be kept ----
  */
 
+#define ONNX_IS_NUMBER(size) ((uint64_t)(size) - (uint64_t)ONNX_UNKNOWN > 0xffffffffU)
 ONNX_LINKAGE onnx_size onnx_size_add(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnx_size_sub(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnx_size_mul(onnx_call *call, onnx_size a, onnx_size b);
@@ -111,7 +113,9 @@ ONNX_LINKAGE void *onnx_kept_memory(onnx_call *call, size_t count, size_t size);
 ONNX_LINKAGE int onnx_in_is_constant(const onnx_call *call, size_t index);
 /* Whether instruction-set code and large workspace are wanted, as in the cpu session. */
 ONNX_LINKAGE int onnx_is_tuned(const onnx_call *call);
-/* The bounds of a Relu or Clip that was merged into this node; else infinite. */
+/* The bounds of a Relu or Clip that was merged into this node; else infinite. Only an operator with
+ * this flag has them. */
+enum { ONNX_CLAMPS = 0x200 };
 ONNX_LINKAGE void onnx_fused_clamp(const onnx_call *call, float *low, float *high);
 /* Runs task(user, i) for each i below `count`, up to onnx_threads at a time. A task must not use
  * the call. */

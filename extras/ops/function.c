@@ -194,7 +194,8 @@ static onnx_graph *bind_graph(const binding *b, const onnx_graph *original) {
 onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph) {
   uint64_t copied = 0;
   binding b = {ctx, NULL, NULL, &copied, UINT64_MAX};
-  return bind_graph(&b, graph);
+  if (!graph) onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the graph is null");
+  return graph ? bind_graph(&b, graph) : NULL;
 }
 
 static onnx_graph *bind_body(const binding *b, const onnx_function *function) {

@@ -222,7 +222,7 @@ int onnx_infer_node(onnx_inference *inference, const onnx_facts *facts, const on
   inference_site site = {inference, facts};
   const onnx_function *function = onnx_find_function(&inference->library, node);
   const known_operator *known = function ? NULL : operator_of(inference, facts, node);
-  int is_standard = known && known->op && !*known->op->domain;
+  int is_standard = known && known->op && IS_STANDARD(known->op);
   const onnx_attribute *constant =
       is_standard && !node->input.count && onnx_is(node->op_type, "Constant")
           ? onnx_find_attribute(node, "value")

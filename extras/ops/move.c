@@ -176,6 +176,8 @@ static void slice_along(onnx_call *call, slice_plan *plan, onnx_size axis, onnx_
   plan->count[axis] = ONNX_UNKNOWN;
   if (!step) onnx_refuse(call, "a step must not be 0");
   if (!step || !ONNX_IS_NUMBER(step)) return;
+  if (step < 0 && (end == INT32_MAX || end == INT64_MAX))
+    end = INT64_MIN; /* as onnxruntime has it */
   onnx_size high = step > 0 ? size : onnx_size_add(call, size, -1);
   /* Going forward, a start past the end counts nothing anyway: unclamped, the formula is shorter.
    */

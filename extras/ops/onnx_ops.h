@@ -18,7 +18,6 @@ extern "C" {
  * and not ONNX_UNKNOWN. */
 typedef int64_t onnx_size;
 #define ONNX_UNKNOWN (-((int64_t)0x5a5a << 48))
-#define ONNX_IS_NUMBER(size) ((uint64_t)(size) - (uint64_t)ONNX_UNKNOWN > 0xffffffffU)
 
 enum { ONNX_IS_TENSOR, ONNX_IS_SEQUENCE, ONNX_IS_MAP, ONNX_IS_NOTHING };
 
@@ -58,16 +57,15 @@ ONNX_LINKAGE onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *g
 typedef struct onnx_call onnx_call; /* one node, being inferred or run */
 
 enum {
-  ONNX_VIEW = 1,     /* the first output has the first input's bytes: the kernel may be null */
-  ONNX_IN_PLACE = 2, /* the first output may overwrite an input of its type and shape */
-  ONNX_CLAMPS = 4    /* the kernel applies onnx_fused_clamp */
+  ONNX_VIEW = 1,    /* the first output has the first input's bytes: the kernel may be null */
+  ONNX_IN_PLACE = 2 /* the first output may overwrite an input of its type and shape */
 };
 
 /* The rule gives the outputs their types and shapes, from whatever is known of the inputs. In a run
  * all is known; outputs whose shapes the rule gave are then allocated, not cleared, and the kernel
  * fills them. The rule refuses all that would take the kernel out of bounds. */
 typedef struct onnx_operator {
-  const char *domain, *op_type;
+  const char *domain, *op_type; /* a null domain is the default one */
   void (*rule)(onnx_call *call);
   void (*kernel)(onnx_call *call);
   uint16_t required_inputs; /* so many of the first are there when either function is called */

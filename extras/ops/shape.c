@@ -120,7 +120,9 @@ static void squeeze_rule(onnx_call *call) {
   onnx_size axes[ONNX_MAX_RANK];
   int64_t count = onnx_in_list(call, 1, "axes", axes, ONNX_MAX_RANK);
   int32_t dropped = 0;
-  if (count == ONNX_LIST_ABSENT) {
+  /* An empty list drops every 1 in onnxruntime, and none by the reference's inference. */
+  if (!count && onnx_is_inferring(call)) return;
+  if (count == ONNX_LIST_ABSENT || !count) {
     if (!onnx_all_numbers(x->dims, x->rank)) return; /* any symbol may be 1 */
     for (int32_t i = 0; i < x->rank; i++) dropped |= (x->dims[i] == 1) << i;
   } else if (x->rank < 0 || !onnx_all_numbers(axes, count)) {

@@ -18,8 +18,7 @@ static int serves(const onnx_operator *op, const onnx_node *node) {
   if (!node->op_type.size || *op->op_type != *node->op_type.data ||
       !onnx_is(node->op_type, op->op_type))
     return 0;
-  return onnx_is_default_domain(onnx_text(op->domain)) ? onnx_is_default_domain(node->domain)
-                                                       : onnx_is(node->domain, op->domain);
+  return IS_STANDARD(op) ? onnx_is_default_domain(node->domain) : onnx_is(node->domain, op->domain);
 }
 
 const onnx_operator *onnx_find_operator(const onnx_node *node, const onnx_operator *const *own,

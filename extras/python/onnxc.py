@@ -76,12 +76,18 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-def _to_array(value: Any, keep: list[Any]) -> _Array:
+def _encode(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
+
+
+def _to_array(value: Any, keep: list[Any], declared: _Array | None = None) -> _Array:
     """A list of arrays is a sequence. `keep` holds what the result points to."""
     if value is None:
         return _Array(kind=_NOTHING, optional=1, rank=-1)
     if isinstance(value, dict):
-        items, kind = [np.array(list(value)), np.array(list(value.values()), np.float32)], _MAP
+        key_type, value_type = (declared.key_type, declared.type) if declared else (0, 0)
+        keys = np.array(list(value), None if value else _DTYPES.get(key_type))
+        items, kind = [keys, np.array(list(value.values()), _DTYPES.get(value_type))], _MAP
     elif isinstance(value, list) and all(isinstance(item, np.ndarray) for item in value):
         items, kind = value, _SEQUENCE
     else:
@@ -99,7 +105,7 @@ def _to_tensor(array: Any, keep: list[Any]) -> _Array:
     keep.append(array)
     address = array.ctypes.data
     if dtype.kind == "O":
-        texts = [item if isinstance(item, bytes) else str(item).encode() for item in array.flat]
+        texts = [item if isinstance(item, bytes) else _encode(str(item)) for item in array.flat]
         slices = (_String * len(texts))(*((ctypes.cast(t, c_void_p), len(t)) for t in texts))
         keep += [texts, slices]
         address = ctypes.addressof(slices)
@@ -135,24 +141,31 @@ def default_session() -> "Session | None":
 class Session:
     """A model ready to run. A `with` block makes it the default, and closes it at the end."""
 
-    def __init__(self, path: str | os.PathLike[str], target: str = "cpu") -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], target: str = "cpu", trust_links: bool = False
+    ) -> None:
         self._lock = threading.Lock()
         self._handle = self._context = c_void_p()
         self._entered: list[c_void_p] = []
         library, model, status = _library(), c_void_p(), _Status()
         self._context = c_void_p(library.onnx_create(None))
-        if library.onnx_open_model(self._context, os.fsencode(path), None, byref(model)):
+        opening = (c_int32 * 16)(0, trust_links)  # with more zeros than the options have
+        if library.onnx_open_model(self._context, os.fsencode(path), opening, byref(model)):
             raise RuntimeError(library.onnx_message(self._context).decode(errors="replace"))
         options = _Options(target.encode())
         self._handle = c_void_p(library.onnx_session_create(model, byref(options), byref(status)))
         status.check()
-        self.inputs = self._names(library.onnx_session_inputs)
-        self.outputs = self._names(library.onnx_session_outputs)
+        self._declared = dict(self._ports(library.onnx_session_inputs))
+        self.inputs = list(self._declared)
+        self.outputs = [name for name, _ in self._ports(library.onnx_session_outputs)]
 
-    def _names(self, listing: Any) -> list[str]:
+    def _ports(self, listing: Any) -> list[tuple[str, _Array]]:
         count = c_size_t()
         ports = ctypes.cast(listing(self._handle, byref(count)), POINTER(_Feed))
-        return [ports[i].name.decode(errors="surrogateescape") for i in range(count.value)]
+        return [
+            (port.name.decode(errors="surrogateescape"), _Array.from_buffer_copy(port.value))
+            for port in ports[: count.value]
+        ]
 
     def run(
         self, fetches: str | Sequence[str] | None = None, feeds: Mapping[str, Any] | None = None
@@ -163,10 +176,10 @@ class Session:
         )
         keep: list[Any] = []
         given = [
-            (n.encode(errors="surrogateescape"), _to_array(v, keep))
+            (_encode(n), _to_array(v, keep, self._declared.get(n)))
             for n, v in (feeds or {}).items()
         ]
-        wanted = (c_char_p * len(names))(*(name.encode(errors="surrogateescape") for name in names))
+        wanted = (c_char_p * len(names))(*map(_encode, names))
         results, status = (c_void_p * len(names))(), _Status()
         with self._lock:
             if not self._handle:

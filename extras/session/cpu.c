@@ -167,7 +167,7 @@ static onnx_instruction *clamp_after(cpu_session *s, const onnx_instruction *ins
   onnx_instruction *next = result && result->pending == 1 && !result->fed && !instruction->constant
                                ? result->reader
                                : NULL;
-  if (!next || !next->needed || next->reads.data[0] != result || *next->op->domain ||
+  if (!next || !next->needed || next->reads.data[0] != result || !IS_STANDARD(next->op) ||
       next->node->output.count != 1)
     return NULL;
   if (next->writes[0]->program != result->program) return NULL;

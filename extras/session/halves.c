@@ -14,7 +14,7 @@ static int is_float_arithmetic(const onnx_operator *op) {
       " MatMul MaxPool Mul Pow ReduceMean Relu Sigmoid Softmax Sqrt Sub Tanh ";
   size_t size = strlen(op->op_type);
   for (const char *at = names; at[1]; at = strchr(at + 1, ' '))
-    if (!strncmp(at + 1, op->op_type, size) && at[size + 1] == ' ') return !*op->domain;
+    if (!strncmp(at + 1, op->op_type, size) && at[size + 1] == ' ') return IS_STANDARD(op);
   return 0;
 }
 

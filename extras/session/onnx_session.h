@@ -41,7 +41,8 @@ typedef struct onnx_session_config {
   onnx_allocator allocate; /* the default is malloc and free */
   void *user;              /* for the callbacks here, and for your factories */
   size_t max_memory;       /* for the plan, and again for the values; the default is no limit */
-  size_t max_nodes; /* with functions expanded; the default is a million more than the graph */
+  size_t max_nodes;   /* with functions expanded; the default is a million more than the graph */
+  uint32_t max_depth; /* as in onnx_options; a subgraph or a function call is three levels */
   uint64_t max_iterations; /* runs of subgraphs in one run; the default is no limit */
   /* cpu: calls task(data, i) for each i below `count`, on up to `threads` threads, and waits. */
   void (*parallel_for)(void *user, size_t count, void (*task)(void *data, size_t i), void *data);
@@ -71,13 +72,15 @@ ONNX_LINKAGE void onnx_session_close(onnx_session *session); /* accepts null */
 
 /* Computes only what the fetches need, and returns the status's code. The results belong to the
  * session and last until the next run ends, so they can be fed to it; in a static session, only
- * until it starts. They are null after a failure. */
+ * until it starts, and one that only reshapes a feed points into that feed. They are null after a
+ * failure. */
 ONNX_LINKAGE int onnx_session_run(onnx_session *session, const onnx_feed *feeds, size_t feed_count,
                                   const char *const *fetches, size_t fetch_count,
                                   const onnx_array **results, onnx_status *status);
 
 /* The inputs that must be fed, and the graph's outputs: each a name and the declared type and
- * shape, with ONNX_UNKNOWN for an open size. They last as long as the session. */
+ * shape, with ONNX_UNKNOWN for an open size. They last as long as the session. `count` may be null.
+ */
 ONNX_LINKAGE const onnx_feed *onnx_session_inputs(const onnx_session *session, size_t *count);
 ONNX_LINKAGE const onnx_feed *onnx_session_outputs(const onnx_session *session, size_t *count);
 

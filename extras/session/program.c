@@ -302,6 +302,10 @@ onnx_slot *onnx_slot_to_feed(onnx_context *ctx, const onnx_program *program,
     if (given->items[i]->kind != ONNX_IS_TENSOR || given->items[i]->type != wanted.type)
       onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "'%s' must hold tensors of %s", feed->name,
                 onnx_data_type_name(wanted.type));
+  if (!onnx_failed(ctx) && wanted.type && given->kind == ONNX_IS_MAP &&
+      (given->items[0]->type != wanted.key_type || given->items[1]->type != wanted.type))
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "'%s' must map %s to %s", feed->name,
+              onnx_data_type_name(wanted.key_type), onnx_data_type_name(wanted.type));
   if (slot->fed) onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "'%s' is fed twice", feed->name);
   return onnx_failed(ctx) ? NULL : slot;
 }
@@ -332,7 +336,8 @@ void onnx_mark_needed(onnx_context *ctx, const onnx_program *program) {
 int onnx_is_repeatable(const onnx_instruction *instruction) {
   const onnx_operator *op = instruction->op;
   onnx_string name = onnx_text(op->op_type);
-  return !instruction->bodies && (!*op->domain || onnx_is(onnx_text(op->domain), "ai.onnx.ml")) &&
+  return !instruction->bodies &&
+         (IS_STANDARD(op) || onnx_is(onnx_text(op->domain), "ai.onnx.ml")) &&
          strncmp(op->op_type, "Random", 6) != 0 && !onnx_is(name, "Multinomial") &&
          !onnx_is(name, "Bernoulli") && !onnx_is(name, "Dropout");
 }

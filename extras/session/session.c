@@ -45,13 +45,9 @@ onnx_session *onnx_session_create_with(const onnx_factory *factory, const onnx_m
   memset(&defaults, 0, sizeof defaults);
   if (!options) options = &defaults;
   const onnx_session_config *config = &options->config;
-  onnx_options memory = {config->buffer,
-                         config->buffer_size,
-                         config->allocate,
-                         config->user,
-                         config->max_memory,
-                         0,
-                         0};
+  onnx_options memory = {config->buffer,   config->buffer_size, config->allocate,
+                         config->user,     config->max_memory,  0,
+                         config->max_depth};
   onnx_context *ctx = onnx_create(&memory);
   onnx_session *session = (onnx_session *)onnx_alloc(ctx, 1, sizeof *session);
 #ifndef ONNX_NO_DEFAULTS
@@ -134,11 +130,11 @@ int onnx_session_run(onnx_session *session, const onnx_feed *feeds, size_t feed_
 }
 
 const onnx_feed *onnx_session_inputs(const onnx_session *session, size_t *count) {
-  *count = session ? session->input_count : 0;
+  if (count) *count = session ? session->input_count : 0;
   return session ? session->inputs : NULL;
 }
 
 const onnx_feed *onnx_session_outputs(const onnx_session *session, size_t *count) {
-  *count = session ? session->output_count : 0;
+  if (count) *count = session ? session->output_count : 0;
   return session ? session->outputs : NULL;
 }

@@ -195,6 +195,13 @@ static static_session *plan(onnx_context *ctx, const onnx_model *model,
   static_session *s = (static_session *)onnx_alloc(ctx, 1, sizeof *s);
   onnx_program *program = s ? onnx_compile(ctx, model, model->graph, config) : NULL;
   if (!program) return NULL;
+  for (size_t i = 0; i < config->shape_count; i++) {
+    onnx_feed like = config->shapes[i]; /* it must be a shape that could be fed */
+    const onnx_slot *slot = (const onnx_slot *)onnx_map_get(&program->names, onnx_text(like.name));
+    if (slot && slot->info) like.value.type = slot->info->type.tensor_type.elem_type;
+    like.value.data = s;
+    onnx_slot_to_feed(ctx, program, &like);
+  }
   s->ctx = ctx;
   s->program = program;
   s->measuring = measuring;

@@ -114,11 +114,13 @@ SIMPLIFY_PASS(fuse_affine_into_gemm, "Add Sub Mul Div BatchNormalization", 0,
       by_rows = is_gemm && onnx_get_int(product->node, "transB", 0);
   int64_t columns = onnx_dim(weight, !by_rows),
           length = bias->constant ? onnx_tensor_count(bias->constant) : 0;
-  if ((!is_gemm && !onnx_step_is(step, "Mul Div")) ||
+  int becomes_gemm = !is_gemm && !onnx_step_is(step, "Mul Div");
+  if ((becomes_gemm && onnx_input(product, 0)->rank != 2) ||
       (length > 1 && (length != columns || onnx_dim(bias, -1) != columns)))
     return 0;
   if (!read_affine(rw, step, x->rank - 1, columns, &map)) return 0;
   onnx_node *fused = onnx_draft(rw, product);
+  if (fused && becomes_gemm) fused->op_type = onnx_text("Gemm");
   const double *old = length ? doubles_of(rw, bias, length) : NULL;
   if ((bias->name.size && !old) ||
       (map.scales &&
@@ -167,6 +169,7 @@ SIMPLIFY_PASS(fuse_affine_into_bn, "Add Sub Mul Div BatchNormalization", 0,
   double *scales = doubles_of(rw, scale, channels), *shifts = doubles_of(rw, shift, channels);
   if (!scales || !shifts) return 0;
   for (size_t i = 0; i < map.count; i++) {
+    if (!follows && fabs(map.shift[i]) > 1024) return 0; /* in the mean it would swamp the digits */
     scales[i] *= map.scale[i];
     shifts[i] = follows ? shifts[i] * map.scale[i] + map.shift[i]
                         : (shifts[i] - map.shift[i]) / map.scale[i];

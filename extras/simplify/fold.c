@@ -1,6 +1,8 @@
 /* Passes that make constants: by running a kernel, or from what inference knows of sizes. */
 #include "simplifier.h"
 
+#include <math.h>
+
 enum { FOLD_WORKSPACE = 16 << 20 };
 
 /* The bytes that a kernel may yet ask for. */
@@ -25,10 +27,39 @@ static uint64_t written_size(const onnx_array *array) {
   return size;
 }
 
-int onnx_evaluate(onnx_rewriter *rw, const onnx_node *node, int32_t opset,
-                  const onnx_tensor *const *tensors, onnx_tensor **results, size_t limit) {
+/* Whether a float array holds NaN, or a magnitude of `limit` or more. */
+static int reaches(const onnx_array *array, double limit) {
+  size_t width =
+      array && onnx_is_float(array->type) ? (size_t)onnx_data_type_bits(array->type) / 8 : 0;
+  for (size_t i = width ? onnx_elements(array) : 0; i--;) {
+    double value;
+    onnx_convert(ONNX_DOUBLE, &value, array->type, (const char *)array->data + i * width, 1);
+    if (!(fabs(value) < limit)) return 1;
+  }
+  return 0;
+}
+
+/* Where runtimes give different results, the model's own runtime is left to give its. */
+static int is_disputed(const onnx_step *step, const onnx_array *x, const onnx_array *y) {
+  if (!x || !y) return 0;
+  if (onnx_step_is(step, "Cast CastLike")) {
+    int bits = onnx_data_type_bits(y->type);
+    if (x->type == ONNX_STRING || onnx_is_float(y->type) || y->type == ONNX_BOOL)
+      return x->type == ONNX_STRING;
+    return reaches(x, bits < 8 ? 0 : bits < 64 ? 2147483648.0 : 9e18);
+  }
+  if (onnx_step_is(step, "ArgMax ArgMin ReduceMax ReduceMin ReduceMean TopK Unique Clip"))
+    return reaches(x, HUGE_VAL) || reaches(y, HUGE_VAL);
+  /* A chain of float16 nodes may be run in float. */
+  return y->type == ONNX_FLOAT16 && x->type == y->type && reaches(y, HUGE_VAL) &&
+         !reaches(x, HUGE_VAL);
+}
+
+int onnx_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *const *tensors,
+                  onnx_tensor **results, size_t limit) {
   static const onnx_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL};
   onnx_context *ctx = rw->ctx;
+  const onnx_node *node = step->node;
   const onnx_operator *op = onnx_find_operator(node, NULL, 0, onnx_operator_at);
   if (onnx_failed(ctx) || !op || !(op->kernel || op->flags & ONNX_VIEW)) return 0;
   size_t mark = onnx_begin(ctx);
@@ -52,11 +83,14 @@ int onnx_evaluate(onnx_rewriter *rw, const onnx_node *node, int32_t opset,
   call.mode = CALL_RUNS;
   call.node = node;
   call.op = op;
-  call.opset = opset;
+  call.opset = step->opset;
   call.inputs = inputs;
   call.outputs = outputs;
   call.random_state = &random_state;
   if (outputs && !onnx_failed(ctx) && onnx_apply_rule(&call) && onnx_apply_kernel(&call)) {
+    if (inputs && node->input.count && node->output.count &&
+        is_disputed(step, inputs[0], outputs[0]))
+      onnx_unsupported(&call, "runtimes disagree on it");
     for (size_t i = 0; i < node->output.count; i++)
       if (outputs[i] && (outputs[i]->optional || written_size(outputs[i]) > limit))
         onnx_unsupported(&call, "it is no small tensor");
@@ -120,8 +154,7 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
       (onnx_tensor **)onnx_scratch(rw->ctx, node->output.count, sizeof *outputs);
   for (size_t i = 0; inputs && i < node->input.count; i++)
     inputs[i] = onnx_input(step, i)->constant;
-  if (!inputs || !outputs || !onnx_evaluate(rw, node, step->opset, inputs, outputs, limit))
-    return 0;
+  if (!inputs || !outputs || !onnx_evaluate(rw, step, inputs, outputs, limit)) return 0;
   return onnx_fold(rw, step, outputs);
 }
 

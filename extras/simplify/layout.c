@@ -176,6 +176,24 @@ SIMPLIFY_PASS(fuse_consecutive_slices, "Slice", 0, "Merge Slices of different ax
   return onnx_commit(rw, step, slice);
 }
 
+/* MatMul(Transpose(A), B) -> Gemm(A, B, transA = 1), and so for B, for float matrices */
+SIMPLIFY_PASS(fuse_transpose_into_matmul, "MatMul", 0,
+              "Turn a MatMul of a transposed matrix into a Gemm") {
+  const onnx_value *a = onnx_input(step, 0), *b = onnx_input(step, 1);
+  if (step->opset < 11 || a->rank != 2 || b->rank != 2 || a->elem_type != ONNX_FLOAT) return 0;
+  for (size_t i = 0; i < 2; i++) {
+    const onnx_step *transpose = onnx_sole_producer(onnx_input(step, i), "Transpose");
+    int64_t perm[2];
+    if (!transpose || !permutation_of(transpose, 2, perm) || !perm[0]) continue;
+    onnx_node *gemm = onnx_draft(rw, step);
+    if (gemm) gemm->op_type = onnx_text("Gemm");
+    onnx_set_input(rw->ctx, gemm, i, onnx_input(transpose, 0)->name);
+    onnx_set_int(rw->ctx, gemm, i ? "transB" : "transA", 1);
+    return onnx_commit(rw, step, gemm);
+  }
+  return 0;
+}
+
 /* ---- Transposes across elementwise operators ---- */
 
 enum { MAX_CROSSED = 12 };
@@ -191,7 +209,8 @@ typedef struct {
 static const onnx_step *elementwise_producer(const onnx_value *value) {
   const onnx_step *step = onnx_sole_producer(
       value,
-      "Abs Add Cast Ceil Clip Div Elu Erf Exp Floor Gelu HardSigmoid HardSwish LeakyRelu Log Max "
+      "Abs Add Cast Ceil Celu Clip Cos Div Elu Mish Sin Softsign ThresholdedRelu Erf Exp Floor "
+      "Gelu HardSigmoid HardSwish LeakyRelu Log Max "
       "Min Mul Neg Pow PRelu Reciprocal Relu Round Selu Sigmoid Sign Softplus Sqrt Sub Sum Tanh "
       "Where");
   return step && step->opset >= 7 && step->node->input.count <= 4 && step->node->output.count == 1
@@ -245,7 +264,8 @@ static onnx_string transposed_constant(const crossing *c, const onnx_value *valu
   padded.dims.data = dims;
   padded.dims.count = (uint32_t)c->rank;
   onnx_set_ints(ctx, node, "perm", c->perm, (size_t)c->rank);
-  if (node) onnx_evaluate(c->rw, node, ONNX_NEWEST_OPSET, &input, &result, (size_t)-1);
+  const onnx_step transpose = {node, NULL, NULL, ONNX_NEWEST_OPSET, 0, 0};
+  if (node) onnx_evaluate(c->rw, &transpose, &input, &result, (size_t)-1);
   return onnx_add_constant(c->rw, c->step, result, value->name);
 }
 

@@ -70,7 +70,10 @@ void onnx_rename_values(onnx_context *ctx, onnx_graph *graph, const onnx_map *ou
 
 /* ---- rename_input_output ---- */
 
-SIMPLIFY_PASS_OF(rename_input_output, NULL, NULL, 1,
+/* These passes change the whole model at once, when the others are done. */
+static int waits_for_the_end(onnx_rewriter *rw, onnx_step *step) { return (void)rw, (void)step, 0; }
+
+SIMPLIFY_PASS_OF(rename_input_output, NULL, waits_for_the_end, 1,
                  "Name the inputs input_0... and the outputs output_0...")
 
 typedef struct {
@@ -150,7 +153,7 @@ size_t onnx_rename_interface(onnx_context *ctx, onnx_model *model) {
 
 /* ---- set_unique_name_for_nodes ---- */
 
-SIMPLIFY_PASS_OF(set_unique_name_for_nodes, NULL, NULL, 1,
+SIMPLIFY_PASS_OF(set_unique_name_for_nodes, NULL, waits_for_the_end, 1,
                  "Name the nodes that have no name, or another's")
 
 /* The first round notes who has each name, and the second names the rest. */

@@ -21,8 +21,7 @@ typedef struct onnx_simplify_options {
   onnx_infer_options inference; /* your operators' rules; max_nodes also bounds inlining */
   const onnx_input_shape *shapes; /* inputs to fix; a shape that contradicts the model is refused */
   size_t shape_count;
-  size_t
-      max_growth; /* the bytes that folding one node may add to the file; the default is 16 KiB */
+  size_t max_growth; /* the bytes that folding one node may add; the default is 16 KiB */
 } onnx_simplify_options;
 
 /* Operation. As onnx_optimize, with these passes too, and with sizes inferred from the inputs in
@@ -30,7 +29,7 @@ typedef struct onnx_simplify_options {
 ONNX_LINKAGE int onnx_simplify(onnx_context *ctx, onnx_model *model,
                                const onnx_simplify_options *options, onnx_report *report);
 
-/* The passes that it adds, then null. They work only through onnx_simplify. */
+/* The passes that it adds, then null. Outside onnx_simplify they fail. */
 ONNX_LINKAGE const onnx_pass *onnx_simplify_pass_at(size_t index);
 
 #ifdef __cplusplus

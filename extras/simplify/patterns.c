@@ -267,8 +267,8 @@ SIMPLIFY_PASS(fuse_qkv, "MatMul", 1, "Merge three MatMuls of one value into one 
       onnx_make_node(rw->ctx, "Concat", ONNX_NAMES("q", "k", "v"), ONNX_NAMES("all"));
   onnx_tensor *joined;
   onnx_set_int(rw->ctx, concat, "axis", 1);
-  if (!concat || !onnx_evaluate(rw, concat, ONNX_NEWEST_OPSET, weights, &joined, (size_t)-1))
-    return 0;
+  const onnx_step joining = {concat, NULL, NULL, ONNX_NEWEST_OPSET, 0, 0};
+  if (!concat || !onnx_evaluate(rw, &joining, weights, &joined, (size_t)-1)) return 0;
   onnx_string inputs[] = {x->name, onnx_add_constant(rw, step, joined, onnx_text("qkv_weight"))};
   inputs[0] = onnx_insert_result(rw, step, onnx_node_of(rw, "MatMul", inputs, 2), onnx_text("qkv"));
   onnx_node *split = onnx_make_node(rw->ctx, "Split", ONNX_NONE, ONNX_NAMES("q", "k", "v"));
@@ -308,7 +308,8 @@ SIMPLIFY_PASS(replace_einsum_with_matmul, "Einsum", 1,
       memcmp(a, y, rank - 2) != 0 || y[rank - 2] != i)
     return 0;
   const onnx_value *left = onnx_input(step, 0), *right = onnx_input(step, 1);
-  int may_broadcast = (onnx_dim(left, -1) == 1) != (onnx_dim(right, straight ? -2 : -1) == 1);
+  /* Einsum stretches an inner size of 1, and MatMul does not. Two open ones are taken to match. */
+  int may_broadcast = onnx_dim(left, -1) != onnx_dim(right, straight ? -2 : -1);
   if (!(straight || turned) || may_broadcast ||
       (left->elem_type != ONNX_FLOAT && left->elem_type != ONNX_DOUBLE))
     return 0;

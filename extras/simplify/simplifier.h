@@ -6,8 +6,9 @@
 #include "onnx_simplify.h"
 
 typedef struct {
+  onnx_inference inference; /* first, so that its callbacks find the rest */
   onnx_model *model;
-  onnx_inference inference;
+  onnx_map bodies; /* graphs' addresses to what was last inferred of their values */
   size_t max_growth;
 } onnx_simplifier;
 
@@ -18,7 +19,7 @@ typedef struct {
   X(inline_functions) X(eliminate_if_with_const_cond) X(eliminate_shape_op) \
   X(eliminate_shape_gather) X(eliminate_slice_after_shape) X(fold_constants) \
   X(eliminate_stale_shape) X(eliminate_same_shape) X(eliminate_equal_shapes) \
-  X(fuse_concat_into_reshape) \
+  X(fuse_concat_into_reshape) X(fuse_transpose_into_matmul) \
   X(fuse_reshape_chain) X(fuse_consecutive_slices) X(fuse_transposes_across_elementwise) \
   X(rewrite_where) X(fuse_affine_into_gemm) X(fuse_affine_into_bn) X(fuse_scale_before_conv) \
   X(fuse_consecutive_scales) X(fuse_layer_normalization) X(fuse_gelu) X(fuse_hard_sigmoid) \
@@ -28,8 +29,11 @@ typedef struct {
 SIMPLIFY_PASSES(ONNX_DECLARE_PASS)
 
 #define SIMPLIFY_PASS_OF(name, op_types, function, opt_in, description)                            \
+  static int guarded_##name(onnx_rewriter *rw, onnx_step *step) {                                  \
+    return onnx_is_simplifying(rw) && function(rw, step);                                          \
+  }                                                                                                \
   const onnx_pass *onnx_pass_##name(void) {                                                        \
-    static const onnx_pass pass = {#name, description, op_types, function, NULL, opt_in};          \
+    static const onnx_pass pass = {#name, description, op_types, guarded_##name, NULL, opt_in};    \
     return &pass;                                                                                  \
   }
 #define SIMPLIFY_PASS(name, op_types, opt_in, description)                                         \
@@ -37,7 +41,9 @@ SIMPLIFY_PASSES(ONNX_DECLARE_PASS)
   SIMPLIFY_PASS_OF(name, op_types, name, opt_in, description)                                      \
   static int name(onnx_rewriter *rw, onnx_step *step)
 
-/* simplify.c. What inference knows of a value; never null. */
+/* simplify.c. Fails unless the passes were started by onnx_simplify. */
+ONNX_LINKAGE int onnx_is_simplifying(onnx_rewriter *rw);
+/* What inference knows of a value; never null. */
 ONNX_LINKAGE const onnx_array *onnx_known(onnx_rewriter *rw, const onnx_value *value);
 /* A node with these inputs and no outputs, to commit; and the same inserted, giving its result. */
 ONNX_LINKAGE onnx_node *onnx_node_of(onnx_rewriter *rw, const char *op_type,
@@ -58,7 +64,7 @@ ONNX_LINKAGE int onnx_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *we
 
 /* fold.c. Runs one node of the default domain on constants. Returns 0, with no failure but for lack
  * of memory, if it cannot or if the results take more than `limit` bytes. */
-ONNX_LINKAGE int onnx_evaluate(onnx_rewriter *rw, const onnx_node *node, int32_t opset,
+ONNX_LINKAGE int onnx_evaluate(onnx_rewriter *rw, const onnx_step *step,
                                const onnx_tensor *const *inputs, onnx_tensor **outputs,
                                size_t limit);
 

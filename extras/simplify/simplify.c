@@ -22,13 +22,41 @@ static void publish(onnx_value *value, value_facts *facts) {
   value->dims = array->dims;
 }
 
+static void record_body(onnx_inference *inference, const onnx_graph *graph,
+                        const onnx_facts *facts) {
+  onnx_map *bodies = &((onnx_simplifier *)(void *)inference)->bodies;
+  onnx_string key = {(const char *)&graph, sizeof graph};
+  onnx_map *inputs = (onnx_map *)onnx_map_get(bodies, key);
+  if (!graph->input.count) return;
+  if (!inputs) {
+    void *copy = onnx_scratch(inference->ctx, 1, key.size);
+    if (!copy || (inputs = (onnx_map *)onnx_scratch(inference->ctx, 1, sizeof *inputs)) == NULL)
+      return;
+    key.data = (const char *)memcpy(copy, key.data, key.size);
+    void **slot = onnx_map_put(inference->ctx, bodies, key);
+    if (slot) *slot = inputs;
+  }
+  *inputs = facts->values;
+}
+
+/* What inference found a body's input to be fed, in all iterations; or null. */
+static const onnx_array *fed_to(onnx_rewriter *rw, const onnx_value *input) {
+  onnx_string key = {(const char *)&input->graph, sizeof input->graph};
+  const onnx_map *values = (const onnx_map *)onnx_map_get(&SIMPLIFIER(rw)->bodies, key);
+  return values ? (const onnx_array *)onnx_map_get(values, input->name) : NULL;
+}
+
 /* Sizes that are declared with one name are not taken to be equal: exporters reuse names freely. */
 static void take_declaration(onnx_rewriter *rw, const onnx_value *value, onnx_array *array) {
   onnx_array_of_type(rw->ctx, array, value->info ? &value->info->type : NULL);
   int may_change =
       !value->producer && value->graph != rw->model->graph; /* from iteration to iteration */
+  const onnx_array *fed = may_change ? fed_to(rw, value) : NULL;
+  /* A size in the place of an open one is likely that of the exporter's sample. */
+  const onnx_value *source = onnx_input(value->producer, 0);
+  if (may_change && array->kind == ONNX_IS_TENSOR) array->rank = fed ? fed->rank : -1;
   for (int32_t i = 0; i < array->rank; i++)
-    if (array->dims[i] < 0 || may_change)
+    if (may_change || array->dims[i] < 0 || (i < source->rank && onnx_dim(source, i) < 0))
       array->dims[i] = array->kind == ONNX_IS_TENSOR
                            ? onnx_fresh_symbol(&SIMPLIFIER(rw)->inference.symbols)
                            : ONNX_UNKNOWN;
@@ -121,7 +149,7 @@ static void infer_step(onnx_rewriter *rw, onnx_step *step) {
 
 /* A wrong value_info may be harmless only because a runtime cannot see that it is wrong. */
 SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
-              "Remove a declared shape that inference contradicts") {
+              "Remove a declared shape that inference does not bear out") {
   int changed = 0;
   for (size_t i = 0; i < step->node->output.count; i++) {
     const onnx_value *value = onnx_output(step, i);
@@ -132,7 +160,7 @@ SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
     int is_stale =
         (shape->present || shape->dim.count) && shape->dim.count != (uint32_t)value->rank;
     for (uint32_t k = 0; k < shape->dim.count && !is_stale; k++)
-      is_stale = shape->dim.data[k].dim_value > 0 && onnx_dim(value, k) >= 0 &&
+      is_stale = shape->dim.data[k].dim_value > 0 && (step->opset || onnx_dim(value, k) >= 0) &&
                  shape->dim.data[k].dim_value != onnx_dim(value, k);
     if (!is_stale || onnx_is_exposed(rw, value)) continue;
     memset(shape, 0, sizeof *shape);
@@ -142,6 +170,11 @@ SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
 }
 
 /* ---- For the passes ---- */
+
+int onnx_is_simplifying(onnx_rewriter *rw) {
+  return SIMPLIFIER(rw) ||
+         !onnx_fail(rw->ctx, ONNX_ERROR_ARGUMENT, "it works only through onnx_simplify");
+}
 
 int onnx_is_exposed(onnx_rewriter *rw, const onnx_value *value) {
   onnx_step **readers = (onnx_step **)onnx_scratch(rw->ctx, value->reader_count, sizeof *readers);
@@ -271,6 +304,16 @@ static void refuse_unbuilt(onnx_context *ctx, const char *const *names, size_t c
                   names[i]);
 }
 
+/* Nodes that are inlined are optimized only if the default domain is imported from the start. */
+static void import_for_functions(onnx_context *ctx, onnx_model *model,
+                                 const onnx_library *library) {
+  for (size_t i = 0; i < library->count && !onnx_get_opset(&model->opset_import, onnx_text(""));
+       i++) {
+    int64_t opset = onnx_get_opset(&library->functions[i].opset_import, onnx_text(""));
+    if (opset > 0) onnx_set_opset(ctx, model, "", opset);
+  }
+}
+
 /* What the passes that concern the whole model leave to be done. */
 static void finish_model(onnx_context *ctx, onnx_model *model, onnx_report *report) {
   for (size_t i = 0; i < report->passes.count && !onnx_failed(ctx); i++) {
@@ -303,12 +346,15 @@ int onnx_simplify(onnx_context *ctx, onnx_model *model, const onnx_simplify_opti
   if (!passes || onnx_failed(ctx)) return onnx_end(ctx, mark);
   for (size_t i = 0; i < count + chosen.passes.extra_count; i++)
     passes[i] = i < count ? onnx_simplify_pass_at(i) : chosen.passes.extra[i - count];
+  memset(&simplifier.bodies, 0, sizeof simplifier.bodies);
+  simplifier.inference.record = record_body;
   simplifier.model = model;
   simplifier.max_growth = chosen.max_growth ? chosen.max_growth : (size_t)DEFAULT_GROWTH;
   chosen.passes.extra = passes;
   chosen.passes.extra_count += count;
   chosen.passes.infer = infer_step;
   chosen.passes.infer_state = &simplifier;
+  import_for_functions(ctx, model, &simplifier.inference.library);
   if (chosen.shape_count) fix_shapes(ctx, model, &chosen);
   if (!onnx_optimize(ctx, model, &chosen.passes, report)) finish_model(ctx, model, report);
   if (chosen.shape_count)

@@ -70,7 +70,22 @@ def python_runs():
     assert Session("m.onnx").run("y", {"x": np.array(["é", ""])}).tolist() == ["é", ""]
 
 
+def python_feeds_maps_as_declared():
+    from onnxc import Session
+
+    values = helper.make_tensor_type_proto(onnx.TensorProto.INT64, [])
+    x = helper.make_value_info("x", helper.make_map_type_proto(onnx.TensorProto.STRING, values))
+    node = helper.make_node(
+        "DictVectorizer", ["x"], ["y"], domain="ai.onnx.ml", string_vocabulary=["a"]
+    )
+    graph = helper.make_graph([node], "g", [x], [helper.make_empty_tensor_value_info("y")])
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("ai.onnx.ml", 1)]), "m")
+    assert Session("m").run("y", {"x": {"a": 2**24 + 1}}).tolist() == [[2**24 + 1]]
+    assert Session("m").run("y", {"x": {}}).tolist() == [[0]]
+
+
 def checks(_cases):
+    yield "python maps", python_feeds_maps_as_declared, ()
     for dtype in ["f2", "f4", "f8", "i1", "u2", "i4", "i8", "u8", "?", "c8", "U3", "S3"]:
         for shape in [(), (5,), (2, 3, 4), (0, 2)]:
             yield f"npy {dtype} {shape}", npy_comes_back, (dtype, shape)
