@@ -1461,7 +1461,7 @@ NODE_PASS(eliminate_nop_flatten, "Flatten", "Remove a Flatten that leaves a matr
          bypass(rw, step, 0);
 }
 
-/* ArgMax(Softmax(x)) -> ArgMax(x), along an axis that Softmax normalizes. Exp, Log and Sqrt keep
+/* ArgMax(Softmax(x)) -> ArgMax(x), along the axis that Softmax normalizes. Exp, Log and Sqrt keep
  * the order only where they neither underflow nor give NaN, and so stay. */
 NODE_PASS(eliminate_nop_monotone_argmax, "ArgMax",
           "Remove a Softmax or LogSoftmax before an ArgMax") {
@@ -1471,10 +1471,9 @@ NODE_PASS(eliminate_nop_monotone_argmax, "ArgMax",
   int64_t axis = onnx_get_int(step->node, "axis", 0),
           first = onnx_get_int(softmax->node, "axis", step->opset < 13 ? 1 : -1);
   if (rank > 0) axis += axis < 0 ? rank : 0, first += first < 0 ? rank : 0;
-  /* Before opset 13 it normalizes all axes from its own on. */
-  int is_later =
-      step->opset < 13 && (axis == -1 || first == 0 || ((axis < 0) == (first < 0) && axis > first));
-  return (axis == first || is_later) && onnx_commit(rw, step, draft_past(rw, step, softmax));
+  /* Before opset 13 it normalizes all axes from its own on, and a whole line may underflow. */
+  if (step->opset < 13 && first != -1 && first != rank - 1) return 0;
+  return axis == first && onnx_commit(rw, step, draft_past(rw, step, softmax));
 }
 
 static void get_pads(onnx_rewriter *rw, const onnx_step *pad, small_list *pads) {

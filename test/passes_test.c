@@ -175,7 +175,9 @@ TEST(flattening_a_matrix_goes) {
 TEST(argmax_needs_no_softmax_along_its_axis) {
   const char *pass = "eliminate_nop_monotone_argmax";
   BECOMES(X "s=Softmax(x); y=ArgMax(s) axis=1", "y=ArgMax(x) axis=1");
-  BECOMES("opset 11; " ANY "s=Softmax(x); y=ArgMax(s) axis=2", "y=ArgMax(x) axis=2");
+  BECOMES("opset 11; " X "s=Softmax(x); y=ArgMax(s) axis=-1", "y=ArgMax(x) axis=-1");
+  STAYS("opset 11; " IMAGE "s=Softmax(x); y=ArgMax(s) axis=1");
+  STAYS("opset 11; " ANY "s=Softmax(x); y=ArgMax(s) axis=2");
   STAYS(X "s=Softmax(x); y=ArgMax(s)");
   STAYS(X "s=Exp(x); y=ArgMax(s)");
 }

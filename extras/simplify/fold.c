@@ -48,7 +48,9 @@ static int is_disputed(const onnx_step *step, const onnx_array *x, const onnx_ar
       return x->type == ONNX_STRING;
     return reaches(x, bits < 8 ? 0 : bits < 64 ? 2147483648.0 : 9e18);
   }
-  if (onnx_step_is(step, "ArgMax ArgMin ReduceMax ReduceMin ReduceMean TopK Unique Clip"))
+  if (onnx_step_is(
+          step,
+          "ArgMax ArgMin ReduceMax ReduceMin ReduceMean ReduceLogSumExp Hardmax TopK Unique Clip"))
     return reaches(x, HUGE_VAL) || reaches(y, HUGE_VAL);
   /* A chain of float16 nodes may be run in float. */
   return y->type == ONNX_FLOAT16 && x->type == y->type && reaches(y, HUGE_VAL) &&
