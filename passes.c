@@ -1423,7 +1423,7 @@ NODE_PASS(eliminate_inference_dropout, "Dropout", "Remove a Dropout that cannot 
 
 /* By the binary digits of the plain types, from ONNX_FLOAT on: negative for one with a sign. */
 static int holds_all_of(int32_t wide, int32_t narrow) {
-  static const signed char digits[] = {0, -24, 8, -7, 16, -15, -31, -63, 0, 1, -11, -53, 32, 64};
+  static const int16_t digits[] = {0, -24, 8, -7, 16, -15, -31, -63, 0, 1, -11, -53, 32, 64};
   if (wide < 0 || wide > ONNX_UINT64 || narrow < 0 || narrow > ONNX_UINT64 || !digits[narrow])
     return 0;
   int has = digits[wide], needs = digits[narrow];
@@ -1836,7 +1836,7 @@ static onnx_tensor *scaled_weight(onnx_rewriter *rw, const channel_map *map) {
     size_t channel = transposed ? i / columns / (rows / map->groups) * columns + i % columns : i;
     if (!multiply(type, values + i * run * width, run, map->scale[channel], peaks)) return NULL;
   }
-  if (peaks[1] && peaks[1] < faint && peaks[1] < peaks[0]) return NULL;
+  if (peaks[1] > 0 && peaks[1] < faint && peaks[1] < peaks[0]) return NULL;
   return onnx_make_tensor(rw->ctx, NULL, type, weight->dims, (size_t)weight->rank, type, values,
                           count);
 }

@@ -50,9 +50,8 @@ WIDE_INLINE void wide_tile(const onnx_product *p, const onnx_panels *panels, int
     for (int j = 0; j < vectors; j++) sums[i * vectors + j] = _mm512_setzero_ps();
   }
   for (size_t k = 0, depth = p->k; k < depth; k++, a += a_next, b += b_next) {
-    if (rows > 2)
-      __builtin_prefetch((const void *)(ahead + (k % 8 * ahead_step + k) * sizeof *a), 0,
-                         2); /* NOLINT: it need not be valid */
+    uintptr_t soon = ahead + (k % 8 * ahead_step + k) * sizeof *a; /* it need not be valid */
+    if (rows > 2) __builtin_prefetch((const void *)soon, 0, 2);    /* NOLINT */
     WIDE_UNROLL
     for (int j = 0; j < vectors; j++)
       line[j] = j + 1 < vectors ? _mm512_loadu_ps(b + j * panel_step)

@@ -32,13 +32,22 @@ struct onnx_block {
   size_t size, size_class;
 };
 
-static void *pool_allocate(const onnx_pool *pool, void *block, size_t size) {
-  if (pool->config->allocate) return pool->config->allocate(pool->config->user, block, size);
-#ifndef ONNX_NO_MALLOC
-  if (!block) return malloc(size); /* NOLINT: a block's start is never null */
-  free(block);
-#endif
+static void *pool_allocate(const onnx_pool *pool, size_t size) {
+  if (pool->config->allocate) return pool->config->allocate(pool->config->user, NULL, size);
+#ifdef ONNX_NO_MALLOC
   return NULL;
+#else
+  return malloc(size);
+#endif
+}
+
+static void free_block(onnx_pool *pool, const onnx_block *block) {
+  pool->reserved -= block->size;
+  POOL_OPEN(block->start, block->size);
+  if (pool->config->allocate) pool->config->allocate(pool->config->user, block->start, block->size);
+#ifndef ONNX_NO_MALLOC
+  if (!pool->config->allocate) free(block->start);
+#endif
 }
 
 /* Returns the blocks that nothing uses to the allocator. */
@@ -52,9 +61,7 @@ static void free_idle(onnx_pool *pool) {
       continue;
     }
     *link = block->next_of_all;
-    pool->reserved -= block->size;
-    POOL_OPEN(block->start, block->size);
-    pool_allocate(pool, block->start, block->size);
+    free_block(pool, block);
   }
 }
 
@@ -70,7 +77,7 @@ void *onnx_pool_take(onnx_pool *pool, size_t size, onnx_block **chain) {
   } else {
     if (size < limit && whole > limit - pool->reserved) free_idle(pool);
     int fits = size < limit && whole <= limit - pool->reserved;
-    char *start = fits ? (char *)pool_allocate(pool, NULL, whole) : NULL;
+    char *start = fits ? (char *)pool_allocate(pool, whole) : NULL;
     if (!start) {
       onnx_fail(pool->ctx, ONNX_ERROR_MEMORY,
                 "out of memory: %zu bytes are in use and %zu more are needed%s", pool->reserved,
@@ -111,11 +118,9 @@ void onnx_pool_give_chain(onnx_pool *pool, onnx_block **chain, const onnx_block 
 void onnx_pool_free(onnx_pool *pool) {
   for (onnx_block *block; (block = pool->all) != NULL;) {
     pool->all = block->next_of_all;
-    POOL_OPEN(block->start, block->size);
-    pool_allocate(pool, block->start, block->size);
+    free_block(pool, block);
   }
   memset(pool->idle, 0, sizeof pool->idle);
-  pool->reserved = 0;
 }
 
 /* The count is not part of what is const to a kernel. */

@@ -65,5 +65,6 @@ def main(_folders):
     options.optimized_model_filepath = str(OUTPUT)
     ours, peer = command_ms(path), least_ms(lambda: onnxruntime.InferenceSession(path, options))
     print(
-        f"\nThe chain of 100,000: {ours:.0f} ms, onnxruntime {peer:,.0f} ms, {peer / ours:.0f} times as long"
+        f"\nThe chain of 100,000: {ours:.0f} ms, onnxruntime {peer:,.0f} ms,",
+        f"{peer / ours:.0f} times as long.",
     )

@@ -88,7 +88,7 @@ def loads(_feeds, _original, path):
 
 
 def full_size():
-    """Title, path, feeds, and the test of an output. Kokoro amplifies rounding, so it need only load."""
+    """Title, path, feeds and an output's test. Kokoro amplifies rounding: it need only load."""
     image = {"image": np.random.default_rng(0).standard_normal((1, 3, 224, 224), np.float32)}
     for name in ("ResNet-18", "ResNet-50"):
         yield name, cached(name, NETWORKS[name]), image, agrees_on

@@ -15,9 +15,9 @@ RANDOM = {
 }
 
 
-# Tests whose expected outputs are at fault, and which onnxruntime does not pass either: made with an
-# epsilon that the node does not carry; holding rounding noise above the tolerance where the result
-# is 0; and wrapping around where the specification saturates.
+# Tests whose expected outputs are at fault, and which onnxruntime does not pass either: made with
+# an epsilon that the node does not carry; holding rounding noise above the tolerance where the
+# result is 0; and wrapping around where the specification saturates.
 FAULTY_DATA = r"adam_multiple|dft_inverse|qlinearmatmul_.D_int8"
 
 
