@@ -3,6 +3,7 @@
 import itertools
 import textwrap
 from collections.abc import Sequence
+from typing import SupportsInt, cast
 
 from generated import update
 from onnx.defs import OpSchema, get_all_schemas_with_history
@@ -16,9 +17,10 @@ ANY_ATTRIBUTES = {"LayerNormalization"}
 
 def pattern(parameters: Sequence[OpSchema.FormalParameter], least: int) -> str:
     variadic = "v" if least >= len(parameters) else "w"
-    letters = {"Single": "s", "Optional": "o", "Variadic": variadic}
+    option = OpSchema.FormalParameterOption
+    letters = {option.Single: "s", option.Optional: "o", option.Variadic: variadic}
     assert least <= len(parameters)
-    return "".join(letters[parameter.option.name] for parameter in parameters) or "-"
+    return "".join(letters[parameter.option] for parameter in parameters) or "-"
 
 
 def form(schema: OpSchema) -> str:
@@ -29,7 +31,8 @@ def form(schema: OpSchema) -> str:
         outputs = outputs.replace("o", "a")
     words = [pattern(schema.inputs, schema.min_input), outputs]
     for name, attribute in sorted(schema.attributes.items()):
-        words.append(f"{name}:{chr(ord('A' if attribute.required else 'a') + int(attribute.type))}")
+        number = int(cast(SupportsInt, attribute.type))
+        words.append(f"{name}:{chr(ord('A' if attribute.required else 'a') + number)}")
     return " ".join(words + ["*"] * (schema.name in ANY_ATTRIBUTES))
 
 

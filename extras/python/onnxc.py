@@ -41,9 +41,17 @@ class _String(ctypes.Structure):
 
 class _Array(ctypes.Structure):
     _fields_ = [
-        *[("type", c_int32), ("rank", c_int32), ("dims", c_int64 * _MAX_RANK), ("data", c_void_p)],
-        *[("kind", c_uint8), ("optional", c_uint8), ("of_maps", c_uint8), ("key_type", c_int32)],
-        *[("count", c_int64), ("items", POINTER(c_void_p)), ("sizes", c_void_p)],
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("dims", c_int64 * _MAX_RANK),
+        ("data", c_void_p),
+        ("kind", c_uint8),
+        ("optional", c_uint8),
+        ("of_maps", c_uint8),
+        ("key_type", c_int32),
+        ("count", c_int64),
+        ("items", POINTER(c_void_p)),
+        ("sizes", c_void_p),
     ]
 
 
@@ -101,12 +109,14 @@ def _to_tensor(array: Any, keep: list[Any]) -> _Array:
     dtype = np.dtype("O") if array.dtype.kind in "OSU" else array.dtype.newbyteorder("=")
     if dtype not in _CODES or array.ndim > _MAX_RANK:
         raise RuntimeError(f"an array of {array.dtype} and rank {array.ndim} cannot be fed")
-    array = np.require(array, dtype, "CA")
+    array = np.require(array, dtype, ["C", "A"])
     keep.append(array)
     address = array.ctypes.data
     if dtype.kind == "O":
         texts = [item if isinstance(item, bytes) else _encode(str(item)) for item in array.flat]
-        slices = (_String * len(texts))(*((ctypes.cast(t, c_void_p), len(t)) for t in texts))
+        slices = (_String * len(texts))(
+            *(_String(ctypes.cast(c_char_p(text), c_void_p), len(text)) for text in texts)
+        )
         keep += [texts, slices]
         address = ctypes.addressof(slices)
     return _Array(_CODES[dtype], array.ndim, array.shape, address)
@@ -176,7 +186,7 @@ class Session:
         )
         keep: list[Any] = []
         given = [
-            (_encode(n), _to_array(v, keep, self._declared.get(n)))
+            _Feed(_encode(n), _to_array(v, keep, self._declared.get(n)))
             for n, v in (feeds or {}).items()
         ]
         wanted = (c_char_p * len(names))(*map(_encode, names))
@@ -194,7 +204,7 @@ class Session:
                 byref(status),
             )
             status.check()
-            values = [_from_array(result) for result in results]
+            values = [_from_array(result or 0) for result in results]
         return values[0] if isinstance(fetches, str) else values
 
     def close(self) -> None:
