@@ -6,11 +6,12 @@
 
 typedef float MATH(floats) __attribute__((vector_size(4 * MATH_LANES)));
 typedef int32_t MATH(bits) __attribute__((vector_size(4 * MATH_LANES)));
+static const MATH(floats) MATH(zeros) = {0};
 
 #define FLOATS MATH(floats)
 #define BITS MATH(bits)
 #define MATH_INLINE static inline __attribute__((always_inline)) MATH_TARGET FLOATS
-#define ALL(value) ((value) - (FLOATS){0})
+#define ALL(value) ((value)-MATH(zeros))
 #define CHOOSE(mask, yes, no)                                                                      \
   ((FLOATS)(((BITS)(mask) & (BITS)(yes)) | (~(BITS)(mask) & (BITS)(no))))
 #define AT_MOST(bound, x) CHOOSE((x) > ALL(bound), ALL(bound), x) /* NaN passes through */
