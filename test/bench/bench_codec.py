@@ -12,7 +12,9 @@ def compiled_peers():
     packages = ["protobuf-compiler", "libprotobuf-dev", "protobuf-c-compiler", "libprotobuf-c-dev"]
     if subprocess.run(["dpkg", "--status", *packages], capture_output=True).returncode:
         subprocess.run(["apt-get", "update", "-qq"], check=True)
-        subprocess.run(["apt-get", "install", "-qq", *packages], check=True)
+        subprocess.run(
+            ["apt-get", "install", "-qq", *packages], check=True, stdout=subprocess.DEVNULL
+        )
     source = Path(__file__).resolve().parent / "peers/peers.cc"
     commands = {
         "libprotobuf": "protoc --cpp_out=. onnx.proto && "
