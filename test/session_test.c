@@ -221,6 +221,24 @@ TEST(a_static_session_fits_the_measured_buffer_and_agrees_with_cpu) {
   CHECK_HAS(status.message, "do not depend on data");
 }
 
+TEST(a_static_session_checks_the_arguments_that_are_fed) {
+  onnx_session *s = open_on(
+      ctx, "static", "opset 14; const x float[2]{1,2}; in a int32[]; y=CumSum(x,a); out y", PLAIN);
+  CHECK_HAS(fetch(ctx, s, "y", FEEDS(feed(ctx, "a", "int32[]{1}"))), "axis 1 is out of range");
+  CHECK_TEXT(fetch(ctx, s, "y", FEEDS(feed(ctx, "a", "int32[]{0}"))), "float[2]{1,3}");
+  onnx_session_close(s);
+}
+
+TEST(a_static_session_says_what_it_cannot_plan) {
+  const char *texts[] = {"in x float[2]; in p int64[2]; y=Pad(x,p); out y",
+                         "opset 20; in x float[1,4,1]; in a int64[]; y=DFT(x,,a); out y",
+                         "in n int64[]; y=Range(n,n,n); out y"};
+  for (size_t i = 0; i < COUNT(texts); i++) {
+    CHECK(!open_on(ctx, "static", texts[i], PLAIN));
+    CHECK_HAS(status.message, "do not depend on data");
+  }
+}
+
 TEST(a_session_survives_the_failure_of_each_allocation) {
   const char *texts[] = {
       network, "in x float[2,1,4,4]; const n int64[]{3}; e=SequenceEmpty(); s=Loop(n,,e) body={in "

@@ -148,7 +148,9 @@ int32_t onnx_common_type(onnx_call *call, size_t first, size_t count) {
 }
 
 int32_t onnx_axis(onnx_call *call, int64_t axis, int32_t rank) {
-  if (rank < 0 || (!ONNX_IS_NUMBER(axis) && call->mode == CALL_INFERS)) return -1;
+  if (rank < 0) return -1;
+  if (!ONNX_IS_NUMBER(axis) && call->mode != CALL_RUNS) /* which a driver that plans refuses */
+    return symbolic_size(call, SIZE_IS_NATURAL, axis, 0), -1;
   if (axis >= -rank && axis < rank) return (int32_t)(axis < 0 ? axis + rank : axis);
   return onnx_refuse(call, "axis %lld is out of range for rank %d", (long long)axis, (int)rank) - 1;
 }

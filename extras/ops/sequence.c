@@ -277,7 +277,7 @@ static void split_to_sequence_rule(onnx_call *call) {
   onnx_size step = split_step(call), lengths[ONNX_MAX_SIZES];
   if (split->type && split->type != ONNX_INT32 && split->type != ONNX_INT64)
     onnx_refuse(call, "split must be int32 or int64");
-  if (!is_list && step < 1 && (ONNX_IS_NUMBER(step) || !onnx_is_inferring(call)))
+  if (!is_list && step < 1 && (ONNX_IS_NUMBER(step) || onnx_ready(call)))
     onnx_refuse(call, "a scalar split must be positive");
   if (is_list && split->dims[0] >= 0) y->count = split->dims[0];
   if (axis < 0) return;

@@ -1,5 +1,5 @@
-/* The static session. At creation it applies each rule once, and gives every value and workspace a
- * place in one arena, by lifetime. A run then only calls the kernels.
+/* The static session. At creation it applies each rule, and gives every value and workspace a
+ * place in one arena, by lifetime. A run then changes no shape and allocates nothing.
  *
  * Small integer results that need no input's data, such as shapes, are computed while planning, as
  * later rules depend on them. Weights are never converted ahead. */
@@ -24,7 +24,7 @@ typedef struct {
   onnx_context *ctx;
   onnx_program *program;
   const onnx_array **inputs;
-  onnx_array **outputs;
+  onnx_array **outputs, *trial_outputs;
   region *live;
   char *arena, *next, *end; /* the last two of the running call's workspace */
   size_t size, tally, copied;
@@ -53,7 +53,19 @@ static void *static_memory(onnx_call *call, size_t size, onnx_lifetime lifetime)
   return s->next - static_aligned(size);
 }
 
-static const onnx_driver static_driver = {static_memory, NULL, NULL, NULL, NULL, NULL, NULL};
+static void refuse_to_plan(onnx_call *call) {
+  onnx_unsupported(call,
+                   "a static session needs numeric tensors whose shapes do not depend on data");
+}
+
+static onnx_size static_symbolic(onnx_call *call, onnx_size_operation operation, onnx_size a,
+                                 onnx_size b) {
+  (void)operation, (void)a, (void)b;
+  return refuse_to_plan(call), ONNX_UNKNOWN;
+}
+
+static const onnx_driver static_driver = {static_memory, NULL, NULL,           NULL,
+                                          NULL,          NULL, static_symbolic};
 
 static void start_static_call(static_session *s, onnx_call *call, onnx_instruction *instruction) {
   onnx_start_call(call, s->ctx, &static_driver, s, instruction);
@@ -122,7 +134,7 @@ static void plan_source(static_session *s, onnx_slot *slot, const onnx_session_c
       }
     for (int32_t i = 0; i < array->rank; i++)
       if (array->dims[i] < 0) array->dims[i] = 1;
-    if (onnx_array_count(array) < 0)
+    if (onnx_array_count(array) < 0 || array->optional)
       onnx_fail(s->ctx, ONNX_ERROR_UNSUPPORTED,
                 "a static session needs a tensor's shape for input '%.*s'",
                 ONNX_FORMAT(slot->name));
@@ -167,8 +179,7 @@ static void plan_instruction(static_session *s, onnx_instruction *instruction) {
   for (size_t i = 0; i < call.node->output.count; i++)
     if (call.outputs[i] &&
         (onnx_array_count(call.outputs[i]) < 0 || call.outputs[i]->type == ONNX_STRING))
-      onnx_unsupported(&call,
-                       "a static session needs numeric tensors whose shapes do not depend on data");
+      refuse_to_plan(&call);
   instruction->constant = !onnx_failed(s->ctx) && is_computed_now(&call, instruction);
   if (instruction->constant) call.mode = CALL_RUNS;
   if (!onnx_failed(s->ctx)) onnx_apply_kernel(&call);
@@ -195,13 +206,6 @@ static static_session *plan(onnx_context *ctx, const onnx_model *model,
   static_session *s = (static_session *)onnx_alloc(ctx, 1, sizeof *s);
   onnx_program *program = s ? onnx_compile(ctx, model, model->graph, config) : NULL;
   if (!program) return NULL;
-  for (size_t i = 0; i < config->shape_count; i++) {
-    onnx_feed like = config->shapes[i]; /* it must be a shape that could be fed */
-    const onnx_slot *slot = (const onnx_slot *)onnx_map_get(&program->names, onnx_text(like.name));
-    if (slot && slot->info) like.value.type = slot->info->type.tensor_type.elem_type;
-    like.value.data = s;
-    onnx_slot_to_feed(ctx, program, &like);
-  }
   s->ctx = ctx;
   s->program = program;
   s->measuring = measuring;
@@ -209,10 +213,18 @@ static static_session *plan(onnx_context *ctx, const onnx_model *model,
   s->user = config->user;
   s->inputs = (const onnx_array **)onnx_alloc(ctx, program->widest, sizeof *s->inputs);
   s->outputs = (onnx_array **)onnx_alloc(ctx, program->widest, sizeof *s->outputs);
+  s->trial_outputs = (onnx_array *)onnx_alloc(ctx, program->widest, sizeof(onnx_array));
   for (onnx_slot *slot = program->slots;
        slot && (slot->value = (onnx_array *)onnx_alloc(ctx, 1, sizeof(planned_value))) != NULL;
        slot = slot->next)
     if (!slot->producer && slot->program == program) plan_source(s, slot, config);
+  for (size_t i = 0; i < config->shape_count; i++) {
+    onnx_feed like = config->shapes[i]; /* it must be a shape that could be fed */
+    const onnx_slot *slot = (const onnx_slot *)onnx_map_get(&program->names, onnx_text(like.name));
+    if (slot && slot->info) like.value.type = slot->info->type.tensor_type.elem_type;
+    like.value.data = s;
+    onnx_slot_to_feed(ctx, program, &like);
+  }
   for (size_t i = 0; i < program->graph->output.count; i++) program->outputs[i]->pending++;
   for (size_t i = 0; i < program->instructions.count; i++)
     for (size_t k = 0; k < program->instructions.data[i]->reads.count; k++)
@@ -237,6 +249,11 @@ static void *static_create(onnx_context *ctx, const onnx_model *model,
 
 /* ---- Running ---- */
 
+static int is_as_planned(const onnx_array *given, const onnx_array *wanted) {
+  return given->type == wanted->type && given->rank == wanted->rank &&
+         !memcmp(given->dims, wanted->dims, (size_t)given->rank * sizeof(onnx_size));
+}
+
 static void feed_static(static_session *s, const onnx_feed *feed) {
   onnx_slot *slot = onnx_slot_to_feed(s->ctx, s->program, feed);
   const onnx_array *given = &feed->value;
@@ -245,8 +262,7 @@ static void feed_static(static_session *s, const onnx_feed *feed) {
   size_t width = (size_t)onnx_data_type_bits(given->type) / 8;
   if (slot->constant)
     onnx_fail(s->ctx, ONNX_ERROR_ARGUMENT, "'%s' is a constant of this static session", feed->name);
-  if (given->type != slot->value->type || given->rank != slot->value->rank ||
-      memcmp(given->dims, slot->value->dims, (size_t)given->rank * sizeof(onnx_size)) != 0)
+  if (!is_as_planned(given, slot->value))
     onnx_fail(s->ctx, ONNX_ERROR_ARGUMENT, "'%s' must be %s, as it was planned", feed->name,
               onnx_describe_array(slot->value, text, sizeof text));
   if (width && (uintptr_t)given->data % (width < 8 ? width : 8))
@@ -259,12 +275,26 @@ static void feed_static(static_session *s, const onnx_feed *feed) {
   slot->fed = 1;
 }
 
+/* A kernel trusts what its rule has checked, and the plan had no data, such as an axis that is fed.
+ * So the rule is applied again, and must bear out the plan. */
+static void confirm_plan(static_session *s, onnx_call *call, const onnx_instruction *instruction) {
+  for (size_t i = 0; i < call->node->output.count; i++)
+    if (s->outputs[i]) s->outputs[i] = &s->trial_outputs[i];
+  onnx_apply_rule(call);
+  for (size_t i = 0; i < call->node->output.count; i++) {
+    if (!s->outputs[i]) continue;
+    s->outputs[i] = instruction->writes[i]->value;
+    if (!is_as_planned(&s->trial_outputs[i], s->outputs[i])) refuse_to_plan(call);
+  }
+}
+
 static void run_planned(static_session *s, onnx_instruction *instruction) {
   const region *workspace = (const region *)instruction->state;
   onnx_call call;
   start_static_call(s, &call, instruction);
   s->next = s->arena + (workspace ? workspace->offset : 0);
   s->end = s->next + (workspace ? workspace->size : 0);
+  confirm_plan(s, &call, instruction);
   for (size_t i = 0; i < call.node->output.count; i++) {
     const onnx_slot *slot = instruction->writes[i];
     if (slot && slot->fed)

@@ -1,4 +1,4 @@
-"""The backend tests give their expected outputs, or are refused by name; none is wrong."""
+"""The backend tests give their expected outputs, or are refused, in both targets; none is wrong."""
 
 import re
 
@@ -21,10 +21,14 @@ RANDOM = {
 FAULTY_DATA = r"adam_multiple|dft_inverse|qlinearmatmul_.D_int8"
 
 
-def passes(case):
+def passes(case, target):
     """Returns whether it does; a refusal is no fault. Random operators have unit tests."""
     operators = {node.op_type for node in onnx.load(case.path).graph.node}
-    line = onnxc("test", case.folder, check=False).stdout.decode().splitlines()[0]
+    line = (
+        onnxc("test", case.folder, "--target", target, check=False).stdout.decode().splitlines()[0]
+    )
+    if "static session" in line:
+        return False
     drawn = (operators & RANDOM or "training_dropout" in case.name) and "values differ" in line
     assert line.startswith(("ok", "REFUSED")) or drawn or re.search(FAULTY_DATA, case.name), (
         line.split(": ", 1)[-1]
@@ -34,7 +38,10 @@ def passes(case):
 
 
 def checks(cases):
-    return [(case.name, passes, (case,)) for case in cases if case.is_backend and case.data_sets()]
+    for case in cases:
+        if case.is_backend and case.data_sets():
+            yield case.name, passes, (case, "cpu")
+            yield f"static/{case.name}", passes, (case, "static")
 
 
 def summary(values):
