@@ -57,6 +57,25 @@ static void put_message(onnx_context *ctx, onnx_string *message, uint32_t number
   onnx_put_field(ctx, message, &field);
 }
 
+static onnx_string join_bytes(onnx_context *ctx, const onnx_string *pieces, size_t count) {
+  onnx_string whole = {NULL, 0};
+  size_t size = 0;
+  for (size_t i = 0; i < count; i++) size += pieces[i].size;
+  char *bytes = (char *)onnx_alloc(ctx, size, 1);
+  for (size_t i = 0; bytes && i < count; whole.size += pieces[i++].size)
+    if (pieces[i].size) memcpy(bytes + whole.size, pieces[i].data, pieces[i].size);
+  whole.data = bytes;
+  return whole;
+}
+
+/* The items as a repeated field. Putting them into one message would copy it for each. */
+static onnx_string repeated_field(onnx_context *ctx, uint32_t number, const onnx_string *items,
+                                  size_t count) {
+  onnx_string *fields = (onnx_string *)onnx_alloc(ctx, count, sizeof *fields);
+  for (size_t i = 0; fields && i < count; i++) put_message(ctx, &fields[i], number, items[i]);
+  return join_bytes(ctx, fields, fields ? count : 0);
+}
+
 static void put_part(onnx_context *ctx, onnx_string *message, uint32_t number, int kind,
                      const void *part) {
   onnx_string bytes;
@@ -758,6 +777,14 @@ static void set_number(onnx_context *ctx, onnx_node *node, const char *name, int
   place_attribute(ctx, node, name, &attribute);
 }
 
+/* Apart from onnx_set_attribute, so that a program which sets only numbers does not link that. */
+static void set_numbers(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
+                        const void *values, size_t count) {
+  void *copy = copy_array(ctx, values, count, type == ONNX_ATTR_INTS ? 8 : 4);
+  onnx_ints list = {(int64_t *)copy, (uint32_t)count, 0}; /* all lists look alike */
+  if (copy) set_number(ctx, node, name, type, &list, sizeof list);
+}
+
 /* The list form of an attribute type, which may be that already. */
 static int32_t plural_of(int32_t type) {
   if (type <= ONNX_ATTR_GRAPH) return type + ONNX_ATTR_FLOATS - ONNX_ATTR_FLOAT;
@@ -787,14 +814,14 @@ void onnx_set_attribute(onnx_context *ctx, onnx_node *node, const char *name, in
     given(ctx, pointer, "an attribute's value");
     if (plural == ONNX_ATTR_STRINGS)
       ((onnx_string *)copy)[i] = copy_string(ctx, ((onnx_string *)copy)[i]);
-    else if (strings && onnx_edit_rare(ctx, &attribute))
-      put_message(ctx, &attribute.rare->unknown,
-                  type == plural ? ATTRIBUTE_SPARSE_TENSORS : ATTRIBUTE_SPARSE_TENSOR,
-                  ((onnx_string *)copy)[i]);
   }
-  onnx_ints list = {(int64_t *)copy, (uint32_t)count, 0}; /* all lists look alike */
+  onnx_ints list = {(int64_t *)copy, (uint32_t)count, 0};
   if (plural != ONNX_ATTR_SPARSE_TENSORS)
     memcpy(&attribute.value, type == plural ? &list : copy, type == plural ? sizeof list : size);
+  else if (onnx_edit_rare(ctx, &attribute))
+    attribute.rare->unknown =
+        repeated_field(ctx, type == plural ? ATTRIBUTE_SPARSE_TENSORS : ATTRIBUTE_SPARSE_TENSOR,
+                       (const onnx_string *)copy, count);
   place_attribute(ctx, node, name, &attribute);
 }
 
@@ -821,12 +848,12 @@ void onnx_set_graph(onnx_context *ctx, onnx_node *node, const char *name, onnx_g
 
 void onnx_set_ints(onnx_context *ctx, onnx_node *node, const char *name, const int64_t *values,
                    size_t count) {
-  onnx_set_attribute(ctx, node, name, ONNX_ATTR_INTS, values, count);
+  set_numbers(ctx, node, name, ONNX_ATTR_INTS, values, count);
 }
 
 void onnx_set_floats(onnx_context *ctx, onnx_node *node, const char *name, const float *values,
                      size_t count) {
-  onnx_set_attribute(ctx, node, name, ONNX_ATTR_FLOATS, values, count);
+  set_numbers(ctx, node, name, ONNX_ATTR_FLOATS, values, count);
 }
 
 void onnx_set_strings(onnx_context *ctx, onnx_node *node, const char *name,
@@ -893,9 +920,19 @@ void onnx_add_initializer(onnx_context *ctx, onnx_graph *graph, onnx_tensor *ten
     (void)APPEND(ctx, graph->initializer, tensor);
 }
 
-void onnx_add_sparse_initializer(onnx_context *ctx, onnx_graph *graph, onnx_string sparse_tensor) {
-  if (onnx_edit_rare(ctx, graph))
-    put_message(ctx, &graph->rare->unknown, GRAPH_SPARSE_INITIALIZER, sparse_tensor);
+void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
+                                  const onnx_string *sparse_tensors, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (!given(ctx, sparse_tensors ? sparse_tensors[i].data : NULL, "a sparse tensor")) return;
+  if (!count || !onnx_edit_rare(ctx, graph)) return;
+  onnx_string rest = graph->rare->unknown;
+  onnx_string pieces[] = {
+      rest, repeated_field(ctx, GRAPH_SPARSE_INITIALIZER, sparse_tensors, count), rest};
+  for (onnx_field old; onnx_next_field(&rest, &old) && old.number <= GRAPH_SPARSE_INITIALIZER;)
+    pieces[2] = rest;
+  pieces[0].size -= pieces[2].size;
+  onnx_string whole = join_bytes(ctx, pieces, 3);
+  if (!onnx_failed(ctx)) graph->rare->unknown = whole;
 }
 
 static void add_info(onnx_context *ctx, onnx_value_infos *list, onnx_value_info *info) {

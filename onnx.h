@@ -475,11 +475,12 @@ ONNX_LINKAGE void onnx_set_producer(onnx_context *ctx, onnx_model *model, const 
 /* Builders that append. A list of value infos is a graph's input, output or value_info. */
 ONNX_LINKAGE void onnx_add_node(onnx_context *ctx, onnx_graph *graph, onnx_node *node);
 ONNX_LINKAGE void onnx_add_initializer(onnx_context *ctx, onnx_graph *graph, onnx_tensor *tensor);
-ONNX_LINKAGE void onnx_add_sparse_initializer(onnx_context *ctx, onnx_graph *graph,
-                                              onnx_string sparse_tensor);
 ONNX_LINKAGE void onnx_add_input(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info);
 ONNX_LINKAGE void onnx_add_output(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info);
 ONNX_LINKAGE void onnx_add_value_info(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info);
+/* Give them all in one call, as each copies those that the graph has. */
+ONNX_LINKAGE void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
+                                               const onnx_string *sparse_tensors, size_t count);
 
 /* Searches in one list, from its start: null if there is none. A value info is looked for among
  * the inputs, the outputs and then value_info. */

@@ -222,7 +222,7 @@ TEST(the_checker_follows_a_sparse_tensors_indices) {
     onnx_put_field(ctx, &sparse, &(onnx_field){3, ONNX_WIRE_BYTES, 0, BYTES("\x02")});
     onnx_put_field(ctx, &sparse,
                    &(onnx_field){3, ONNX_WIRE_VARINT, (uint64_t)cases[i].columns, {0}});
-    onnx_add_sparse_initializer(ctx, model->graph, sparse);
+    onnx_add_sparse_initializers(ctx, model->graph, &sparse, 1);
     CHECK_VERDICT(model, cases[i].complaint);
   }
 }

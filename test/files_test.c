@@ -219,8 +219,8 @@ TEST(external_data_within_kept_bytes_comes_inline) {
   onnx_model *model = parse_model(ctx, "");
   const onnx_tensor *tensor = outside(ctx, "sparse.data", NULL, NULL);
   CHECK_OK(onnx_write_file(ctx, "sparse.data", "wxyz", 4));
-  onnx_add_sparse_initializer(ctx, model->graph,
-                              onnx_make_sparse_tensor(ctx, tensor, tensor, ONNX_NONE));
+  onnx_string sparse = onnx_make_sparse_tensor(ctx, tensor, tensor, ONNX_NONE);
+  onnx_add_sparse_initializers(ctx, model->graph, &sparse, 1);
   CHECK_OK(onnx_save_model(ctx, model, "sparse.onnx"));
   model = opened(ctx, "sparse.onnx");
   REQUIRE(model);

@@ -97,7 +97,7 @@ static onnx_model *build_everything(onnx_context *ctx) {
       onnx_make_graph(ctx, "g", ONNX_NODES(node, first), ONNX_INFOS(x), ONNX_INFOS(y));
   onnx_add_initializer(ctx, graph, words);
   onnx_add_initializer(ctx, graph, onnx_borrow_tensor(ctx, "e", 1, ONNX_INTS(0), NULL, 0));
-  onnx_add_sparse_initializer(ctx, graph, sparse);
+  onnx_add_sparse_initializers(ctx, graph, &sparse, 1);
   onnx_add_value_info(ctx, graph, onnx_make_tensor_value_info(ctx, "t", 1, ONNX_NONE));
   onnx_model *model = onnx_make_model(ctx, graph, 13);
   onnx_set_opset(ctx, model, "my", 1);
@@ -362,4 +362,24 @@ TEST(a_view_is_given_only_where_it_is_safe) {
   CHECK(!onnx_view_tensor(onnx_borrow_tensor(ctx, "t", ONNX_FLOAT, ONNX_NONE, bytes + 1, 4)));
   onnx_tensor *small = onnx_borrow_tensor(ctx, "t", ONNX_INT8, ONNX_NONE, bytes + 1, 1);
   CHECK(onnx_view_tensor(small) == bytes + 1 && !onnx_view_tensor(onnx_store_typed(ctx, small)));
+}
+
+TEST(many_sparse_initializers_are_added_in_order_and_in_linear_memory) {
+  enum { MANY = 2000 };
+  onnx_string *list = onnx_alloc(ctx, MANY, sizeof *list), bytes;
+  onnx_graph *graph = onnx_make_graph(ctx, "g", ONNX_NONE, ONNX_NONE, ONNX_NONE);
+  for (size_t i = 0; i < MANY; i++)
+    onnx_put_field(ctx, &list[i], &(onnx_field){3, ONNX_WIRE_VARINT, i, {0}});
+  onnx_put_field(ctx, &onnx_edit_rare(ctx, graph)->unknown,
+                 &(onnx_field){99, ONNX_WIRE_VARINT, 1, {0}});
+  size_t before = onnx_peak_memory(ctx), count = 0;
+  onnx_add_sparse_initializers(ctx, graph, list, 1);
+  onnx_add_sparse_initializers(ctx, graph, list + 1, MANY - 1);
+  CHECK(onnx_peak_memory(ctx) - before < (size_t)MANY * 200);
+  onnx_string cursor = onnx_unknown(graph);
+  for (; count < MANY && onnx_next_bytes(&cursor, 15, &bytes); count++)
+    CHECK(onnx_same(bytes, list[count]));
+  CHECK(count == MANY && onnx_is(cursor, "\x98\x06\x01"));
+  onnx_add_sparse_initializers(ctx, graph, &(onnx_string){0}, 1);
+  CHECK_FAILS(onnx_failed(ctx), ONNX_ERROR_ARGUMENT, "a sparse tensor");
 }

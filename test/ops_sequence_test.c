@@ -23,6 +23,18 @@ TEST(a_sequence_that_a_loop_fills_keeps_its_items_shape) {
       "float[?,N,3]");
 }
 
+TEST(appending_leaves_the_sequences_that_share_a_list_as_they_were) {
+  CHECK_TEXT(
+      computed(
+          ctx,
+          "const n int64[]{6}; const a int64[]{7}; const b int64[]{8}; e=SequenceEmpty() dtype=7;"
+          "s=Loop(n,,e) body={in i; in c; in v; w=SequenceInsert(v,i); out c; out w};"
+          "p=SequenceInsert(s,a); q=SequenceInsert(s,b); r=SequenceInsert(p,b);"
+          "ss=ConcatFromSequence(s) axis=0 new_axis=1; qq=ConcatFromSequence(q) axis=0 new_axis=1;"
+          "rr=ConcatFromSequence(r) axis=0 new_axis=1; y=Concat(ss,qq,rr) axis=0"),
+      "int64[21]{0,1,2,3,4,5,0,1,2,3,4,5,8,0,1,2,3,4,5,7,8}");
+}
+
 TEST(sequences_are_edited_by_position) {
   CHECK_TEXT(computed(ctx, PAIR "const i int32[]{-1}; t=SequenceInsert(s,a,i)" JOINED),
              "int32[4]{1,1,2,3}");

@@ -440,6 +440,12 @@ void onnx_set_items(onnx_call *call, onnx_array *to, int kind, const onnx_array 
   to->data = NULL;
 }
 
+int onnx_append_item(onnx_call *call, const onnx_array *sequence, const onnx_array *item) {
+  if (!call->driver->append || !HAS_OUT(call, 0)) return 0;
+  call->driver->append(call, onnx_out(call, 0), sequence, item);
+  return 1;
+}
+
 int onnx_run_body(onnx_call *call, const char *attribute, const onnx_array *const *inputs,
                   size_t input_count, const onnx_array **outputs, size_t output_count) {
   const onnx_attribute *found = onnx_find_attribute(call->node, attribute);

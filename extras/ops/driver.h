@@ -28,6 +28,9 @@ typedef struct {
   void (*run_body)(onnx_call *call, const onnx_graph *body, const onnx_array *const *inputs,
                    const onnx_array **outputs);
   onnx_size (*symbolic)(onnx_call *call, onnx_size_operation operation, onnx_size a, onnx_size b);
+  /* Gives `to` the items of `sequence` and then `item`, mostly without copying the list. */
+  void (*append)(onnx_call *call, onnx_array *to, const onnx_array *sequence,
+                 const onnx_array *item);
 } onnx_driver;
 
 typedef struct onnx_conversion {

@@ -137,6 +137,10 @@ ONNX_LINKAGE void onnx_share(onnx_call *call, onnx_array *to, const onnx_array *
 /* `to` becomes a sequence or a map of these items. The rest of it is the caller's to set. */
 ONNX_LINKAGE void onnx_set_items(onnx_call *call, onnx_array *to, int kind,
                                  const onnx_array *const *items, size_t count);
+/* Output 0 becomes the sequence with one more item at its end, in constant time on average. Returns
+ * 0, having done nothing, if the driver has no such way. */
+ONNX_LINKAGE int onnx_append_item(onnx_call *call, const onnx_array *sequence,
+                                  const onnx_array *item);
 /* Infers or runs the graph in an attribute. The counts must be the graph's, or it refuses. Each
  * call in a run counts as an iteration against the session's limit. Returns 0 on failure. */
 ONNX_LINKAGE int onnx_run_body(onnx_call *call, const char *attribute,

@@ -183,8 +183,8 @@ static void settle_values(onnx_context *ctx, onnx_array *array) {
 static void apply_inference(inference_site *site, const known_operator *known,
                             const onnx_node *node, const onnx_array *const *inputs,
                             onnx_array *const *outputs) {
-  static const onnx_driver driver = {inference_memory,  NULL, NULL, NULL, NULL, infer_body,
-                                     inference_symbolic};
+  static const onnx_driver driver = {inference_memory,   NULL, NULL, NULL, NULL, infer_body,
+                                     inference_symbolic, NULL};
   onnx_inference *inference = site->inference;
   onnx_call call;
   memset(&call, 0, offsetof(onnx_call, spare));

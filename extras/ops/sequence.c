@@ -196,6 +196,8 @@ static void sequence_at_kernel(onnx_call *call) {
 static void list_edited_items(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   int64_t position = item_position(call), count = x->count + VARIANT(call);
+  if (position == x->count && onnx_ready(call) && onnx_append_item(call, x, onnx_in(call, 1)))
+    return;
   const onnx_array **items = position < 0 ? NULL : item_room(call, (size_t)count);
   if (!items) return;
   for (int64_t i = 0; i < count; i++)

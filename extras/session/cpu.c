@@ -48,11 +48,17 @@ static onnx_array *cpu_create_array(onnx_call *call) {
 static void cpu_release(onnx_call *call, const onnx_array *array) {
   onnx_pool_release(&session_of(call)->pool, array);
 }
+static void cpu_append(onnx_call *call, onnx_array *to, const onnx_array *sequence,
+                       const onnx_array *item) {
+  const cpu_site *site = (const cpu_site *)call->host;
+  onnx_pool_append(&site->session->pool, to, sequence, item, !site->instruction->constant);
+}
 static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_array *const *inputs,
                          const onnx_array **outputs);
 
 static const onnx_driver cpu_driver = {
-    cpu_memory, cpu_fill, cpu_create_array, onnx_pool_retain, cpu_release, cpu_run_body, NULL};
+    cpu_memory,   cpu_fill, cpu_create_array, onnx_pool_retain, cpu_release,
+    cpu_run_body, NULL,     cpu_append};
 
 /* ---- Values ---- */
 

@@ -137,6 +137,7 @@ onnx_array *onnx_pool_array(onnx_pool *pool) {
   counted->references = 1;
   counted->block = NULL;
   counted->base = NULL;
+  counted->later = counted->room = 0;
   return &counted->array;
 }
 
@@ -152,9 +153,32 @@ void onnx_pool_retain(onnx_array *owner, const onnx_array *array) {
 void onnx_pool_release(onnx_pool *pool, const onnx_array *array) {
   onnx_counted *counted = onnx_counted_of(array);
   if (!counted || --counted->references) return;
-  for (int64_t i = 0; counted->block && counted->block == array->items && i < array->count; i++)
-    onnx_pool_release(pool, array->items[i]);
+  if (counted->block && counted->block == array->items)
+    for (size_t i = 0; i < (size_t)array->count + counted->later; i++)
+      onnx_pool_release(pool, array->items[i]);
   if (counted->block) give_block(pool, counted->block);
   if (counted->base) onnx_pool_release(pool, &counted->base->array);
   give_block(pool, counted);
+}
+
+void onnx_pool_append(onnx_pool *pool, onnx_array *to, const onnx_array *sequence,
+                      const onnx_array *item, int may_grow) {
+  onnx_counted *holder = onnx_counted_of(sequence);
+  size_t count = (size_t)sequence->count;
+  if (holder->base) holder = holder->base;
+  if (holder->room && (size_t)holder->array.count + holder->later == count) {
+    holder->room--, holder->later++;
+    onnx_pool_retain(to, sequence);
+  } else {
+    size_t room = may_grow ? count : 0;
+    holder = onnx_counted_of(to);
+    holder->block = onnx_pool_take(pool, (count + 1 + room) * sizeof item, NULL);
+    if (!holder->block) return;
+    holder->room = room;
+    for (size_t i = 0; i < count; i++)
+      onnx_pool_retain(NULL, ((const onnx_array **)holder->block)[i] = sequence->items[i]);
+  }
+  onnx_pool_retain(NULL, ((const onnx_array **)holder->block)[count] = item);
+  to->items = (const onnx_array **)holder->block;
+  to->count = (int64_t)count + 1;
 }

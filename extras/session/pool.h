@@ -25,13 +25,18 @@ typedef struct onnx_counted {
   onnx_array array;
   size_t references;
   void *block; /* its own data or items */
-  struct onnx_counted
-      *base; /* or the array that it shares them with; with neither, they are lent */
+  /* Or the array that it shares them with; with neither, they are lent. */
+  struct onnx_counted *base;
+  size_t later, room; /* items that longer sequences have added to its block, and free places */
 } onnx_counted;
 
 ONNX_LINKAGE onnx_counted *onnx_counted_of(const onnx_array *array);
 ONNX_LINKAGE onnx_array *onnx_pool_array(onnx_pool *pool); /* blank, with one reference */
 ONNX_LINKAGE void onnx_pool_retain(onnx_array *owner, const onnx_array *array);
 ONNX_LINKAGE void onnx_pool_release(onnx_pool *pool, const onnx_array *array);
+/* Gives `to` the items of `sequence` and then `item`. If the place behind the list is free, the two
+ * share it; else it is copied, with room for as many again if it `may_grow`. */
+ONNX_LINKAGE void onnx_pool_append(onnx_pool *pool, onnx_array *to, const onnx_array *sequence,
+                                   const onnx_array *item, int may_grow);
 
 #endif

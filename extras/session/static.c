@@ -64,8 +64,8 @@ static onnx_size static_symbolic(onnx_call *call, onnx_size_operation operation,
   return refuse_to_plan(call), ONNX_UNKNOWN;
 }
 
-static const onnx_driver static_driver = {static_memory, NULL, NULL,           NULL,
-                                          NULL,          NULL, static_symbolic};
+static const onnx_driver static_driver = {static_memory,   NULL, NULL, NULL, NULL, NULL,
+                                          static_symbolic, NULL};
 
 static void start_static_call(static_session *s, onnx_call *call, onnx_instruction *instruction) {
   onnx_start_call(call, s->ctx, &static_driver, s, instruction);

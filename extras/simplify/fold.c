@@ -59,7 +59,7 @@ static int is_disputed(const onnx_step *step, const onnx_array *x, const onnx_ar
 
 int onnx_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *const *tensors,
                   onnx_tensor **results, size_t limit) {
-  static const onnx_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL};
+  static const onnx_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
   onnx_context *ctx = rw->ctx;
   const onnx_node *node = step->node;
   const onnx_operator *op = onnx_find_operator(node, NULL, 0, onnx_operator_at);
