@@ -101,3 +101,9 @@ TEST(reverse_sequence_checks_its_lengths) {
   CHECK_TEXT(computed(ctx, REVERSED("2,3")), "float[2,3]{2,1,3,6,5,4}");
   CHECK_HAS(computed(ctx, REVERSED("2,4")), "length 4 is out of range");
 }
+
+TEST(concat_keeps_every_part_of_a_packed_type) {
+  CHECK_TEXT(
+      computed(ctx, "const a uint4[3]{1,2,3}; const b uint4[2]{14,15}; y=Concat(a,b,a) axis=0"),
+      "uint4[8]{1,2,3,14,15,1,2,3}");
+}

@@ -342,6 +342,8 @@ const void *onnx_read_as(onnx_call *call, size_t index, int32_t type) {
 void *onnx_write_as(onnx_call *call, size_t index, int32_t type) {
   const onnx_array *output = onnx_out(call, index);
   if (output->kind != ONNX_IS_TENSOR || output->type == type) return output->data;
+  for (const onnx_conversion *c = call->conversions; c; c = c->next) /* it is written in parts */
+    if (c->output == output && c->type == type) return c->data;
   onnx_conversion *later = (onnx_conversion *)onnx_workspace(call, 1, sizeof *later);
   void *data = stand_in(call, output, type);
   if (!onnx_ready(call)) return NULL;
