@@ -374,19 +374,25 @@ static void *fill_array(onnx_call *call, onnx_array *array, size_t size) {
                             : call->driver->memory(call, size, FOR_RESULTS);
 }
 
+/* The product of the sizes that are not 0, or -1. It is limited even for an empty tensor, as
+ * kernels loop over some of its axes. */
+static int64_t bounded_extent(onnx_call *call, const onnx_array *array, const char *what) {
+  int64_t bound = array->rank < 0 ? -1 : 1;
+  for (int32_t i = 0; i < array->rank && bound > 0; i++)
+    bound = array->dims[i] < 0 ? -1
+            : array->dims[i]   ? onnx_size_mul(call, bound, array->dims[i])
+                               : bound;
+  if (bound > 0 && ((uint64_t)bound > (size_t)-1 / 256 || (bound >> 31 && !onnx_elements(array))))
+    onnx_fail(call->ctx, ONNX_ERROR_LIMIT, "an %s is too large", what);
+  return bound;
+}
+
 void *onnx_allocate_out(onnx_call *call, onnx_array *output) {
   int is_left_out = output == &call->spare;
   if (is_left_out) output->kind = ONNX_IS_TENSOR; /* until onnx_out gives it again */
-  /* The axes of an empty tensor are bounded too, as kernels loop over some of them. */
-  int64_t bound = output->rank < 0 ? -1 : 1;
-  for (int32_t i = 0; i < output->rank && bound > 0; i++)
-    bound = output->dims[i] < 0 ? -1
-            : output->dims[i]   ? onnx_size_mul(call, bound, output->dims[i])
-                                : bound;
-  if (bound < 0 || (!onnx_data_type_bits(output->type) && output->type != ONNX_STRING))
+  if (bounded_extent(call, output, "output") < 0 ||
+      (!onnx_data_type_bits(output->type) && output->type != ONNX_STRING))
     onnx_refuse(call, "an output has no valid type or shape");
-  else if ((uint64_t)bound > (size_t)-1 / 256 || (!onnx_elements(output) && bound >> 31))
-    onnx_fail(call->ctx, ONNX_ERROR_LIMIT, "an output is too large");
   size_t size = onnx_array_bytes(output);
   return output->data =
              is_left_out ? onnx_workspace(call, size, 1) : fill_array(call, output, size);
@@ -509,6 +515,9 @@ int onnx_apply_rule(onnx_call *call) {
 int onnx_apply_kernel(onnx_call *call) {
   const onnx_operator *op = call->op;
   onnx_array *first = onnx_out(call, 0);
+  for (size_t i = 0; i < call->node->input.count; i++)
+    if (call->inputs[i] && !onnx_elements(call->inputs[i]))
+      bounded_extent(call, call->inputs[i], "input");
   if (op->flags & ONNX_VIEW && first->kind == ONNX_IS_TENSOR && !first->data &&
       call->mode == CALL_RUNS) {
     if (onnx_array_count(first) < 0 ||
