@@ -1311,7 +1311,7 @@ INITIALIZER_PASS(eliminate_duplicate_initializer, 0,
   onnx_string raw =
       value->rank <= MAX_AXES && value->reader_count ? raw_form(rw, value) : onnx_text(NULL);
   int64_t key[2 + MAX_AXES + 8] = {(int64_t)(intptr_t)value->graph,
-                                   value->elem_type * 256 + value->rank};
+                                   (int64_t)value->elem_type * 256 + value->rank};
   size_t sample = raw.size < 64 ? raw.size : 64;
   if (!raw.data) return 0;
   if (value->rank) memcpy(key + 2, value->dims, (size_t)value->rank * 8);

@@ -504,3 +504,10 @@ TEST(a_scale_is_not_moved_into_weights_that_it_would_drown) {
   STAYS("in x float16[1,1,4]; const w float16[1,1,1]{0.01}; const k float16[]{0.0001}; "
         "t=Conv(x,w); y=Mul(t,k)");
 }
+
+TEST(initializers_of_an_unknown_type_do_not_merge) {
+  onnx_model *model = parse_model(ctx, "const a float[]{1}; const b float[]{1}; y=F(a,b); out y");
+  for (size_t i = 0; i < 2; i++) model->graph->initializer.data[i]->data_type = INT32_MAX;
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  CHECK_INT(model->graph->initializer.count, 2);
+}
