@@ -543,3 +543,16 @@ TEST(the_simplifiers_passes_refuse_to_run_without_it) {
   CHECK_FAILS(onnx_run_passes(ctx, with_output(ctx, X NEG), &pass, 1, NULL), ONNX_ERROR_ARGUMENT,
               "only through onnx_simplify");
 }
+
+TEST(a_size_declared_in_a_loop_stays_if_every_iteration_has_it) {
+  const char *pass = "eliminate_stale_shape";
+  STAYS(X "in n int64[]; y=Loop(n,,x) body={in i; in c; in v; info t float[2,3]; t=Neg(v); "
+          "w=Abs(t); out c; out w}");
+  onnx_model *model =
+      with_output(ctx, X "in n int64[]; y=Loop(n,,x) body={in i; in c; in v; info t float[2,3]; "
+                         "t=Neg(v); w=Concat(t,t) axis=0; out c; out w}");
+  CHECK_OK(
+      onnx_simplify(ctx, model, &(onnx_simplify_options){.passes = {.names = &pass, 1}}, NULL));
+  const onnx_graph *body = model->graph->node.data[0]->attribute.data[0].value.g;
+  CHECK_INT(body->value_info.data[0]->type.tensor_type.shape.dim.count, 0);
+}

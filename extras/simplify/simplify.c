@@ -26,24 +26,23 @@ static void record_body(onnx_inference *inference, const onnx_graph *graph,
                         const onnx_facts *facts) {
   onnx_map *bodies = &((onnx_simplifier *)(void *)inference)->bodies;
   onnx_string key = {(const char *)&graph, sizeof graph};
-  onnx_map *inputs = (onnx_map *)onnx_map_get(bodies, key);
-  if (!graph->input.count) return;
-  if (!inputs) {
+  onnx_map *values = (onnx_map *)onnx_map_get(bodies, key);
+  if (!values) {
     void *copy = onnx_scratch(inference->ctx, 1, key.size);
-    if (!copy || (inputs = (onnx_map *)onnx_scratch(inference->ctx, 1, sizeof *inputs)) == NULL)
+    if (!copy || (values = (onnx_map *)onnx_scratch(inference->ctx, 1, sizeof *values)) == NULL)
       return;
     key.data = (const char *)memcpy(copy, key.data, key.size);
     void **slot = onnx_map_put(inference->ctx, bodies, key);
-    if (slot) *slot = inputs;
+    if (slot) *slot = values;
   }
-  *inputs = facts->values;
+  *values = facts->values;
 }
 
-/* What inference found a body's input to be fed, in all iterations; or null. */
-static const onnx_array *fed_to(onnx_rewriter *rw, const onnx_value *input) {
-  onnx_string key = {(const char *)&input->graph, sizeof input->graph};
+/* What inference found of a body's value, in all iterations; or null. */
+static const onnx_array *found_in_body(onnx_rewriter *rw, const onnx_value *value) {
+  onnx_string key = {(const char *)&value->graph, sizeof value->graph};
   const onnx_map *values = (const onnx_map *)onnx_map_get(&SIMPLIFIER(rw)->bodies, key);
-  return values ? (const onnx_array *)onnx_map_get(values, input->name) : NULL;
+  return values ? (const onnx_array *)onnx_map_get(values, value->name) : NULL;
 }
 
 /* Sizes that are declared with one name are not taken to be equal: exporters reuse names freely. */
@@ -51,7 +50,7 @@ static void take_declaration(onnx_rewriter *rw, const onnx_value *value, onnx_ar
   onnx_array_of_type(rw->ctx, array, value->info ? &value->info->type : NULL);
   int may_change =
       !value->producer && value->graph != rw->model->graph; /* from iteration to iteration */
-  const onnx_array *fed = may_change ? fed_to(rw, value) : NULL;
+  const onnx_array *fed = may_change ? found_in_body(rw, value) : NULL;
   /* A size in the place of an open one is likely that of the exporter's sample. */
   const onnx_value *source = onnx_input(value->producer, 0);
   if (may_change && array->kind == ONNX_IS_TENSOR) array->rank = fed ? fed->rank : -1;
@@ -159,9 +158,12 @@ SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
     onnx_shape *shape = &info->type.tensor_type.shape;
     int is_stale =
         (shape->present || shape->dim.count) && shape->dim.count != (uint32_t)value->rank;
-    for (uint32_t k = 0; k < shape->dim.count && !is_stale; k++)
-      is_stale = shape->dim.data[k].dim_value > 0 && (step->opset || onnx_dim(value, k) >= 0) &&
-                 shape->dim.data[k].dim_value != onnx_dim(value, k);
+    const onnx_array *found = found_in_body(rw, value); /* which knows the sizes a loop carries */
+    for (uint32_t k = 0; k < shape->dim.count && !is_stale; k++) {
+      onnx_size size = onnx_dim(value, k), declared = shape->dim.data[k].dim_value;
+      if (size < 0 && found && found->rank == value->rank) size = found->dims[k];
+      is_stale = declared > 0 && (step->opset || size >= 0) && declared != size;
+    }
     if (!is_stale || onnx_is_exposed(rw, value)) continue;
     memset(shape, 0, sizeof *shape);
     changed = 1;
