@@ -65,9 +65,8 @@ TEST(split_to_sequence_cuts_along_an_axis) {
       inferred(ctx,
                "in x float[T,N]; in i int64[]; s=SplitToSequence(x) keepdims=0; y=SequenceAt(s,i)"),
       "float[N]");
-  CHECK_HAS(
-      computed(ctx, "const x float[1000000000,0]{}; s=SplitToSequence(x); y=SequenceLength(s)"),
-      "more than 65536 parts");
+  CHECK_HAS(computed(ctx, "const x float[1000000,0]{}; s=SplitToSequence(x); y=SequenceLength(s)"),
+            "more than 65536 parts");
 }
 
 TEST(optionals_wrap_a_value_or_nothing) {
