@@ -925,9 +925,9 @@ void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
   for (size_t i = 0; i < count; i++)
     if (!given(ctx, sparse_tensors ? sparse_tensors[i].data : NULL, "a sparse tensor")) return;
   if (!count || !onnx_edit_rare(ctx, graph)) return;
-  onnx_string rest = graph->rare->unknown;
-  onnx_string pieces[] = {
-      rest, repeated_field(ctx, GRAPH_SPARSE_INITIALIZER, sparse_tensors, count), rest};
+  onnx_string rest = graph->rare->unknown, pieces[3];
+  pieces[0] = pieces[2] = rest;
+  pieces[1] = repeated_field(ctx, GRAPH_SPARSE_INITIALIZER, sparse_tensors, count);
   for (onnx_field old; onnx_next_field(&rest, &old) && old.number <= GRAPH_SPARSE_INITIALIZER;)
     pieces[2] = rest;
   pieces[0].size -= pieces[2].size;
