@@ -27,7 +27,7 @@ def passes(case, target):
     line = (
         onnxc("test", case.folder, "--target", target, check=False).stdout.decode().splitlines()[0]
     )
-    if "static session" in line:
+    if target == "static" and "static session" in line:
         return False
     drawn = (operators & RANDOM or "training_dropout" in case.name) and "values differ" in line
     assert line.startswith(("ok", "REFUSED")) or drawn or re.search(FAULTY_DATA, case.name), (
@@ -47,4 +47,6 @@ def checks(cases):
 def summary(values):
     passed = sum(value for name, value in values.items() if name.startswith("node/"))
     print(f"node: {passed} of the node tests pass")
-    assert passed >= 1560
+    planned = sum(value for name, value in values.items() if name.startswith("static/node/"))
+    print(f"node: {planned} of them in a static session")
+    assert passed >= 1560 and planned >= 1300
