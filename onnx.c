@@ -48,32 +48,25 @@ onnx_string onnx_copy_text(onnx_context *ctx, const char *text) {
 
 static void put_number(onnx_context *ctx, onnx_string *message, uint32_t number, int64_t value) {
   onnx_field field = {number, ONNX_WIRE_VARINT, (uint64_t)value, {NULL, 0}};
-  onnx_put_field(ctx, message, &field);
+  onnx_put_fields(ctx, message, &field, 1);
 }
 
 static void put_message(onnx_context *ctx, onnx_string *message, uint32_t number,
                         onnx_string bytes) {
   onnx_field field = {number, ONNX_WIRE_BYTES, 0, bytes};
-  onnx_put_field(ctx, message, &field);
+  onnx_put_fields(ctx, message, &field, 1);
 }
 
-static onnx_string join_bytes(onnx_context *ctx, const onnx_string *pieces, size_t count) {
-  onnx_string whole = {NULL, 0};
-  size_t size = 0;
-  for (size_t i = 0; i < count; i++) size += pieces[i].size;
-  char *bytes = (char *)onnx_alloc(ctx, size, 1);
-  for (size_t i = 0; bytes && i < count; whole.size += pieces[i++].size)
-    if (pieces[i].size) memcpy(bytes + whole.size, pieces[i].data, pieces[i].size);
-  whole.data = bytes;
-  return whole;
-}
-
-/* The items as a repeated field. Putting them into one message would copy it for each. */
-static onnx_string repeated_field(onnx_context *ctx, uint32_t number, const onnx_string *items,
-                                  size_t count) {
-  onnx_string *fields = (onnx_string *)onnx_alloc(ctx, count, sizeof *fields);
-  for (size_t i = 0; fields && i < count; i++) put_message(ctx, &fields[i], number, items[i]);
-  return join_bytes(ctx, fields, fields ? count : 0);
+static void put_messages(onnx_context *ctx, onnx_string *message, uint32_t number,
+                         const onnx_string *items, size_t count) {
+  onnx_field *fields = (onnx_field *)onnx_alloc(ctx, count, sizeof *fields);
+  if (!fields) return;
+  for (size_t i = 0; i < count; i++) {
+    fields[i].number = number;
+    fields[i].wire_type = ONNX_WIRE_BYTES;
+    fields[i].bytes = items[i];
+  }
+  onnx_put_fields(ctx, message, fields, count);
 }
 
 static void put_part(onnx_context *ctx, onnx_string *message, uint32_t number, int kind,
@@ -819,9 +812,9 @@ void onnx_set_attribute(onnx_context *ctx, onnx_node *node, const char *name, in
   if (plural != ONNX_ATTR_SPARSE_TENSORS)
     memcpy(&attribute.value, type == plural ? &list : copy, type == plural ? sizeof list : size);
   else if (onnx_edit_rare(ctx, &attribute))
-    attribute.rare->unknown =
-        repeated_field(ctx, type == plural ? ATTRIBUTE_SPARSE_TENSORS : ATTRIBUTE_SPARSE_TENSOR,
-                       (const onnx_string *)copy, count);
+    put_messages(ctx, &attribute.rare->unknown,
+                 type == plural ? ATTRIBUTE_SPARSE_TENSORS : ATTRIBUTE_SPARSE_TENSOR,
+                 (const onnx_string *)copy, count);
   place_attribute(ctx, node, name, &attribute);
 }
 
@@ -924,15 +917,8 @@ void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
                                   const onnx_string *sparse_tensors, size_t count) {
   for (size_t i = 0; i < count; i++)
     if (!given(ctx, sparse_tensors ? sparse_tensors[i].data : NULL, "a sparse tensor")) return;
-  if (!count || !onnx_edit_rare(ctx, graph)) return;
-  onnx_string rest = graph->rare->unknown, pieces[3];
-  pieces[0] = pieces[2] = rest;
-  pieces[1] = repeated_field(ctx, GRAPH_SPARSE_INITIALIZER, sparse_tensors, count);
-  for (onnx_field old; onnx_next_field(&rest, &old) && old.number <= GRAPH_SPARSE_INITIALIZER;)
-    pieces[2] = rest;
-  pieces[0].size -= pieces[2].size;
-  onnx_string whole = join_bytes(ctx, pieces, 3);
-  if (!onnx_failed(ctx)) graph->rare->unknown = whole;
+  if (count && onnx_edit_rare(ctx, graph))
+    put_messages(ctx, &graph->rare->unknown, GRAPH_SPARSE_INITIALIZER, sparse_tensors, count);
 }
 
 static void add_info(onnx_context *ctx, onnx_value_infos *list, onnx_value_info *info) {

@@ -772,8 +772,10 @@ ONNX_LINKAGE int onnx_next_bytes(onnx_string *cursor, uint32_t number, onnx_stri
 ONNX_LINKAGE int onnx_next_varint(onnx_string *cursor, uint64_t *value);
 /* A part's `unknown` bytes, or none. */
 ONNX_LINKAGE onnx_string onnx_unknown(const void *part);
-/* Builder. Makes `message` a copy of itself with one more varint or bytes field, in order. */
-ONNX_LINKAGE void onnx_put_field(onnx_context *ctx, onnx_string *message, const onnx_field *field);
+/* Builder. Makes `message` a copy of itself with more varint or bytes fields, all of one number, in
+ * order. */
+ONNX_LINKAGE void onnx_put_fields(onnx_context *ctx, onnx_string *message, const onnx_field *fields,
+                                  size_t count);
 /* Builder. Decodes a part of any kind, borrowing `bytes`. */
 ONNX_LINKAGE void *onnx_decode_part(onnx_context *ctx, int kind, onnx_string bytes);
 

@@ -1557,16 +1557,19 @@ static size_t write_field(char *to, const onnx_field *field) {
   return size + payload;
 }
 
-void onnx_put_field(onnx_context *ctx, onnx_string *message, const onnx_field *field) {
+void onnx_put_fields(onnx_context *ctx, onnx_string *message, const onnx_field *fields,
+                     size_t count) {
+  if (!count) return;
   onnx_string rest = *message, after = rest;
-  for (onnx_field old; onnx_next_field(&rest, &old) && old.number <= field->number;) after = rest;
-  size_t before = message->size - after.size, size = write_field(NULL, field);
-  char *copy = (char *)onnx_alloc(ctx, message->size + size, 1);
+  for (onnx_field old; onnx_next_field(&rest, &old) && old.number <= fields->number;) after = rest;
+  size_t at = message->size - after.size, size = message->size;
+  for (size_t i = 0; i < count; i++) size += write_field(NULL, &fields[i]);
+  char *copy = (char *)onnx_alloc(ctx, size, 1);
   if (!copy) return;
-  if (before) memcpy(copy, message->data, before);
-  write_field(copy + before, field);
-  if (after.size) memcpy(copy + before + size, after.data, after.size);
-  *message = slice(copy, message->size + size);
+  if (at) memcpy(copy, message->data, at);
+  for (size_t i = 0; i < count; i++) at += write_field(copy + at, &fields[i]);
+  if (after.size) memcpy(copy + at, after.data, after.size);
+  *message = slice(copy, size);
 }
 
 /* ---- Visiting tensors ---- */

@@ -217,11 +217,11 @@ TEST(the_checker_follows_a_sparse_tensors_indices) {
       if (!tensor) continue;
       tensor->name = BYTES("s");
       CHECK_OK(onnx_encode(ctx, ONNX_TENSOR(tensor), &field.bytes));
-      onnx_put_field(ctx, &sparse, &field);
+      onnx_put_fields(ctx, &sparse, &field, 1);
     }
-    onnx_put_field(ctx, &sparse, &(onnx_field){3, ONNX_WIRE_BYTES, 0, BYTES("\x02")});
-    onnx_put_field(ctx, &sparse,
-                   &(onnx_field){3, ONNX_WIRE_VARINT, (uint64_t)cases[i].columns, {0}});
+    onnx_put_fields(ctx, &sparse, &(onnx_field){3, ONNX_WIRE_BYTES, 0, BYTES("\x02")}, 1);
+    onnx_put_fields(ctx, &sparse,
+                    &(onnx_field){3, ONNX_WIRE_VARINT, (uint64_t)cases[i].columns, {0}}, 1);
     onnx_add_sparse_initializers(ctx, model->graph, &sparse, 1);
     CHECK_VERDICT(model, cases[i].complaint);
   }

@@ -142,7 +142,7 @@ static onnx_node *node(parser *p) {
 }
 
 static void put(onnx_context *ctx, onnx_string *message, uint32_t number, onnx_string bytes) {
-  onnx_put_field(ctx, message, &(onnx_field){number, ONNX_WIRE_BYTES, 0, bytes});
+  onnx_put_fields(ctx, message, &(onnx_field){number, ONNX_WIRE_BYTES, 0, bytes}, 1);
 }
 
 static void function(parser *p) {

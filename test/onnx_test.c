@@ -369,9 +369,9 @@ TEST(many_sparse_initializers_are_added_in_order_and_in_linear_memory) {
   onnx_string *list = onnx_alloc(ctx, MANY, sizeof *list), bytes;
   onnx_graph *graph = onnx_make_graph(ctx, "g", ONNX_NONE, ONNX_NONE, ONNX_NONE);
   for (size_t i = 0; i < MANY; i++)
-    onnx_put_field(ctx, &list[i], &(onnx_field){3, ONNX_WIRE_VARINT, i, {0}});
-  onnx_put_field(ctx, &onnx_edit_rare(ctx, graph)->unknown,
-                 &(onnx_field){99, ONNX_WIRE_VARINT, 1, {0}});
+    onnx_put_fields(ctx, &list[i], &(onnx_field){3, ONNX_WIRE_VARINT, i, {0}}, 1);
+  onnx_put_fields(ctx, &onnx_edit_rare(ctx, graph)->unknown,
+                  &(onnx_field){99, ONNX_WIRE_VARINT, 1, {0}}, 1);
   size_t before = onnx_peak_memory(ctx), count = 0;
   onnx_add_sparse_initializers(ctx, graph, list, 1);
   onnx_add_sparse_initializers(ctx, graph, list + 1, MANY - 1);

@@ -382,9 +382,9 @@ TEST(what_cannot_be_encoded_is_refused) {
 TEST(the_cursor_reads_and_adds_fields) {
   onnx_string message = hex(ctx, "0801 1801"), cursor, bytes;
   uint64_t value;
-  onnx_put_field(ctx, &message, &(onnx_field){2, ONNX_WIRE_BYTES, 0, BYTES("a")});
-  onnx_put_field(ctx, &message, &(onnx_field){2, ONNX_WIRE_VARINT, 300, {0}});
-  onnx_put_field(ctx, &message, &(onnx_field){4, ONNX_WIRE_BYTES, 0, {0}});
+  onnx_put_fields(ctx, &message, &(onnx_field){2, ONNX_WIRE_BYTES, 0, BYTES("a")}, 1);
+  onnx_put_fields(ctx, &message, &(onnx_field){2, ONNX_WIRE_VARINT, 300, {0}}, 1);
+  onnx_put_fields(ctx, &message, &(onnx_field){4, ONNX_WIRE_BYTES, 0, {0}}, 1);
   CHECK_SAME(cursor = message, hex(ctx, "0801 12{61} 10ac02 1801 2200"));
   CHECK(onnx_next_bytes(&cursor, 2, &bytes) && onnx_is(bytes, "a"));
   CHECK(!onnx_next_bytes(&cursor, 2, &bytes) && !cursor.size);

@@ -46,7 +46,7 @@ static void append_graph(onnx_context *ctx, text_buffer *out, onnx_string graph,
     append_string(ctx, out, (onnx_string){filler, gap});
     append_string(ctx, out, (onnx_string){whole.data, whole.size - graph.size});
   }
-  onnx_put_field(ctx, &last, &(onnx_field){GRAPH_NAME, ONNX_WIRE_BYTES, 0, name});
+  onnx_put_fields(ctx, &last, &(onnx_field){GRAPH_NAME, ONNX_WIRE_BYTES, 0, name}, 1);
   append_string(ctx, out, last);
   for (size_t i = 0; i < 5 && !onnx_failed(ctx); i++)
     out->data[start - 5 + i] = (char)(((out->count - start) >> 7 * i & 0x7f) | (i < 4 ? 0x80 : 0));

@@ -179,7 +179,7 @@ static void strip_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, 
 
 static void append_field(onnx_context *ctx, text_buffer *message, const onnx_field *field) {
   onnx_string bytes = {0};
-  onnx_put_field(ctx, &bytes, field);
+  onnx_put_fields(ctx, &bytes, field, 1);
   append_string(ctx, message, bytes);
 }
 

@@ -90,7 +90,7 @@ onnx_array *read_value(onnx_context *ctx, const char *path, const onnx_array *de
 
 static void put(onnx_context *ctx, text_buffer *out, onnx_field field) {
   onnx_string bytes = {0};
-  onnx_put_field(ctx, &bytes, &field);
+  onnx_put_fields(ctx, &bytes, &field, 1);
   append_string(ctx, out, bytes);
 }
 
