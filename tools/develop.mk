@@ -1,7 +1,8 @@
 # Targets for working on onnxc. They need Python 3 and the packages that .ci/run installs.
 VENV ?= build/venv
 PYTHON = $(VENV)/bin/python
-CASES ?= $(wildcard ../shared)
+SHARED ?= ../shared
+CASES ?= $(wildcard $(addprefix $(SHARED)/,models rewrites examples))
 C_FILES = $(wildcard *.[ch] extras/*/*.[ch] examples/*.c test/*.[ch] test/*/*.[ch])
 SOURCES = $(CORE) $(EXTRAS) $(CLI)
 STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
@@ -69,7 +70,7 @@ MCU_FLAGS = -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os -DONN
 mcu: all examples $(B)/network
 	$(MAKE) B=$(B)/mcu CC=arm-none-eabi-gcc AR=arm-none-eabi-ar CFLAGS='$(MCU_FLAGS)' \
 	  EXTRAS='$(wildcard extras/ops/*.c extras/session/*.c)' $(B)/mcu/libonnxc.a
-	MCU_FLAGS='$(MCU_FLAGS)' test/mcu/run.sh $(B) $(CASES)
+	MCU_FLAGS='$(MCU_FLAGS)' test/mcu/run.sh $(B) $(SHARED)
 
 packaging: dist
 	test/packaging/run.sh $(B)/onnxc-$(VERSION).tar.gz
