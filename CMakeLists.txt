@@ -12,7 +12,8 @@ add_library(onnxc::core ALIAS onnxc_core)
 
 add_library(onnxc_extras STATIC EXCLUDE_FROM_ALL)
 foreach(extra files ops session simplify)
-  file(GLOB sources CONFIGURE_DEPENDS extras/${extra}/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS extras/${extra}/*.c)
+  list(FILTER sources EXCLUDE REGEX "/ops/ops\\.c$") # It only includes the other files.
   target_sources(onnxc_extras PRIVATE ${sources})
   target_include_directories(onnxc_extras PUBLIC extras/${extra})
 endforeach()
@@ -26,7 +27,7 @@ endforeach()
 
 if(CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
   find_package(Threads REQUIRED)
-  file(GLOB sources CONFIGURE_DEPENDS extras/cli/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS extras/cli/*.c)
   add_executable(onnxc ${sources})
   target_link_libraries(onnxc PRIVATE onnxc::onnxc Threads::Threads)
 endif()

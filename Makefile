@@ -1,63 +1,83 @@
-# `make` and `make test` need a C compiler and nothing else. Installing is in
-# tools/package.mk, and what needs more in tools/develop.mk.
-# B names the folder for all output, so that builds can stand side by side.
+# `make` and `make test` need a C compiler and nothing else. Installing is in tools/package.mk, and
+# what needs more is in tools/develop.mk.
+# B names the folder for all output, so that builds can stand side by side. V=1 shows each command.
 B ?= build
 CFLAGS ?= -O2
 WARNINGS = -Wall -Wextra -pedantic -Wshadow
 LDLIBS = -lm
-COMPILE = $(CC) -std=c99 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) -ffunction-sections -fdata-sections -MMD
 ABI = 0
 
-CORE = onnx.c wire.c passes.c
-EXTRAS = $(filter-out extras/cli/%,$(wildcard extras/*/*.c))
-CLI = $(wildcard extras/cli/*.c)
-TESTS = $(wildcard test/*.c)
-HEADERS = onnx.h $(wildcard extras/*/onnx_*.h)
-INCLUDES = $(addprefix -I,$(sort $(dir $(HEADERS))))
-EXAMPLES = $(patsubst %.c,$(B)/%,$(wildcard examples/*.c))
+# $(call files_under,FOLDERS,PATTERNS) lists the matching files at any depth.
+files_under = $(foreach entry,$(sort $(wildcard $(addsuffix /*,$(1)))),\
+  $(filter $(2),$(entry)) $(call files_under,$(entry),$(2)))
+# ops.c only includes the other files of its folder, for vendors.
+sources_of = $(filter-out extras/ops/ops.c,$(call files_under,$(addprefix extras/,$(1)),%.c))
 objects = $(patsubst %.c,$(B)/obj/%.o,$(1))
 
+CORE = onnx.c wire.c passes.c
+HEADERS := onnx.h $(wildcard extras/*/onnx_*.h)
+EXTRAS := $(call sources_of,$(patsubst extras/%/,%,$(dir $(filter extras/%,$(HEADERS)))))
+CLI := $(call sources_of,cli)
+HARNESS := $(wildcard test/harness/*.c)
+TESTS := $(filter-out $(HARNESS),$(call files_under,test,%_test.c)) $(HARNESS)
+EXAMPLES := $(patsubst %.c,$(B)/%,$(wildcard examples/*.c))
+INCLUDES = $(addprefix -I,$(sort $(dir $(HEADERS))))
+TEST_INCLUDES = -Itest/harness -I$(B)
+
+# A recipe line that starts with $(call show,VERB) prints one short line in place of its command.
+ifeq ($(V),1)
+show =
+else ifneq ($(findstring s,$(firstword -$(MAKEFLAGS))),)
+show = @
+else
+show = @printf '  %-4s %s\n' $(1) $(if $(filter CC,$(1)),$<,$@) &&
+endif
+COMPILE = $(call show,CC) $(CC) -std=c99 $(WARNINGS) $(INCLUDES) $(CPPFLAGS) $(CFLAGS) \
+  -ffunction-sections -fdata-sections -MMD -MP
+LINK = $(call show,LINK) $(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+
 .PHONY: all shared test demo examples clean
-.SECONDARY:
+.PRECIOUS: $(B)/obj/%.o
+.DELETE_ON_ERROR:
 all: $(B)/onnxc $(B)/libonnxc.a
 
 $(B)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
+# Files of different folders may share a name, so members are appended and not replaced.
 $(B)/libonnxc.a: $(call objects,$(CORE) $(EXTRAS))
-	rm -f $@
-	$(AR) rcs $@ $^
+	@rm -f $@
+	$(call show,AR) $(AR) qcs $@ $^
 
 $(B)/obj/pic/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -fPIC -c $< -o $@
 
-# It exports only what the public headers name.
+# The shared library exports the public names and no others.
 $(B)/libonnxc.so: $(call objects,$(addprefix pic/,$(CORE) $(EXTRAS)))
-	{ echo '{ global:'; cat $(HEADERS) | $(CC) $(INCLUDES) -E -P - | grep -o 'onnx_[A-Za-z0-9_]*(' | tr '(' ';'; \
-	  echo 'local: *; };'; } > $(B)/exports
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,libonnxc.so.$(ABI),--version-script,$(B)/exports $^ $(LDLIBS) -o $@
+	@echo '{ global: onnx_*; local: *; };' > $(B)/exports
+	$(LINK) -shared -Wl,-soname,libonnxc.so.$(ABI),--version-script,$(B)/exports
 
 shared: $(B)/libonnxc.so
 
 $(B)/onnxc: $(call objects,$(CLI)) $(B)/libonnxc.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -pthread -o $@
+	$(LINK) -pthread
 
 $(B)/examples/%: $(B)/obj/examples/%.o $(B)/libonnxc.a
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(LINK)
+
+examples: $(EXAMPLES)
 
 $(B)/unit-tests: $(call objects,$(TESTS)) $(B)/libonnxc.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(LINK)
 
-$(B)/obj/test/test.o: INCLUDES += -I$(B)
-$(B)/obj/test/test.o: $(B)/tests.inc
+$(B)/obj/test/%.o: INCLUDES += $(TEST_INCLUDES)
+$(B)/obj/test/harness/test.o: $(B)/tests.inc
 $(B)/tests.inc: $(TESTS)
 	@mkdir -p $(@D)
 	@sed -n 's/^TEST(\([a-z0-9_]*\)).*/EACH(\1)/p' $^ > $@
-
-examples: $(EXAMPLES)
 
 # ONLY=word runs the tests with that word in their names; EMULATOR runs another machine's programs.
 test: $(B)/unit-tests $(B)/onnxc
@@ -71,5 +91,5 @@ demo: $(B)/examples/gemm $(B)/onnxc
 clean:
 	rm -rf $(B)
 
--include $(wildcard $(B)/obj/*.d $(B)/obj/*/*.d $(B)/obj/*/*/*.d $(B)/obj/*/*/*/*.d)
+-include $(call files_under,$(B)/obj,%.d)
 -include tools/package.mk tools/develop.mk

@@ -1,4 +1,4 @@
-"""Writes the table of type constraints into extras/ops/constraints.c, from onnx.defs."""
+"""Writes the table of type constraints into extras/ops/infer/constraints.c, from onnx.defs."""
 
 import re
 from collections.abc import Iterable
@@ -53,7 +53,7 @@ def main() -> None:
         last = this
     lines = ["static const type_set type_sets[] = {", *filled(sets)]
     lines += ["static const type_constraint type_constraints[] = {", *filled(rows)]
-    update("extras/ops/constraints.c", "constraints", lines)
+    update("extras/ops/infer/constraints.c", "constraints", lines)
 
 
 if __name__ == "__main__":

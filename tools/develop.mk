@@ -3,7 +3,7 @@ VENV ?= build/venv
 PYTHON = $(VENV)/bin/python
 SHARED ?= ../shared
 CASES ?= $(wildcard $(addprefix $(SHARED)/,models rewrites examples))
-C_FILES = $(wildcard *.[ch] extras/*/*.[ch] examples/*.c test/*.[ch] test/*/*.[ch])
+C_FILES = $(wildcard *.[ch]) $(call files_under,extras examples test tools,%.c %.h)
 SOURCES = $(CORE) $(EXTRAS) $(CLI)
 STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
   -Wno-format-nonliteral -Wstrict-prototypes -Wmissing-prototypes
@@ -16,13 +16,13 @@ $(VENV)/installed: tools/requirements.txt
 	touch $@
 
 $(B)/optimize_core: $(call objects,test/conformance/optimize_core.c $(CORE))
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ -o $@
+	$(LINK)
 
 # CASES lists folders to search for cases, beside ONNX's backend tests; ONLY picks suites by name.
 conformance: $(VENV)/installed all shared examples $(B)/optimize_core
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
-GENERATORS = tools/signatures.py tools/constraints.py tools/tables.py
+GENERATORS = tools/ops_sources.py tools/signatures.py tools/constraints.py tools/tables.py
 generate: $(VENV)/installed all
 	for script in $(GENERATORS); do ONNXC_BUILD=$(B) $(PYTHON) $$script $(CHECK) || exit 1; done
 
@@ -30,9 +30,9 @@ format: $(VENV)/installed
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format --quiet .
 
-TIDY = $(patsubst %,$(B)/tidy/%.ok,$(filter %.c,$(filter-out test/mcu/%,$(C_FILES))))
+TIDY = $(patsubst %,$(B)/tidy/%.ok,$(filter %.c,$(filter-out test/mcu/% extras/ops/ops.c,$(C_FILES))))
 $(B)/tidy/%.ok: % $(HEADERS) .clang-tidy | $(B)/tests.inc
-	@clang-tidy --quiet $< -- -std=c99 $(INCLUDES) -I$(B) -Itest 2> /dev/null
+	@clang-tidy --quiet $< -- -std=c99 $(INCLUDES) $(TEST_INCLUDES) 2> /dev/null
 	@mkdir -p $(@D) && touch $@
 
 lint: $(VENV)/installed $(TIDY)
@@ -64,12 +64,12 @@ coverage:
 	gcov --branch-probabilities --no-output -o $(B)/coverage/obj $(CORE) | awk -f tools/coverage.awk
 
 $(B)/network: $(call objects,test/mcu/network.c) $(B)/libonnxc.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(LINK)
 
 MCU_FLAGS = -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC
 mcu: all examples $(B)/network
 	$(MAKE) B=$(B)/mcu CC=arm-none-eabi-gcc AR=arm-none-eabi-ar CFLAGS='$(MCU_FLAGS)' \
-	  EXTRAS='$(wildcard extras/ops/*.c extras/session/*.c)' $(B)/mcu/libonnxc.a
+	  EXTRAS='$(call sources_of,ops session)' $(B)/mcu/libonnxc.a
 	MCU_FLAGS='$(MCU_FLAGS)' test/mcu/run.sh $(B) $(SHARED)
 
 packaging: dist
@@ -90,7 +90,7 @@ emulate-%:
 	$(MAKE) B=$(B)/$* CC=$*-linux-gnu-gcc CFLAGS=-O1 LDFLAGS=-static EMULATOR=qemu-$* test
 
 $(B)/bench: $(call objects,$(wildcard test/bench/*.c)) $(B)/libonnxc.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+	$(LINK)
 
 $(VENV)/peers: tools/requirements-bench.txt $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<

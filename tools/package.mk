@@ -12,7 +12,7 @@ $(B)/single/onnx.h: onnx.h $(CORE) tools/single-header.sh
 	@mkdir -p $(@D)
 	sh tools/single-header.sh onnx.h -- $(CORE) > $@
 
-$(B)/single/onnx_all.h: $(CORE) $(EXTRAS) $(wildcard *.h extras/*/*.h) tools/single-header.sh
+$(B)/single/onnx_all.h: $(CORE) $(EXTRAS) onnx.h $(call files_under,extras,%.h) tools/single-header.sh
 	@mkdir -p $(@D)
 	sh tools/single-header.sh $(PUBLIC) -- $(CORE) $(EXTRAS) > $@
 

@@ -2,19 +2,25 @@
 # single-header.sh HEADER... -- SOURCE...: prints them as one header. A guarded local include is
 # expanded once, and the macros that the sources define are undefined again at the end.
 exec awk '
-function emit(path,    line, name, folder, optional) {
-  name = path
-  sub(/.*\//, "", name)
-  if (name in done) return
-  folder = substr(path, 1, length(path) - length(name))
+# Removes each "folder/.." from a path, so that a file has one name however it is reached.
+function normal_form(path) {
+  while (sub(/[^\/.]+\/\.\.\//, "", path)) continue
+  return path
+}
+function emit(path,    line, folder, optional, status) {
+  path = normal_form(path)
+  if (path in done) return
+  folder = path
+  sub(/[^\/]*$/, "", folder)
   optional = folder ~ /files\/$/
-  print "\n/* ======== " name " ======== */"
+  print "\n/* ======== " path " ======== */"
   if (optional) print "#ifndef ONNX_NO_STDIO"
-  while ((getline line < path) > 0) {
-    if (line ~ /^#ifndef ONNXC_[A-Z_]*_H$/) done[name] = 1
+  while ((status = (getline line < path)) > 0) {
+    if (line ~ /^#ifndef ONNXC_[A-Z0-9_]*_H$/) done[path] = 1
     if (line ~ /^#include "/) {
       split(line, quoted, "\"")
-      emit(folder quoted[2])
+      # A public header is named without its folder, and has been printed already.
+      if (quoted[2] !~ /^onnx(_[a-z]+)?\.h$/) emit(folder quoted[2])
       continue
     }
     if (in_sources && line ~ /^#define /) {
@@ -22,6 +28,10 @@ function emit(path,    line, name, folder, optional) {
       if (words[2] !~ /^(_|ONNX)/ && !(words[2] in defined)) macros[defined[words[2]] = ++count] = words[2]
     }
     print line
+  }
+  if (status < 0) {
+    print "single-header.sh: cannot read " path > "/dev/stderr"
+    exit 1
   }
   close(path)
   if (optional) print "#endif"

@@ -51,15 +51,15 @@ static const char *what_it_is(onnx_context *ctx, onnx_string bytes) {
 
 /* ---- External data ---- */
 
-onnx_string onnx_external_key(const onnx_tensor *tensor, const char *key) {
+onnx_string onnxi_external_key(const onnx_tensor *tensor, const char *key) {
   for (size_t i = tensor->external_data.count; i--;)
     if (onnx_is(tensor->external_data.data[i].key, key)) return tensor->external_data.data[i].value;
   return onnx_text(NULL);
 }
 
-uint64_t onnx_external_number(onnx_context *ctx, const onnx_tensor *tensor, const char *key,
-                              uint64_t fallback) {
-  onnx_string text = onnx_external_key(tensor, key);
+uint64_t onnxi_external_number(onnx_context *ctx, const onnx_tensor *tensor, const char *key,
+                               uint64_t fallback) {
+  onnx_string text = onnxi_external_key(tensor, key);
   uint64_t number = 0;
   size_t i = 0;
   if (!text.data) return fallback;
@@ -71,8 +71,8 @@ uint64_t onnx_external_number(onnx_context *ctx, const onnx_tensor *tensor, cons
   return number;
 }
 
-const char *onnx_external_location(onnx_context *ctx, const onnx_tensor *tensor) {
-  onnx_string given = onnx_external_key(tensor, "location");
+const char *onnxi_external_location(onnx_context *ctx, const onnx_tensor *tensor) {
+  onnx_string given = onnxi_external_key(tensor, "location");
   char *plain = (char *)onnx_scratch(ctx, given.size + 2, 1);
   size_t size = 0;
   int escapes = !given.size || strchr("/\\", *given.data) || memchr(given.data, 0, given.size) ||
@@ -99,7 +99,7 @@ const char *onnx_external_location(onnx_context *ctx, const onnx_tensor *tensor)
   return plain;
 }
 
-void onnx_inline_tensor(onnx_tensor *tensor) {
+void onnxi_inline_tensor(onnx_tensor *tensor) {
   tensor->raw_data = tensor->external_bytes;
   tensor->external_bytes = onnx_text(NULL);
   tensor->data_location = 0;
@@ -115,8 +115,8 @@ typedef struct {
 static void vet_path(onnx_context *ctx, const data_loader *loader, const char *location) {
   for (onnx_string part = {location, 0}; part.size < strlen(location) && !onnx_failed(ctx);) {
     part.size += 1 + strcspn(location + part.size + 1, "/");
-    const char *path = onnx_join_path(ctx, loader->folder, part);
-    onnx_file_sort sort = onnx_sort_of_file(path, loader->trust_links);
+    const char *path = onnxi_join_path(ctx, loader->folder, part);
+    onnxi_file_sort sort = onnxi_sort_of_file(path, loader->trust_links);
     if (sort == FILE_MISSING)
       onnx_fail(ctx, ONNX_ERROR_IO, "its external data file %s is missing", path);
     if (sort == FILE_LINK)
@@ -140,21 +140,21 @@ static const onnx_string *map_location(onnx_context *ctx, data_loader *loader,
   if (!slot) return NULL;
   onnx_string *bytes = (onnx_string *)(*slot = onnx_alloc(ctx, 1, sizeof *bytes));
   vet_path(ctx, loader, location);
-  const char *path = onnx_join_path(ctx, loader->folder.size ? loader->folder : onnx_text("./"),
-                                    onnx_text(location));
+  const char *path = onnxi_join_path(ctx, loader->folder.size ? loader->folder : onnx_text("./"),
+                                     onnx_text(location));
   return bytes && !onnx_map_file(ctx, path, bytes) ? bytes : NULL;
 }
 
 static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
   if (tensor->data_location != ONNX_EXTERNAL) return;
-  const char *location = onnx_external_location(ctx, tensor);
+  const char *location = onnxi_external_location(ctx, tensor);
   const onnx_string *file = map_location(ctx, (data_loader *)user, location);
-  uint64_t size = file ? file->size : 0, offset = onnx_external_number(ctx, tensor, "offset", 0);
-  uint64_t length = onnx_external_number(ctx, tensor, "length", offset < size ? size - offset : 0);
+  uint64_t size = file ? file->size : 0, offset = onnxi_external_number(ctx, tensor, "offset", 0);
+  uint64_t length = onnxi_external_number(ctx, tensor, "length", offset < size ? size - offset : 0);
   uint64_t bits = (uint64_t)onnx_data_type_bits(tensor->data_type);
   uint64_t needed =
       onnx_tensor_count(tensor) < 0 ? 0 : ((uint64_t)onnx_tensor_count(tensor) * bits + 7) / 8;
-  if (!onnx_external_key(tensor, "length").data && needed) length = needed; /* others may follow */
+  if (!onnxi_external_key(tensor, "length").data && needed) length = needed; /* others may follow */
   uint64_t end = offset + length; /* neither reaches 2^63 */
   if (end > size)
     onnx_fail(ctx, ONNX_ERROR_FORMAT,
@@ -170,7 +170,7 @@ static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, v
   }
   tensor->external_bytes.data = file->data + offset;
   tensor->external_bytes.size = (size_t)(needed ? needed : length); /* the rest is padding */
-  if (temporary) onnx_inline_tensor(tensor); /* external_bytes would not outlast this call */
+  if (temporary) onnxi_inline_tensor(tensor); /* external_bytes would not outlast this call */
 }
 
 static void explain(onnx_context *ctx, const char *name, onnx_string bytes) {
@@ -197,7 +197,7 @@ int onnx_open_model(onnx_context *ctx, const char *path, const onnx_open_options
   if (onnx_decode_model(ctx, bytes.data, bytes.size, model) || !(*model)->graph)
     explain(ctx, name, bytes);
   memset(&loader, 0, sizeof loader);
-  loader.folder = onnx_folder_of(path);
+  loader.folder = onnxi_folder_of(path);
   loader.trust_links = options && options->trust_links;
   if (!onnx_failed(ctx) && !(options && options->skip_external) &&
       onnx_visit_tensors(ctx, *model, load_tensor, &loader))

@@ -70,7 +70,7 @@ static void lay_out_anew(data_store *store, int external) {
   store->size = 0;
   for (size_t i = 0; i < store->tensors.count; i++)
     if (store->tensors.data[i]->data_location == ONNX_EXTERNAL)
-      onnx_inline_tensor(store->tensors.data[i]);
+      onnxi_inline_tensor(store->tensors.data[i]);
   for (size_t i = 0; external && i < store->tensors.count; i++) {
     onnx_tensor *tensor = store->tensors.data[i];
     size_t mark = onnx_begin(store->ctx);
@@ -102,13 +102,13 @@ static const char *adopt_layout(data_store *store) {
     onnx_tensor *tensor = store->tensors.data[i];
     uint64_t size = tensor->external_bytes.size;
     if (tensor->data_location != ONNX_EXTERNAL) continue;
-    onnx_string location = onnx_external_key(tensor, "location");
+    onnx_string location = onnxi_external_key(tensor, "location");
     store->pieces[store->count].tensor = tensor;
-    store->pieces[store->count++].offset = onnx_external_number(ctx, tensor, "offset", 0);
+    store->pieces[store->count++].offset = onnxi_external_number(ctx, tensor, "offset", 0);
     if (!location.size) return NULL;
-    if (!name) name = onnx_external_location(ctx, tensor);
+    if (!name) name = onnxi_external_location(ctx, tensor);
     if (!onnx_is(location, name) || strchr(name, '/') ||
-        onnx_external_number(ctx, tensor, "length", size) != size)
+        onnxi_external_number(ctx, tensor, "length", size) != size)
       return NULL;
   }
   qsort(store->pieces, store->count, sizeof *store->pieces, by_offset);
@@ -140,11 +140,11 @@ static void point_tensors_at(data_store *store, const char *name) {
   }
 }
 
-static void write_span(const data_store *store, onnx_new_file *file, uint64_t offset,
+static void write_span(const data_store *store, onnxi_new_file *file, uint64_t offset,
                        const char *data, size_t size) {
   for (size_t done = 0, step; done < size && !onnx_failed(store->ctx); done += step) {
     step = size - done < (size_t)PROGRESS_STEP ? size - done : (size_t)PROGRESS_STEP;
-    onnx_append_to_file(file, data + done, step);
+    onnxi_append_to_file(file, data + done, step);
     if (store->options.progress)
       store->options.progress(store->options.user, offset + done + step, store->size);
   }
@@ -152,33 +152,33 @@ static void write_span(const data_store *store, onnx_new_file *file, uint64_t of
 
 static void write_data(const data_store *store, const char *path) {
   static const char padding[DATA_ALIGNMENT] = {0};
-  onnx_new_file file;
-  onnx_start_file(store->ctx, &file, path, 0);
+  onnxi_new_file file;
+  onnxi_start_file(store->ctx, &file, path, 0);
   uint64_t end = 0;
   for (const data_piece *piece = store->pieces; piece < store->pieces + store->count; piece++) {
     onnx_string bytes = piece->tensor->external_bytes;
     if (piece->offset < end) continue; /* it equals the one before */
     for (uint64_t step; end < piece->offset; end += step) {
       step = piece->offset - end < sizeof padding ? piece->offset - end : sizeof padding;
-      onnx_append_to_file(&file, padding, (size_t)step);
+      onnxi_append_to_file(&file, padding, (size_t)step);
     }
     write_span(store, &file, end, bytes.data, bytes.size);
     end += bytes.size;
   }
-  onnx_finish_file(&file);
+  onnxi_finish_file(&file);
 }
 
 /* A link is followed only without external data, which lies beside the link and not its target. */
 static void write_model(const data_store *store) {
-  onnx_new_file file;
-  onnx_start_file(store->ctx, &file, store->path, !store->count);
-  onnx_write(store->ctx, ONNX_MODEL(store->model), onnx_append_to_file, &file);
-  onnx_finish_file(&file);
+  onnxi_new_file file;
+  onnxi_start_file(store->ctx, &file, store->path, !store->count);
+  onnx_write(store->ctx, ONNX_MODEL(store->model), onnxi_append_to_file, &file);
+  onnxi_finish_file(&file);
 }
 
 static const char *beside(onnx_context *ctx, const char *path, const char *name) {
-  onnx_string folder = onnx_folder_of(path);
-  return onnx_join_path(ctx, folder.size ? folder : onnx_text("./"), onnx_text(name));
+  onnx_string folder = onnxi_folder_of(path);
+  return onnxi_join_path(ctx, folder.size ? folder : onnx_text("./"), onnx_text(name));
 }
 
 /* Writes a data file that no model uses, then the model. */
@@ -187,7 +187,7 @@ static void switch_to(data_store *store, const char *name) {
   write_data(store, path);
   if (onnx_failed(store->ctx)) return;
   write_model(store);
-  if (onnx_failed(store->ctx)) onnx_remove_file(path);
+  if (onnx_failed(store->ctx)) onnxi_remove_file(path);
 }
 
 typedef struct {
@@ -199,8 +199,8 @@ static void look_for_data(onnx_context *ctx, onnx_tensor *tensor, int temporary,
   data_search *search = (data_search *)user;
   (void)temporary;
   if (!search->found && tensor->data_location == ONNX_EXTERNAL)
-    search->found = onnx_is_same_file(
-        beside(ctx, search->model, onnx_external_location(ctx, tensor)), search->data);
+    search->found = onnxi_is_same_file(
+        beside(ctx, search->model, onnxi_external_location(ctx, tensor)), search->data);
 }
 
 static int uses_data(const char *model_path, const char *data_path) {
@@ -208,7 +208,7 @@ static int uses_data(const char *model_path, const char *data_path) {
   onnx_open_options options = {1, 0};
   data_search search = {model_path, data_path, 0};
   onnx_model *model;
-  if (onnx_sort_of_file(model_path, 1) == FILE_REGULAR &&
+  if (onnxi_sort_of_file(model_path, 1) == FILE_REGULAR &&
       !onnx_open_model(ctx, model_path, &options, &model))
     onnx_visit_tensors(ctx, model, look_for_data, &search);
   onnx_destroy(ctx);
@@ -216,16 +216,16 @@ static int uses_data(const char *model_path, const char *data_path) {
 }
 
 static int is_free(const data_store *store, const char *name) {
-  return onnx_sort_of_file(beside(store->ctx, store->path, name), 0) == FILE_MISSING &&
-         strcmp(name, store->path + onnx_folder_of(store->path).size) != 0;
+  return onnxi_sort_of_file(beside(store->ctx, store->path, name), 0) == FILE_MISSING &&
+         strcmp(name, store->path + onnxi_folder_of(store->path).size) != 0;
 }
 
 /* Whether the data file is the old model's, and only that one's as far as can be known. */
 static int is_ours(const data_store *store, const char *name) {
   const char *path = beside(store->ctx, store->path, name), *source = store->options.source;
-  return onnx_sort_of_file(path, 0) == FILE_REGULAR &&
-         onnx_sort_of_file(store->path, 0) == FILE_REGULAR && uses_data(store->path, path) &&
-         (!source || onnx_is_same_file(source, store->path) || !uses_data(source, path));
+  return onnxi_sort_of_file(path, 0) == FILE_REGULAR &&
+         onnxi_sort_of_file(store->path, 0) == FILE_REGULAR && uses_data(store->path, path) &&
+         (!source || onnxi_is_same_file(source, store->path) || !uses_data(source, path));
 }
 
 /* Whether the old model's data file has every piece in its place already. */
@@ -233,7 +233,7 @@ static int holds_pieces(const data_store *store, const char *name) {
   const char *path = beside(store->ctx, store->path, name);
   onnx_context *ctx = onnx_create(NULL);
   onnx_string file;
-  int holds = onnx_sort_of_file(path, 1) == FILE_REGULAR && uses_data(store->path, path) &&
+  int holds = onnxi_sort_of_file(path, 1) == FILE_REGULAR && uses_data(store->path, path) &&
               !onnx_map_file(ctx, path, &file) && file.size >= store->size;
   for (size_t i = 0; holds && i < store->count; i++) {
     onnx_string bytes = store->pieces[i].tensor->external_bytes;
@@ -246,7 +246,7 @@ static int holds_pieces(const data_store *store, const char *name) {
 /* The first of model.onnx.data, model.onnx.1.data... that is free, or with `or_ours` is that.
  * Readers take a backslash, a colon or two dots in a location for a way out of the folder. */
 static const char *choose_name(const data_store *store, int or_ours) {
-  const char *stem = store->path + onnx_folder_of(store->path).size;
+  const char *stem = store->path + onnxi_folder_of(store->path).size;
   size_t capacity = strlen(stem) + 24;
   char *name = (char *)onnx_scratch(store->ctx, capacity, 1);
   for (unsigned number = 0; name && !onnx_failed(store->ctx); number++) {
@@ -263,7 +263,7 @@ static const char *choose_name(const data_store *store, int or_ours) {
 
 static void store_anew(data_store *store) {
   const char *wanted = choose_name(store, 1), *spare = choose_name(store, 0);
-  if (!strcmp(store->path, "-") || onnx_sort_of_file(store->path, 1) == FILE_OTHER)
+  if (!strcmp(store->path, "-") || onnxi_sort_of_file(store->path, 1) == FILE_OTHER)
     onnx_fail(store->ctx, ONNX_ERROR_ARGUMENT,
               "external data needs a folder: write to a file, or move the weights inline");
   point_tensors_at(store, spare);
@@ -272,7 +272,7 @@ static void store_anew(data_store *store) {
   point_tensors_at(store, wanted);
   switch_to(store, wanted);
   if (!onnx_failed(store->ctx)) {
-    onnx_remove_file(beside(store->ctx, store->path, spare));
+    onnxi_remove_file(beside(store->ctx, store->path, spare));
     return;
   }
   onnx_clear(store->ctx); /* the model is whole under the spare name */
@@ -299,7 +299,7 @@ int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
   if (has_external && store.options.source && uses_data(store.options.source, path))
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "cannot write %s: it holds the weights of %s", path,
               store.options.source);
-  int to_file = strcmp(path, "-") != 0 && onnx_sort_of_file(path, 1) != FILE_OTHER;
+  int to_file = strcmp(path, "-") != 0 && onnxi_sort_of_file(path, 1) != FILE_OTHER;
   int as_they_are = to_file && store.options.weights == ONNX_WEIGHTS_AS_THEY_ARE;
   int too_large = as_they_are && !onnx_encoded_size(ctx, ONNX_MODEL(model), &size) && size >> 31;
   const char *name = as_they_are && !too_large ? adopt_layout(&store) : NULL;

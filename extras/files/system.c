@@ -34,7 +34,7 @@ static int describe_file(const char *path, int follow, BY_HANDLE_FILE_INFORMATIO
   return CloseHandle(file);
 }
 
-onnx_file_sort onnx_sort_of_file(const char *path, int follow) {
+onnxi_file_sort onnxi_sort_of_file(const char *path, int follow) {
   BY_HANDLE_FILE_INFORMATION facts;
   if (!describe_file(path, follow, &facts)) return FILE_MISSING;
   if (facts.dwFileAttributes & FILE_ATTRIBUTE_DEVICE) return FILE_OTHER;
@@ -44,13 +44,13 @@ onnx_file_sort onnx_sort_of_file(const char *path, int follow) {
   return facts.dwFileAttributes & FILE_ATTRIBUTE_DIRECTORY ? FILE_FOLDER : FILE_REGULAR;
 }
 
-int onnx_is_same_file(const char *a, const char *b) {
+int onnxi_is_same_file(const char *a, const char *b) {
   BY_HANDLE_FILE_INFORMATION x, y;
   return describe_file(a, 1, &x) && describe_file(b, 1, &y) && x.nFileIndexLow == y.nFileIndexLow &&
          x.nFileIndexHigh == y.nFileIndexHigh && x.dwVolumeSerialNumber == y.dwVolumeSerialNumber;
 }
 
-void onnx_remove_file(const char *path) {
+void onnxi_remove_file(const char *path) {
   wide_path wide = widen_path(path);
   DeleteFileW(wide.text);
 }
@@ -101,19 +101,19 @@ FILE *fdopen(int descriptor, const char *mode);
 char *realpath(const char *path, char *resolved);
 #endif
 
-onnx_file_sort onnx_sort_of_file(const char *path, int follow) {
+onnxi_file_sort onnxi_sort_of_file(const char *path, int follow) {
   struct stat facts;
   if (follow ? stat(path, &facts) : lstat(path, &facts)) return FILE_MISSING;
   if (S_ISREG(facts.st_mode)) return follow || facts.st_nlink < 2 ? FILE_REGULAR : FILE_LINK;
   return S_ISDIR(facts.st_mode) ? FILE_FOLDER : S_ISLNK(facts.st_mode) ? FILE_LINK : FILE_OTHER;
 }
 
-int onnx_is_same_file(const char *a, const char *b) {
+int onnxi_is_same_file(const char *a, const char *b) {
   struct stat x, y;
   return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-void onnx_remove_file(const char *path) { unlink(path); }
+void onnxi_remove_file(const char *path) { unlink(path); }
 
 static FILE *open_stream(const char *path, int writing) {
   return fopen(path, writing ? "wb" : "rb");
@@ -126,7 +126,7 @@ static void unmap(void *data, size_t size) { munmap(data, size); }
 
 static const char *follow_links(onnx_context *ctx, const char *path) {
   char *real = realpath(path, NULL);
-  const char *copy = real ? onnx_join_path(ctx, onnx_text(real), onnx_text("")) : path;
+  const char *copy = real ? onnxi_join_path(ctx, onnx_text(real), onnx_text("")) : path;
   free(real);
   return copy;
 }
@@ -155,14 +155,14 @@ static void fail_with_errno(onnx_context *ctx, const char *verb, const char *pat
   onnx_fail(ctx, ONNX_ERROR_IO, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 
-const char *onnx_join_path(onnx_context *ctx, onnx_string a, onnx_string b) {
+const char *onnxi_join_path(onnx_context *ctx, onnx_string a, onnx_string b) {
   char *text = (char *)onnx_scratch(ctx, a.size + b.size + 1, 1);
   if (text && a.size) memcpy(text, a.data, a.size);
   if (text && b.size) memcpy(text + a.size, b.data, b.size);
   return text ? text : "";
 }
 
-onnx_string onnx_folder_of(const char *path) {
+onnx_string onnxi_folder_of(const char *path) {
   onnx_string folder = onnx_text(path);
 #ifdef _WIN32
   while (folder.size && !strchr("/\\:", path[folder.size - 1])) folder.size--;
@@ -192,7 +192,7 @@ int onnx_map_file(onnx_context *ctx, const char *path, onnx_string *bytes) {
   int is_standard = !strcmp(path, "-");
   uint64_t size = 0;
   *bytes = onnx_text(NULL);
-  if (onnx_sort_of_file(path, 1) == FILE_FOLDER && !is_standard)
+  if (onnxi_sort_of_file(path, 1) == FILE_FOLDER && !is_standard)
     onnx_fail(ctx, ONNX_ERROR_IO, "%s is a folder, not a file", path);
   FILE *stream = onnx_failed(ctx) ? NULL
                  : is_standard    ? binary_stream(stdin)
@@ -209,8 +209,8 @@ int onnx_map_file(onnx_context *ctx, const char *path, onnx_string *bytes) {
   return onnx_end(ctx, mark);
 }
 
-void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path, int follow) {
-  onnx_file_sort sort = onnx_sort_of_file(path, 1);
+void onnxi_start_file(onnx_context *ctx, onnxi_new_file *file, const char *path, int follow) {
+  onnxi_file_sort sort = onnxi_sort_of_file(path, 1);
   memset(file, 0, sizeof *file);
   file->ctx = ctx;
   file->path = path;
@@ -225,21 +225,21 @@ void onnx_start_file(onnx_context *ctx, onnx_new_file *file, const char *path, i
          attempt++) {
       char name[48];
       (void)snprintf(name, sizeof name, ".onnxc-%lu-%d.tmp", process_number(), attempt);
-      file->draft = onnx_join_path(ctx, onnx_folder_of(file->target), onnx_text(name));
+      file->draft = onnxi_join_path(ctx, onnxi_folder_of(file->target), onnx_text(name));
       file->stream = create_like(file->draft, file->target);
     }
   }
   if (!file->stream) fail_with_errno(ctx, "write", path);
 }
 
-int onnx_append_to_file(void *user, const void *data, size_t size) {
-  const onnx_new_file *file = (const onnx_new_file *)user;
+int onnxi_append_to_file(void *user, const void *data, size_t size) {
+  const onnxi_new_file *file = (const onnxi_new_file *)user;
   if (size && !onnx_failed(file->ctx) && fwrite(data, 1, size, file->stream) != size)
     fail_with_errno(file->ctx, "write", file->path);
   return onnx_failed(file->ctx);
 }
 
-void onnx_finish_file(onnx_new_file *file) {
+void onnxi_finish_file(onnxi_new_file *file) {
   onnx_context *ctx = file->ctx;
   if (!file->stream) return;
   if (fflush(file->stream) || (file->draft && !onnx_failed(ctx) && !reach_disk(file->stream)))
@@ -248,14 +248,14 @@ void onnx_finish_file(onnx_new_file *file) {
   if (!file->draft) return;
   if (!onnx_failed(ctx) && !replace_file(file->draft, file->target))
     fail_with_errno(ctx, "write", file->path);
-  if (onnx_failed(ctx)) onnx_remove_file(file->draft);
+  if (onnx_failed(ctx)) onnxi_remove_file(file->draft);
 }
 
 int onnx_write_file(onnx_context *ctx, const char *path, const void *data, size_t size) {
   size_t mark = onnx_begin(ctx);
-  onnx_new_file file;
-  onnx_start_file(ctx, &file, path, 1);
-  onnx_append_to_file(&file, data, size);
-  onnx_finish_file(&file);
+  onnxi_new_file file;
+  onnxi_start_file(ctx, &file, path, 1);
+  onnxi_append_to_file(&file, data, size);
+  onnxi_finish_file(&file);
   return onnx_end(ctx, mark);
 }

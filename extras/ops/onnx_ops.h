@@ -56,9 +56,14 @@ ONNX_LINKAGE onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *g
 
 typedef struct onnx_call onnx_call; /* one node, being inferred or run */
 
+/* The flags of an operator say what kind it is. */
 enum {
-  ONNX_VIEW = 1,    /* the first output has the first input's bytes: the kernel may be null */
-  ONNX_IN_PLACE = 2 /* the first output may overwrite an input of its type and shape */
+  ONNX_VIEW = 1,     /* The first output has the first input's bytes; the kernel may be null. */
+  ONNX_IN_PLACE = 2, /* The first output may overwrite an input of its type and shape. */
+  ONNX_ELEMENTWISE =
+      4,           /* Each result depends only on the inputs at its place, after broadcasting. */
+  ONNX_RANDOM = 8, /* Equal inputs may give other results. */
+  ONNX_MOVES_DATA = 16 /* Each result is a copy of an element of an input. */
 };
 
 /* The rule gives the outputs their types and shapes, from whatever is known of the inputs. In a run

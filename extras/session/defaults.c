@@ -20,20 +20,20 @@ typedef struct {
 static THREAD_LOCAL default_stack default_models, default_sessions;
 
 static int push_default(default_stack *stack, void *item, onnx_status *status) {
-  if (!item) return onnx_report_status(status, ONNX_ERROR_ARGUMENT, "null cannot be a default");
+  if (!item) return onnxi_report_status(status, ONNX_ERROR_ARGUMENT, "null cannot be a default");
   if (stack->count == MAX_DEFAULTS)
-    return onnx_report_status(status, ONNX_ERROR_LIMIT, "defaults nest more than 64 deep");
+    return onnxi_report_status(status, ONNX_ERROR_LIMIT, "defaults nest more than 64 deep");
   stack->closed[stack->count] = 0;
   stack->items[stack->count++] = item;
-  return onnx_report_status(status, ONNX_OK, "");
+  return onnxi_report_status(status, ONNX_OK, "");
 }
 
 static int pop_default(default_stack *stack, const void *item, onnx_status *status) {
   if (!stack->count || stack->items[stack->count - 1] != item)
-    return onnx_report_status(status, ONNX_ERROR_ARGUMENT,
-                              "it is not the innermost default: scopes must be left in order");
+    return onnxi_report_status(status, ONNX_ERROR_ARGUMENT,
+                               "it is not the innermost default: scopes must be left in order");
   stack->count--;
-  return onnx_report_status(status, ONNX_OK, "");
+  return onnxi_report_status(status, ONNX_OK, "");
 }
 
 static void *top_default(const default_stack *stack) {
@@ -55,7 +55,7 @@ int onnx_pop_session(const onnx_session *session, onnx_status *status) {
 onnx_model *onnx_default_model(void) { return (onnx_model *)top_default(&default_models); }
 onnx_session *onnx_default_session(void) { return (onnx_session *)top_default(&default_sessions); }
 
-void onnx_forget_session(const onnx_session *session) {
+void onnxi_forget_session(const onnx_session *session) {
   for (size_t i = 0; i < default_sessions.count; i++)
     default_sessions.closed[i] |= default_sessions.items[i] == session;
 }

@@ -2,7 +2,7 @@
  * conversions, which is many times faster than converting element by element. */
 #include "program.h"
 
-#include "../ops/dense.h"
+#include "../ops/math/products.h"
 
 enum { MOST_HALF_INPUTS = 5 };
 
@@ -18,12 +18,12 @@ static int is_float_arithmetic(const onnx_operator *op) {
   return 0;
 }
 
-int onnx_runs_as_float(const onnx_call *call, const onnx_session_config *config) {
+int onnxi_runs_as_float(const onnx_call *call, const onnx_session_config *config) {
   if (call->node->output.count != 1 || !call->outputs[0] || call->outputs[0]->type != ONNX_FLOAT16)
     return 0;
   for (size_t i = 0; i < config->operator_count; i++)
     if (config->operators[i] == call->op) return 0;
-  return call->node->input.count <= MOST_HALF_INPUTS && onnx_simd_of(call) &&
+  return call->node->input.count <= MOST_HALF_INPUTS && onnxi_simd_of(call) &&
          is_float_arithmetic(call->op);
 }
 
@@ -31,11 +31,11 @@ int onnx_runs_as_float(const onnx_call *call, const onnx_session_config *config)
 static void make_float_like(onnx_call *call, onnx_array *wide, const onnx_array *half) {
   *wide = *half;
   wide->type = ONNX_FLOAT;
-  wide->data = onnx_workspace(call, onnx_elements(half), sizeof(float));
+  wide->data = onnx_workspace(call, onnxi_elements(half), sizeof(float));
 }
 
-void onnx_apply_as_float(onnx_call *call) {
-  const onnx_simd *simd = onnx_simd_of(call);
+void onnxi_apply_as_float(onnx_call *call) {
+  const onnxi_simd *simd = onnxi_simd_of(call);
   onnx_array wide[MOST_HALF_INPUTS], result, *output = &result, *half = call->outputs[0];
   const onnx_array *inputs[MOST_HALF_INPUTS];
   if (!simd || (!half->data && !onnx_allocate_out(call, half))) return;
@@ -44,13 +44,13 @@ void onnx_apply_as_float(onnx_call *call) {
     if (!given || given->type != ONNX_FLOAT16) continue;
     make_float_like(call, &wide[i], given);
     if (!onnx_ready(call)) return;
-    simd->widen((float *)wide[i].data, (const uint16_t *)given->data, onnx_elements(given));
+    simd->widen((float *)wide[i].data, (const uint16_t *)given->data, onnxi_elements(given));
     inputs[i] = &wide[i];
   }
   make_float_like(call, &result, half);
   onnx_call in_float = *call;
   in_float.inputs = inputs;
   in_float.outputs = &output;
-  if (onnx_ready(call) && onnx_apply_kernel(&in_float))
-    simd->narrow((uint16_t *)half->data, (const float *)result.data, onnx_elements(half));
+  if (onnx_ready(call) && onnxi_apply_kernel(&in_float))
+    simd->narrow((uint16_t *)half->data, (const float *)result.data, onnxi_elements(half));
 }

@@ -9,10 +9,10 @@ struct onnx_session {
   size_t input_count, output_count;
 };
 
-int onnx_report_status(onnx_status *status, int code, const char *message) {
+int onnxi_report_status(onnx_status *status, int code, const char *message) {
   if (!status) return code;
   status->code = code;
-  onnx_format(status->message, sizeof status->message, "%s", code ? message : "");
+  onnxi_format(status->message, sizeof status->message, "%s", code ? message : "");
   return code;
 }
 
@@ -34,7 +34,7 @@ static onnx_feed *list_ports(onnx_context *ctx, const onnx_value_infos *list,
     char *text = onnx_map_get(&skipped, name) ? NULL : (char *)onnx_alloc(ctx, name.size + 1, 1);
     if (!text) continue;
     ports[*count].name = name.size ? (const char *)memcpy(text, name.data, name.size) : text;
-    onnx_array_of_type(ctx, &ports[(*count)++].value, &list->data[i]->type);
+    onnxi_array_of_type(ctx, &ports[(*count)++].value, &list->data[i]->type);
   }
   return onnx_end(ctx, mark) ? NULL : ports;
 }
@@ -71,8 +71,8 @@ onnx_session *onnx_session_create_with(const onnx_factory *factory, const onnx_m
   int code = onnx_failed(ctx);
   if (code == ONNX_ERROR_MEMORY && config->buffer)
     onnx_locate(ctx, "the buffer of %zu bytes is too small: ", config->buffer_size);
-  if (!onnx_report_status(status, code,
-                          ctx || !config->buffer ? onnx_message(ctx) : "the buffer is too small"))
+  if (!onnxi_report_status(status, code,
+                           ctx || !config->buffer ? onnx_message(ctx) : "the buffer is too small"))
     return session;
   if (session && session->state && factory->close) factory->close(session->state);
   onnx_destroy(ctx);
@@ -93,22 +93,22 @@ onnx_session *onnx_session_create(const onnx_model *model, const onnx_session_op
     const onnx_factory *factory = i > 1 ? chosen.config.factories[i - 2]
                                   : i   ? onnx_static_factory()
                                         : onnx_cpu_factory();
-    size += onnx_format(all + size, sizeof all - size, "%s%s", i ? ", " : "", factory->target);
+    size += onnxi_format(all + size, sizeof all - size, "%s%s", i ? ", " : "", factory->target);
     if (factory->accepts ? factory->accepts(chosen.target)
                          : !strcmp(factory->target, chosen.target))
       taker = factory, takers++;
   }
   if (takers == 1) return onnx_session_create_with(taker, model, &chosen, status);
-  onnx_format(message, sizeof message, "%s factory accepts the target '%.*s'; the targets are: %s",
-              takers ? "more than one" : "no", ONNX_FORMAT(onnx_text(chosen.target)), all);
-  onnx_report_status(status, ONNX_ERROR_ARGUMENT, message);
+  onnxi_format(message, sizeof message, "%s factory accepts the target '%.*s'; the targets are: %s",
+               takers ? "more than one" : "no", ONNX_FORMAT(onnx_text(chosen.target)), all);
+  onnxi_report_status(status, ONNX_ERROR_ARGUMENT, message);
   return NULL;
 }
 
 void onnx_session_close(onnx_session *session) {
   if (!session) return;
 #ifndef ONNX_NO_DEFAULTS
-  onnx_forget_session(session);
+  onnxi_forget_session(session);
 #endif
   if (session->factory->close) session->factory->close(session->state);
   onnx_destroy(session->ctx);
@@ -125,8 +125,8 @@ int onnx_session_run(onnx_session *session, const onnx_feed *feeds, size_t feed_
     code = onnx_end(session->ctx, mark);
   }
   for (size_t i = 0; code && i < fetch_count; i++) results[i] = NULL;
-  return onnx_report_status(status, code,
-                            session ? onnx_message(session->ctx) : "the session is null");
+  return onnxi_report_status(status, code,
+                             session ? onnx_message(session->ctx) : "the session is null");
 }
 
 const onnx_feed *onnx_session_inputs(const onnx_session *session, size_t *count) {

@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
   onnx_context *ctx;
-  onnx_program *program;
+  onnxi_program *program;
   const onnx_array **inputs;
   onnx_array **outputs, *trial_outputs;
   region *live;
@@ -36,15 +36,15 @@ typedef struct {
 static size_t static_aligned(size_t size) {
   return (size + STATIC_ALIGNMENT - 1) / STATIC_ALIGNMENT * STATIC_ALIGNMENT;
 }
-static planned_value *planned(const onnx_slot *slot) {
+static planned_value *planned(const onnxi_slot *slot) {
   return (planned_value *)(void *)slot->value;
 }
 
-static void *static_memory(onnx_call *call, size_t size, onnx_lifetime lifetime) {
+static void *static_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
   static_session *s = (static_session *)call->host;
-  if (!s->arena && call->mode == CALL_RUNS)
-    return (lifetime == FOR_CALL ? onnx_scratch : onnx_alloc)(s->ctx, size, 1);
-  if (lifetime != FOR_CALL || (s->arena && size > (size_t)(s->end - s->next)))
+  if (!s->arena && call->mode == ONNXI_CALL_RUNS)
+    return (lifetime == ONNXI_FOR_CALL ? onnx_scratch : onnx_alloc)(s->ctx, size, 1);
+  if (lifetime != ONNXI_FOR_CALL || (s->arena && size > (size_t)(s->end - s->next)))
     return onnx_unsupported(call,
                             "its memory depends on its data, which a static session cannot plan"),
            (void *)NULL;
@@ -58,17 +58,17 @@ static void refuse_to_plan(onnx_call *call) {
                    "a static session needs numeric tensors whose shapes do not depend on data");
 }
 
-static onnx_size static_symbolic(onnx_call *call, onnx_size_operation operation, onnx_size a,
+static onnx_size static_symbolic(onnx_call *call, onnxi_size_operation operation, onnx_size a,
                                  onnx_size b) {
   (void)operation, (void)a, (void)b;
   return refuse_to_plan(call), ONNX_UNKNOWN;
 }
 
-static const onnx_driver static_driver = {static_memory,   NULL, NULL, NULL, NULL, NULL,
-                                          static_symbolic, NULL};
+static const onnxi_driver static_driver = {static_memory,   NULL, NULL, NULL, NULL, NULL,
+                                           static_symbolic, NULL};
 
-static void start_static_call(static_session *s, onnx_call *call, onnx_instruction *instruction) {
-  onnx_start_call(call, s->ctx, &static_driver, s, instruction);
+static void start_static_call(static_session *s, onnx_call *call, onnxi_instruction *instruction) {
+  onnxi_start_call(call, s->ctx, &static_driver, s, instruction);
   call->inputs = s->inputs;
   call->outputs = s->outputs;
   for (size_t i = 0; i < call->node->input.count; i++)
@@ -108,7 +108,7 @@ static void retire_regions(static_session *s) {
               MAX_LIVE_VALUES);
 }
 
-static void plan_source(static_session *s, onnx_slot *slot, const onnx_session_config *config) {
+static void plan_source(static_session *s, onnxi_slot *slot, const onnx_session_config *config) {
   onnx_array *array = slot->value;
   const onnx_tensor *weight = slot->weight;
   if (weight && weight->dims.count <= ONNX_MAX_RANK && onnx_tensor_count(weight) >= 0) {
@@ -125,7 +125,7 @@ static void plan_source(static_session *s, onnx_slot *slot, const onnx_session_c
   } else if (weight) {
     slot->preset = onnx_array_from_tensor(s->ctx, weight); /* which says what is wrong */
   } else if (!slot->preset) {
-    onnx_array_of_type(s->ctx, array, &slot->info->type);
+    onnxi_array_of_type(s->ctx, array, &slot->info->type);
     for (size_t i = 0; i < config->shape_count; i++)
       if (onnx_is(slot->name, config->shapes[i].name) &&
           config->shapes[i].value.rank <= ONNX_MAX_RANK) {
@@ -143,7 +143,7 @@ static void plan_source(static_session *s, onnx_slot *slot, const onnx_session_c
   slot->constant = weight || slot->preset;
 }
 
-static int is_computed_now(const onnx_call *call, const onnx_instruction *instruction) {
+static int is_computed_now(const onnx_call *call, const onnxi_instruction *instruction) {
   onnx_string op_type = onnx_text(call->op->op_type);
   int needs_data = !onnx_is(op_type, "Shape") && !onnx_is(op_type, "Size");
   for (size_t i = 0; needs_data && i < call->node->input.count; i++)
@@ -151,14 +151,14 @@ static int is_computed_now(const onnx_call *call, const onnx_instruction *instru
       return 0;
   for (size_t i = 0; i < call->node->output.count; i++) {
     const onnx_array *output = call->outputs[i];
-    int64_t most = output && onnx_is_float(output->type) ? (int64_t)MAX_PLANNED_FLOATS
-                                                         : (int64_t)ONNX_MAX_SIZES;
+    int64_t most = output && onnxi_is_float(output->type) ? (int64_t)MAX_PLANNED_FLOATS
+                                                          : (int64_t)ONNXI_MAX_SIZES;
     if (output && !(call->op->flags & ONNX_VIEW) && onnx_array_count(output) > most) return 0;
   }
-  return onnx_is_repeatable(instruction);
+  return onnxi_is_repeatable(instruction);
 }
 
-static region *shared_region(const onnx_call *call, const onnx_instruction *instruction) {
+static region *shared_region(const onnx_call *call, const onnxi_instruction *instruction) {
   if (call->op->flags & ONNX_VIEW) return planned(instruction->reads.data[0])->place;
   for (size_t i = 0; call->op->flags & ONNX_IN_PLACE && i < call->node->input.count; i++) {
     region *place = call->inputs[i] ? planned(instruction->reads.data[i])->place : NULL;
@@ -169,23 +169,23 @@ static region *shared_region(const onnx_call *call, const onnx_instruction *inst
   return NULL;
 }
 
-static void plan_instruction(static_session *s, onnx_instruction *instruction) {
+static void plan_instruction(static_session *s, onnxi_instruction *instruction) {
   onnx_call call;
   start_static_call(s, &call, instruction);
-  call.mode = CALL_PLANS;
+  call.mode = ONNXI_CALL_PLANS;
   s->tally = 0;
   if (instruction->bodies) onnx_unsupported(&call, "a static session has no control flow");
-  if (!onnx_failed(s->ctx)) onnx_apply_rule(&call);
+  if (!onnx_failed(s->ctx)) onnxi_apply_rule(&call);
   for (size_t i = 0; i < call.node->output.count; i++)
     if (call.outputs[i] &&
         (onnx_array_count(call.outputs[i]) < 0 || call.outputs[i]->type == ONNX_STRING))
       refuse_to_plan(&call);
   instruction->constant = !onnx_failed(s->ctx) && is_computed_now(&call, instruction);
-  if (instruction->constant) call.mode = CALL_RUNS;
-  if (!onnx_failed(s->ctx)) onnx_apply_kernel(&call);
-  if (onnx_failed(s->ctx)) onnx_locate_call(&call);
+  if (instruction->constant) call.mode = ONNXI_CALL_RUNS;
+  if (!onnx_failed(s->ctx)) onnxi_apply_kernel(&call);
+  if (onnx_failed(s->ctx)) onnxi_locate_call(&call);
   for (size_t i = 0; i < call.node->output.count && !onnx_failed(s->ctx); i++) {
-    onnx_slot *slot = instruction->writes[i];
+    onnxi_slot *slot = instruction->writes[i];
     if (!slot || (slot->constant = instruction->constant) != 0) continue;
     region *place = i ? NULL : shared_region(&call, instruction);
     if (place)
@@ -204,7 +204,7 @@ static void plan_instruction(static_session *s, onnx_instruction *instruction) {
 static static_session *plan(onnx_context *ctx, const onnx_model *model,
                             const onnx_session_config *config, int measuring) {
   static_session *s = (static_session *)onnx_alloc(ctx, 1, sizeof *s);
-  onnx_program *program = s ? onnx_compile(ctx, model, model->graph, config) : NULL;
+  onnxi_program *program = s ? onnxi_compile(ctx, model, model->graph, config) : NULL;
   if (!program) return NULL;
   s->ctx = ctx;
   s->program = program;
@@ -214,16 +214,17 @@ static static_session *plan(onnx_context *ctx, const onnx_model *model,
   s->inputs = (const onnx_array **)onnx_alloc(ctx, program->widest, sizeof *s->inputs);
   s->outputs = (onnx_array **)onnx_alloc(ctx, program->widest, sizeof *s->outputs);
   s->trial_outputs = (onnx_array *)onnx_alloc(ctx, program->widest, sizeof(onnx_array));
-  for (onnx_slot *slot = program->slots;
+  for (onnxi_slot *slot = program->slots;
        slot && (slot->value = (onnx_array *)onnx_alloc(ctx, 1, sizeof(planned_value))) != NULL;
        slot = slot->next)
     if (!slot->producer && slot->program == program) plan_source(s, slot, config);
   for (size_t i = 0; i < config->shape_count; i++) {
     onnx_feed like = config->shapes[i]; /* it must be a shape that could be fed */
-    const onnx_slot *slot = (const onnx_slot *)onnx_map_get(&program->names, onnx_text(like.name));
+    const onnxi_slot *slot =
+        (const onnxi_slot *)onnx_map_get(&program->names, onnx_text(like.name));
     if (slot && slot->info) like.value.type = slot->info->type.tensor_type.elem_type;
     like.value.data = s;
-    onnx_slot_to_feed(ctx, program, &like);
+    onnxi_slot_to_feed(ctx, program, &like);
   }
   for (size_t i = 0; i < program->graph->output.count; i++) program->outputs[i]->pending++;
   for (size_t i = 0; i < program->instructions.count; i++)
@@ -255,7 +256,7 @@ static int is_as_planned(const onnx_array *given, const onnx_array *wanted) {
 }
 
 static void feed_static(static_session *s, const onnx_feed *feed) {
-  onnx_slot *slot = onnx_slot_to_feed(s->ctx, s->program, feed);
+  onnxi_slot *slot = onnxi_slot_to_feed(s->ctx, s->program, feed);
   const onnx_array *given = &feed->value;
   char text[80];
   if (!slot) return;
@@ -277,10 +278,10 @@ static void feed_static(static_session *s, const onnx_feed *feed) {
 
 /* A kernel trusts what its rule has checked, and the plan had no data, such as an axis that is fed.
  * So the rule is applied again, and must bear out the plan. */
-static void confirm_plan(static_session *s, onnx_call *call, const onnx_instruction *instruction) {
+static void confirm_plan(static_session *s, onnx_call *call, const onnxi_instruction *instruction) {
   for (size_t i = 0; i < call->node->output.count; i++)
     if (s->outputs[i]) s->outputs[i] = &s->trial_outputs[i];
-  onnx_apply_rule(call);
+  onnxi_apply_rule(call);
   for (size_t i = 0; i < call->node->output.count; i++) {
     if (!s->outputs[i]) continue;
     s->outputs[i] = instruction->writes[i]->value;
@@ -288,7 +289,7 @@ static void confirm_plan(static_session *s, onnx_call *call, const onnx_instruct
   }
 }
 
-static void run_planned(static_session *s, onnx_instruction *instruction) {
+static void run_planned(static_session *s, onnxi_instruction *instruction) {
   const region *workspace = (const region *)instruction->state;
   onnx_call call;
   start_static_call(s, &call, instruction);
@@ -296,7 +297,7 @@ static void run_planned(static_session *s, onnx_instruction *instruction) {
   s->end = s->next + (workspace ? workspace->size : 0);
   confirm_plan(s, &call, instruction);
   for (size_t i = 0; i < call.node->output.count; i++) {
-    const onnx_slot *slot = instruction->writes[i];
+    const onnxi_slot *slot = instruction->writes[i];
     if (slot && slot->fed)
       onnx_unsupported(&call,
                        "a static session cannot feed one of its outputs and compute another");
@@ -305,20 +306,20 @@ static void run_planned(static_session *s, onnx_instruction *instruction) {
           !i && call.op->flags & ONNX_VIEW ? NULL : s->arena + planned(slot)->place->offset;
   }
   if (s->observe) s->observe(s->user, call.node, 0);
-  if (onnx_failed(s->ctx) || !onnx_apply_kernel(&call)) onnx_locate_call(&call);
+  if (onnx_failed(s->ctx) || !onnxi_apply_kernel(&call)) onnxi_locate_call(&call);
   if (s->observe) s->observe(s->user, call.node, 1);
 }
 
 static void static_run(onnx_context *ctx, void *state, const onnx_feed *feeds, size_t feed_count,
                        const char *const *fetches, size_t fetch_count, const onnx_array **results) {
   static_session *s = (static_session *)state;
-  const onnx_program *program = s->program;
+  const onnxi_program *program = s->program;
   uint32_t horizon = UINT32_MAX; /* after this instruction, a fetch's place is used again */
-  onnx_slot *slot;
+  onnxi_slot *slot;
   for (slot = program->slots; slot; slot = slot->next) slot->pending = slot->fed = 0;
   for (size_t i = 0; i < feed_count; i++) feed_static(s, &feeds[i]);
   for (size_t i = 0;
-       i < fetch_count && (slot = onnx_slot_to_fetch(ctx, program, fetches[i])) != NULL; i++) {
+       i < fetch_count && (slot = onnxi_slot_to_fetch(ctx, program, fetches[i])) != NULL; i++) {
     const region *place = slot->fed ? NULL : planned(slot)->place;
     uint32_t last = 0;
     slot->pending++;
@@ -328,7 +329,7 @@ static void static_run(onnx_context *ctx, void *state, const onnx_feed *feeds, s
     while (place && program->instructions.data[last] != slot->producer) last++;
     if (place && last < horizon) horizon = last;
   }
-  onnx_mark_needed(ctx, program);
+  onnxi_mark_needed(ctx, program);
   for (uint32_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++) {
     if (!program->instructions.data[i]->needed) continue;
     if (i > horizon)
@@ -369,5 +370,5 @@ int onnx_measure_static(const onnx_model *model, const onnx_session_options *opt
   chosen.config.allocate = NULL;
   chosen.config.user = needs;
   onnx_session_close(onnx_session_create_with(&factory, model, &chosen, &own));
-  return onnx_report_status(status, own.code, own.message);
+  return onnxi_report_status(status, own.code, own.message);
 }

@@ -93,7 +93,7 @@ static int set_weight(onnx_rewriter *rw, const onnx_step *step, onnx_node *node,
 /* Multiplies each run of `run` elements by the next scale, round and round. */
 static int scale_weight(onnx_rewriter *rw, const onnx_step *step, onnx_node *node,
                         const onnx_value *weight, const affine_map *map, size_t run) {
-  if (weight->elem_type != map->x->elem_type || !onnx_may_rewrite_weight(rw, weight)) return 0;
+  if (weight->elem_type != map->x->elem_type || !onnxi_may_rewrite_weight(rw, weight)) return 0;
   size_t count = (size_t)onnx_tensor_count(weight->constant);
   double *values = doubles_of(rw, weight, (int64_t)count);
   for (size_t i = 0; values && i < count; i++) values[i] *= map->scale[i / run % map->count];
@@ -213,7 +213,7 @@ SIMPLIFY_PASS(fuse_consecutive_scales, "Mul Div", 0,
     return 0;
   double both = *first.scale * *second.scale;
   if (!(fabs(both) > 1e-12 && fabs(both) < 1e12)) return 0;
-  onnx_node *product = onnx_node_of(rw, "Mul", &first.x->name, 1);
+  onnx_node *product = onnxi_node_of(rw, "Mul", &first.x->name, 1);
   return set_weight(rw, step, product, 1, onnx_input(before, onnx_input(before, 0) == first.x),
                     &both) &&
          onnx_commit(rw, step, product);

@@ -10,9 +10,9 @@ typedef struct {
   size_t results, workspace;
 } fold_budget;
 
-static void *fold_memory(onnx_call *call, size_t size, onnx_lifetime lifetime) {
+static void *fold_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
   fold_budget *budget = (fold_budget *)call->host;
-  size_t *left = lifetime == FOR_CALL ? &budget->workspace : &budget->results;
+  size_t *left = lifetime == ONNXI_FOR_CALL ? &budget->workspace : &budget->results;
   if (size > *left) return onnx_unsupported(call, "it is too large to fold"), (void *)NULL;
   *left -= size;
   return onnx_scratch(call->ctx, size, 1);
@@ -30,8 +30,8 @@ static uint64_t written_size(const onnx_array *array) {
 /* Whether a float array holds NaN, or a magnitude of `limit` or more. */
 static int reaches(const onnx_array *array, double limit) {
   size_t width =
-      array && onnx_is_float(array->type) ? (size_t)onnx_data_type_bits(array->type) / 8 : 0;
-  for (size_t i = width ? onnx_elements(array) : 0; i--;) {
+      array && onnxi_is_float(array->type) ? (size_t)onnx_data_type_bits(array->type) / 8 : 0;
+  for (size_t i = width ? onnxi_elements(array) : 0; i--;) {
     double value;
     onnx_convert(ONNX_DOUBLE, &value, array->type, (const char *)array->data + i * width, 1);
     if (!(fabs(value) < limit)) return 1;
@@ -44,7 +44,7 @@ static int is_disputed(const onnx_step *step, const onnx_array *x, const onnx_ar
   if (!x || !y) return 0;
   if (onnx_step_is(step, "Cast CastLike")) {
     int bits = onnx_data_type_bits(y->type);
-    if (x->type == ONNX_STRING || onnx_is_float(y->type) || y->type == ONNX_BOOL)
+    if (x->type == ONNX_STRING || onnxi_is_float(y->type) || y->type == ONNX_BOOL)
       return x->type == ONNX_STRING;
     return reaches(x, bits < 8 ? 0 : bits < 64 ? 2147483648.0 : 9e18);
   }
@@ -57,12 +57,12 @@ static int is_disputed(const onnx_step *step, const onnx_array *x, const onnx_ar
          !reaches(x, HUGE_VAL);
 }
 
-int onnx_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *const *tensors,
-                  onnx_tensor **results, size_t limit) {
-  static const onnx_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
+int onnxi_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *const *tensors,
+                   onnx_tensor **results, size_t limit) {
+  static const onnxi_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
   onnx_context *ctx = rw->ctx;
   const onnx_node *node = step->node;
-  const onnx_operator *op = onnx_find_operator(node, NULL, 0, onnx_operator_at);
+  const onnx_operator *op = onnxi_find_operator(node, NULL, 0, onnx_operator_at);
   if (onnx_failed(ctx) || !op || !(op->kernel || op->flags & ONNX_VIEW)) return 0;
   size_t mark = onnx_begin(ctx);
   const onnx_array **inputs =
@@ -82,14 +82,14 @@ int onnx_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *c
   call.ctx = ctx;
   call.driver = &driver;
   call.host = &budget;
-  call.mode = CALL_RUNS;
+  call.mode = ONNXI_CALL_RUNS;
   call.node = node;
   call.op = op;
   call.opset = step->opset;
   call.inputs = inputs;
   call.outputs = outputs;
   call.random_state = &random_state;
-  if (outputs && !onnx_failed(ctx) && onnx_apply_rule(&call) && onnx_apply_kernel(&call)) {
+  if (outputs && !onnx_failed(ctx) && onnxi_apply_rule(&call) && onnxi_apply_kernel(&call)) {
     if (inputs && node->input.count && node->output.count &&
         is_disputed(step, inputs[0], outputs[0]))
       onnx_unsupported(&call, "runtimes disagree on it");
@@ -107,7 +107,7 @@ int onnx_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *c
 /* The step's one result, if inference has all its elements. */
 static int fold_known(onnx_rewriter *rw, onnx_step *step) {
   const onnx_value *value = onnx_output(step, 0);
-  const onnx_array *array = onnx_known(rw, value);
+  const onnx_array *array = onnxi_known(rw, value);
   if (step->node->output.count != 1 || !array->data || !array->sizes || value->constant ||
       array->optional)
     return 0;
@@ -144,7 +144,7 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
     if (input->constant && input->reader_count == 1 && limit < (size_t)-1 / 2)
       limit += stored_size(input->constant);
   }
-  if (!all_constant && !onnx_known(rw, onnx_output(step, 0))->data) return 0;
+  if (!all_constant && !onnxi_known(rw, onnx_output(step, 0))->data) return 0;
   if (onnx_may_vary(rw, step) ||
       onnx_step_is(step, "QuantizeLinear DequantizeLinear DynamicQuantizeLinear"))
     return 0;
@@ -156,18 +156,18 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
       (onnx_tensor **)onnx_scratch(rw->ctx, node->output.count, sizeof *outputs);
   for (size_t i = 0; inputs && i < node->input.count; i++)
     inputs[i] = onnx_input(step, i)->constant;
-  if (!inputs || !outputs || !onnx_evaluate(rw, step, inputs, outputs, limit)) return 0;
+  if (!inputs || !outputs || !onnxi_evaluate(rw, step, inputs, outputs, limit)) return 0;
   return onnx_fold(rw, step, outputs);
 }
 
 /* Two small integer tensors that hold the same symbols are one, however they were computed. */
 SIMPLIFY_PASS(eliminate_equal_shapes, NULL, 0, "Compute equal sizes and shapes once") {
   onnx_value *value = onnx_output(step, 0);
-  const onnx_array *array = onnx_known(rw, value);
+  const onnx_array *array = onnxi_known(rw, value);
   if (!array->sizes || array->data || array->rank > 1 || step->node->output.count != 1 ||
       onnx_may_vary(rw, step))
     return 0;
-  size_t count = onnx_elements(array);
+  size_t count = onnxi_elements(array);
   int64_t *key = (int64_t *)onnx_scratch(rw->ctx, count + 2, sizeof *key);
   if (!rw->state) rw->state = onnx_scratch(rw->ctx, 1, sizeof(onnx_map));
   if (!key || !rw->state) return 0;

@@ -19,7 +19,7 @@ static int splice(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
   onnx_map outer = {{NULL, 0, 0}, NULL, 0, 0};
   size_t count = step->node->output.count;
   onnx_value **values = (onnx_value **)onnx_scratch(ctx, 2 * count, sizeof *values);
-  if (!body || !values || body->output.count < count || !onnx_is_renamable(body)) return 0;
+  if (!body || !values || body->output.count < count || !onnxi_is_renamable(body)) return 0;
   for (size_t i = 0; i < body->input.count; i++)
     alias(ctx, &outer, body->input.data[i]->name, onnx_input(step, i)->name);
   for (size_t i = 0; i < body->initializer.count; i++) {
@@ -27,7 +27,7 @@ static int splice(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
     alias(ctx, &outer, name, onnx_add_constant(rw, step, body->initializer.data[i], name));
   }
   body->input.count = body->initializer.count = 0;
-  onnx_rename_values(ctx, body, &outer, fresh_for, rw);
+  onnxi_rename_values(ctx, body, &outer, fresh_for, rw);
   for (size_t i = 0; i < body->node.count; i++) {
     body->node.data[i]->name = onnx_text(NULL); /* runtimes refuse two nodes of one name */
     onnx_insert_node(rw, step, body->node.data[i]);
@@ -36,12 +36,12 @@ static int splice(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
     values[i] = onnx_output(step, i);
     values[count + i] = onnx_value_at(step, body->output.data[i]->name);
   }
-  return onnx_replace_together(rw, values, values + count, count);
+  return onnxi_replace_together(rw, values, values + count, count);
 }
 
 /* If(a known condition) -> the branch that it takes */
 SIMPLIFY_PASS(eliminate_if_with_const_cond, "If", 0, "Replace an If on a constant by its branch") {
-  const onnx_array *condition = onnx_known(rw, onnx_input(step, 0));
+  const onnx_array *condition = onnxi_known(rw, onnx_input(step, 0));
   if (condition->type != ONNX_BOOL || onnx_array_count(condition) != 1 || !condition->data)
     return 0;
   const onnx_attribute *branch = onnx_find_attribute(
@@ -78,7 +78,7 @@ static const onnx_function *lasting_function(onnx_rewriter *rw, const onnx_funct
 
 SIMPLIFY_PASS(inline_functions, NULL, 0, "Replace a call of a local function by its body") {
   const onnx_function *function =
-      step->opset ? NULL : onnx_find_function(&SIMPLIFIER(rw)->inference.library, step->node);
+      step->opset ? NULL : onnxi_find_function(&SIMPLIFIER(rw)->inference.library, step->node);
   if (!function || step->node->input.count > function->body.input.count ||
       step->node->output.count > function->body.output.count)
     return 0;
@@ -89,13 +89,13 @@ SIMPLIFY_PASS(inline_functions, NULL, 0, "Replace a call of a local function by 
   if ((function = lasting_function(rw, function)) == NULL ||
       !adopt_imports(rw->ctx, SIMPLIFIER(rw)->model, &function->opset_import))
     return 0;
-  return splice(rw, step, onnx_bind_function(rw->ctx, function, step->node));
+  return splice(rw, step, onnxi_bind_function(rw->ctx, function, step->node));
 }
 
 /* ---- Functions that are no longer called ---- */
 
 typedef struct {
-  onnx_library library;
+  onnxi_library library;
   size_t *queue, queued; /* the numbers of the functions in use */
   char *is_used;
 } call_search;
@@ -111,7 +111,7 @@ static void find_inner_calls(call_search *search, const onnx_node *node) {
 static void find_calls(call_search *search, const onnx_graph *graph) {
   for (size_t i = 0; i < graph->node.count; i++) {
     const onnx_node *node = graph->node.data[i];
-    const onnx_function *function = onnx_find_function(&search->library, node);
+    const onnx_function *function = onnxi_find_function(&search->library, node);
     size_t number = function ? (size_t)(function - search->library.functions) : 0;
     if (function && !search->is_used[number])
       search->is_used[number] = 1, search->queue[search->queued++] = number;
@@ -119,11 +119,11 @@ static void find_calls(call_search *search, const onnx_graph *graph) {
   }
 }
 
-void onnx_drop_unused_functions(onnx_context *ctx, onnx_model *model) {
+void onnxi_drop_unused_functions(onnx_context *ctx, onnx_model *model) {
   onnx_string rest = onnx_unknown(model), whole = rest, bytes;
   call_search search;
   if (onnx_next_bytes(&rest, MODEL_TRAINING_INFO, &bytes)) return; /* which may call any */
-  onnx_open_library(ctx, &search.library, model);
+  onnxi_open_library(ctx, &search.library, model);
   search.queued = 0;
   search.queue = (size_t *)onnx_scratch(ctx, search.library.count, sizeof *search.queue);
   search.is_used = (char *)onnx_scratch(ctx, search.library.count, 1);

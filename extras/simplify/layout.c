@@ -24,7 +24,7 @@ static int permutation_of(const onnx_step *transpose, int32_t rank, int64_t *per
 static int keeps_order(onnx_rewriter *rw, const onnx_step *step) {
   if (!onnx_step_is(step, "Transpose"))
     return onnx_step_is(step, "Reshape Flatten Squeeze Unsqueeze");
-  const onnx_array *x = onnx_known(rw, onnx_input(step, 0));
+  const onnx_array *x = onnxi_known(rw, onnx_input(step, 0));
   int64_t perm[ONNX_MAX_RANK], last = -1;
   if (!permutation_of(step, x->rank, perm)) return 0;
   for (int32_t i = 0; i < x->rank; i++) {
@@ -47,7 +47,7 @@ static int steps_forward(onnx_rewriter *rw, const onnx_step *slice) {
 /* f(x) -> x, where f only reshapes, repeats or cuts, and leaves the shape as it is */
 SIMPLIFY_PASS(eliminate_same_shape, "Reshape Flatten Squeeze Unsqueeze Transpose Expand Tile Slice",
               0, "Remove what reshapes, repeats or slices to the same shape") {
-  if (!same_shape(onnx_known(rw, onnx_input(step, 0)), onnx_known(rw, onnx_output(step, 0))))
+  if (!same_shape(onnxi_known(rw, onnx_input(step, 0)), onnxi_known(rw, onnx_output(step, 0))))
     return 0;
   if (onnx_step_is(step, "Slice") ? !steps_forward(rw, step)
                                   : onnx_step_is(step, "Transpose") && !keeps_order(rw, step))
@@ -60,7 +60,7 @@ SIMPLIFY_PASS(eliminate_same_shape, "Reshape Flatten Squeeze Unsqueeze Transpose
  * where the model failed alike: it had a -1 for the size `open`, and that is not copied. */
 static int reshape_by_constant(onnx_rewriter *rw, onnx_step *step, const onnx_value *x,
                                const onnx_array *y, onnx_size open) {
-  const onnx_array *from = onnx_known(rw, x);
+  const onnx_array *from = onnxi_known(rw, x);
   int64_t target[ONNX_MAX_RANK], copies = 0, inferred = 0;
   if (y->rank < 0 || step->opset < 5) return 0;
   for (int32_t i = 0; i < y->rank; i++) {
@@ -73,14 +73,14 @@ static int reshape_by_constant(onnx_rewriter *rw, onnx_step *step, const onnx_va
     inferred += target[i] < 0;
   }
   if (inferred > 1 || (inferred && copies && !open)) return 0;
-  onnx_string inputs[] = {x->name, onnx_add_ints(rw, step, target, y->rank, "shape")};
-  return onnx_commit(rw, step, onnx_node_of(rw, "Reshape", inputs, 2));
+  onnx_string inputs[] = {x->name, onnxi_add_ints(rw, step, target, y->rank, "shape")};
+  return onnx_commit(rw, step, onnxi_node_of(rw, "Reshape", inputs, 2));
 }
 
 /* Where the target of a Reshape holds a number; else -1. */
 static int64_t find_in_target(onnx_rewriter *rw, const onnx_step *step, int64_t number) {
   const onnx_array *target =
-      onnx_step_is(step, "Reshape") ? onnx_known(rw, onnx_input(step, 1)) : NULL;
+      onnx_step_is(step, "Reshape") ? onnxi_known(rw, onnx_input(step, 1)) : NULL;
   const onnx_size *sizes = !target || target->type != ONNX_INT64 ? NULL
                            : target->sizes                       ? target->sizes
                                                                  : (const onnx_size *)target->data;
@@ -91,7 +91,7 @@ static int64_t find_in_target(onnx_rewriter *rw, const onnx_step *step, int64_t 
 
 /* The size that the -1 of a Reshape stands for; 0 without one. */
 static onnx_size open_size(onnx_rewriter *rw, const onnx_step *step) {
-  const onnx_array *y = onnx_known(rw, onnx_output(step, 0));
+  const onnx_array *y = onnxi_known(rw, onnx_output(step, 0));
   int64_t axis = find_in_target(rw, step, -1);
   return axis >= 0 && axis < y->rank ? y->dims[axis] : 0;
 }
@@ -99,7 +99,7 @@ static onnx_size open_size(onnx_rewriter *rw, const onnx_step *step) {
 /* Reshape(x, Concat(batch, 3, 4)) -> Reshape(x, [0, 3, 4]) */
 SIMPLIFY_PASS(fuse_concat_into_reshape, "Reshape", 0, "Make a computed Reshape target a constant") {
   return !onnx_input(step, 1)->constant &&
-         reshape_by_constant(rw, step, onnx_input(step, 0), onnx_known(rw, onnx_output(step, 0)),
+         reshape_by_constant(rw, step, onnx_input(step, 0), onnxi_known(rw, onnx_output(step, 0)),
                              open_size(rw, step));
 }
 
@@ -110,9 +110,9 @@ SIMPLIFY_PASS(fuse_reshape_chain, "Reshape Flatten Squeeze Unsqueeze Transpose",
       onnx_producer(onnx_input(step, 0), "Reshape Flatten Squeeze Unsqueeze Transpose");
   if (!before || !keeps_order(rw, step) || !keeps_order(rw, before)) return 0;
   onnx_value *x = onnx_input(before, 0);
-  const onnx_array *y = onnx_known(rw, onnx_output(step, 0)),
-                   *target = onnx_known(rw, onnx_input(step, 1));
-  if (same_shape(onnx_known(rw, x), y)) return onnx_replace(rw, onnx_output(step, 0), x);
+  const onnx_array *y = onnxi_known(rw, onnx_output(step, 0)),
+                   *target = onnxi_known(rw, onnx_input(step, 1));
+  if (same_shape(onnxi_known(rw, x), y)) return onnx_replace(rw, onnx_output(step, 0), x);
   if (onnx_step_is(step, "Reshape") && target->data && find_in_target(rw, step, 0) < 0) {
     onnx_node *reshape = onnx_draft(rw, step);
     onnx_set_input(rw->ctx, reshape, 0, x->name);
@@ -165,13 +165,13 @@ SIMPLIFY_PASS(fuse_consecutive_slices, "Slice", 0, "Merge Slices of different ax
     for (int64_t k = 0; k < i; k++)
       if (axes[k] == axes[i] || (axes[k] < 0) != (axes[i] < 0)) return 0;
   }
-  onnx_node *slice = onnx_node_of(rw, "Slice", &onnx_input(before, 0)->name, 1);
+  onnx_node *slice = onnxi_node_of(rw, "Slice", &onnx_input(before, 0)->name, 1);
   for (size_t row = 0; row < (step->opset < 10 ? 3U : 4U); row++) {
     if (step->opset < 10)
       onnx_set_ints(rw->ctx, slice, slice_names[row], bounds.rows[row], (size_t)bounds.count);
     else
       onnx_set_input(rw->ctx, slice, row + 1,
-                     onnx_add_ints(rw, step, bounds.rows[row], bounds.count, slice_names[row]));
+                     onnxi_add_ints(rw, step, bounds.rows[row], bounds.count, slice_names[row]));
   }
   return onnx_commit(rw, step, slice);
 }
@@ -229,7 +229,7 @@ static int compose(const crossing *c, const onnx_step *first, int64_t *both) {
 
 static int is_single(const crossing *c, const onnx_value *value) {
   return !value->name.size ||
-         (value->rank <= c->rank && onnx_array_count(onnx_known(c->rw, value)) == 1);
+         (value->rank <= c->rank && onnx_array_count(onnxi_known(c->rw, value)) == 1);
 }
 
 /* Whether the value can be had transposed without one more node. */
@@ -240,7 +240,7 @@ static int can_cross(crossing *c, const onnx_value *value) {
   if (is_single(c, value)) return 1;
   if (value->constant)
     return value->rank <= c->rank && onnx_data_type_bits(value->elem_type) >= 8 &&
-           onnx_may_rewrite_weight(c->rw, value);
+           onnxi_may_rewrite_weight(c->rw, value);
   if (value->rank != c->rank) return 0;
   if (transpose &&
       onnx_value_at(c->step, onnx_input(transpose, 0)->name) != onnx_input(transpose, 0))
@@ -265,7 +265,7 @@ static onnx_string transposed_constant(const crossing *c, const onnx_value *valu
   padded.dims.count = (uint32_t)c->rank;
   onnx_set_ints(ctx, node, "perm", c->perm, (size_t)c->rank);
   const onnx_step transpose = {node, NULL, NULL, ONNX_NEWEST_OPSET, 0, 0};
-  if (node) onnx_evaluate(c->rw, &transpose, &input, &result, (size_t)-1);
+  if (node) onnxi_evaluate(c->rw, &transpose, &input, &result, (size_t)-1);
   return onnx_add_constant(c->rw, c->step, result, value->name);
 }
 
@@ -288,11 +288,11 @@ static onnx_string cross(const crossing *c, const onnx_value *value) {
   if (is_single(c, value)) return value->name;
   if (value->constant) return transposed_constant(c, value);
   if (!transpose)
-    return onnx_insert_result(c->rw, c->step, crossed_node(c, value->producer), value->name);
+    return onnxi_insert_result(c->rw, c->step, crossed_node(c, value->producer), value->name);
   if (!compose(c, transpose, both)) return onnx_input(transpose, 0)->name;
-  onnx_node *node = onnx_node_of(c->rw, "Transpose", &onnx_input(transpose, 0)->name, 1);
+  onnx_node *node = onnxi_node_of(c->rw, "Transpose", &onnx_input(transpose, 0)->name, 1);
   onnx_set_ints(c->rw->ctx, node, "perm", both, (size_t)c->rank);
-  return onnx_insert_result(c->rw, c->step, node, value->name);
+  return onnxi_insert_result(c->rw, c->step, node, value->name);
 }
 
 /* Transpose(f(Transpose(x), constants)) -> f(x, constants transposed), for elementwise f */

@@ -5,17 +5,17 @@ typedef struct renaming {
   onnx_map names; /* to their new ones */
   const struct renaming *outer;
   onnx_context *ctx;
-  onnx_renamer rename;
+  onnxi_renamer rename;
   void *user;
   int depth;
 } renaming;
 
-int onnx_is_renamable(const onnx_graph *graph) {
+int onnxi_is_renamable(const onnx_graph *graph) {
   for (size_t i = 0; i < graph->node.count; i++) {
     const onnx_node *node = graph->node.data[i];
     for (size_t k = 0, count; k < node->attribute.count; k++)
       for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
-        if (!onnx_is_renamable(bodies[count])) return 0;
+        if (!onnxi_is_renamable(bodies[count])) return 0;
     if (onnx_unknown(node).size) return 0;
   }
   return !onnx_unknown(graph).size;
@@ -61,8 +61,8 @@ static void rename_graph(const renaming *outer, onnx_graph *graph) {
   onnx_nest(scope.ctx, -3);
 }
 
-void onnx_rename_values(onnx_context *ctx, onnx_graph *graph, const onnx_map *outer,
-                        onnx_renamer rename, void *user) {
+void onnxi_rename_values(onnx_context *ctx, onnx_graph *graph, const onnx_map *outer,
+                         onnxi_renamer rename, void *user) {
   renaming top = {{{NULL, 0, 0}, NULL, 0, 0}, NULL, ctx, rename, user, -1};
   if (outer) top.names = *outer;
   if (graph) rename_graph(&top, graph);
@@ -87,7 +87,7 @@ static onnx_string numbered_name(onnx_context *ctx, onnx_string stem, size_t num
   char *text = (char *)onnx_alloc(ctx, stem.size + 24, 1);
   onnx_string name = {text, 0};
   if (text && stem.size) memcpy(text, stem.data, stem.size);
-  if (text) name.size = stem.size + onnx_format(text + stem.size, 24, "_%zu", number);
+  if (text) name.size = stem.size + onnxi_format(text + stem.size, 24, "_%zu", number);
   return name;
 }
 
@@ -117,13 +117,13 @@ static onnx_string interface_name(void *user, onnx_string name, int depth) {
   return other;
 }
 
-size_t onnx_rename_interface(onnx_context *ctx, onnx_model *model) {
+size_t onnxi_rename_interface(onnx_context *ctx, onnx_model *model) {
   onnx_graph *copy = onnx_clone_graph(ctx, model->graph);
   onnx_string rest = onnx_unknown(model), bytes;
   interface_names names;
   memset(&names, 0, sizeof names);
   names.ctx = ctx;
-  if (!onnx_is_renamable(model->graph) || onnx_next_bytes(&rest, 20, &bytes))
+  if (!onnxi_is_renamable(model->graph) || onnx_next_bytes(&rest, 20, &bytes))
     onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
               "rename_input_output cannot rename in sparse tensors, quantization annotations or "
               "training info");
@@ -145,8 +145,8 @@ size_t onnx_rename_interface(onnx_context *ctx, onnx_model *model) {
     void **slot = onnx_map_put(ctx, &names.wanted, copy->initializer.data[i]->name);
     if (slot) *slot = NULL; /* they were listed only to be passed over */
   }
-  onnx_rename_values(ctx, copy, NULL, note_name, &names);
-  onnx_rename_values(ctx, copy, NULL, interface_name, &names);
+  onnxi_rename_values(ctx, copy, NULL, note_name, &names);
+  onnxi_rename_values(ctx, copy, NULL, interface_name, &names);
   if (!onnx_failed(ctx)) *model->graph = *copy;
   return names.changes;
 }
@@ -176,7 +176,7 @@ static size_t name_nodes_in(onnx_context *ctx, onnx_graph *graph, onnx_map *owne
   return changes;
 }
 
-size_t onnx_name_nodes(onnx_context *ctx, onnx_graph *graph) {
+size_t onnxi_name_nodes(onnx_context *ctx, onnx_graph *graph) {
   onnx_map owners = {{NULL, 0, 0}, NULL, 0, 0};
   size_t number = 0;
   name_nodes_in(ctx, graph, &owners, 0, &number);

@@ -34,7 +34,7 @@ static onnx_value *behind(onnx_rewriter *rw, const onnx_value *value, const char
 static int become_unary(onnx_rewriter *rw, onnx_step *step, const char *op_type,
                         const onnx_value *x) {
   return x && x->elem_type == ONNX_FLOAT &&
-         onnx_commit(rw, step, onnx_node_of(rw, op_type, &x->name, 1));
+         onnx_commit(rw, step, onnxi_node_of(rw, op_type, &x->name, 1));
 }
 
 /* Where(Not(c), a, b) -> Where(c, b, a) */
@@ -43,7 +43,7 @@ SIMPLIFY_PASS(rewrite_where, "Where", 0,
   const onnx_step *negation = onnx_producer(onnx_input(step, 0), "Not");
   onnx_string inputs[] = {onnx_input(negation, 0)->name, onnx_input(step, 2)->name,
                           onnx_input(step, 1)->name};
-  return negation && onnx_commit(rw, step, onnx_node_of(rw, "Where", inputs, 3));
+  return negation && onnx_commit(rw, step, onnxi_node_of(rw, "Where", inputs, 3));
 }
 
 /* ---- Activations: each is x times a gate of x times a number, in any order ---- */
@@ -95,7 +95,7 @@ SIMPLIFY_PASS(fuse_gelu, "Mul Div", 0, "Rebuild Gelu from its parts, from opset 
   if (step->opset < 20) return 0;
   const onnx_value *x = gated_input(rw, step, input_of_tanh_gate, 0.5);
   if (!x) return become_unary(rw, step, "Gelu", gated_input(rw, step, input_of_erf_gate, 0.5));
-  onnx_node *gelu = onnx_node_of(rw, "Gelu", &x->name, 1);
+  onnx_node *gelu = onnxi_node_of(rw, "Gelu", &x->name, 1);
   onnx_set_string(rw->ctx, gelu, "approximate", "tanh");
   return x->elem_type == ONNX_FLOAT && onnx_commit(rw, step, gelu);
 }
@@ -117,12 +117,12 @@ SIMPLIFY_PASS(fuse_hard_sigmoid, "Mul Div", 0, "Rebuild HardSigmoid from its par
                    *alone = gate ? input_of_clip_gate(rw, gate) : NULL;
   const onnx_value *x = alone ? alone : gated_input(rw, step, input_of_clip_gate, 1.0 / 6);
   if (!x || x->elem_type != ONNX_FLOAT) return 0;
-  onnx_node *sigmoid = onnx_node_of(rw, "HardSigmoid", &x->name, 1);
+  onnx_node *sigmoid = onnxi_node_of(rw, "HardSigmoid", &x->name, 1);
   onnx_set_float(rw->ctx, sigmoid, "alpha", 1.0F / 6);
   if (alone) return onnx_commit(rw, step, sigmoid);
   onnx_string inputs[] = {x->name,
-                          onnx_insert_result(rw, step, sigmoid, onnx_output(step, 0)->name)};
-  return onnx_commit(rw, step, onnx_node_of(rw, "Mul", inputs, 2));
+                          onnxi_insert_result(rw, step, sigmoid, onnx_output(step, 0)->name)};
+  return onnx_commit(rw, step, onnxi_node_of(rw, "Mul", inputs, 2));
 }
 
 static const onnx_value *input_of_hard_sigmoid(onnx_rewriter *rw, const onnx_value *gate) {
@@ -206,7 +206,7 @@ SIMPLIFY_PASS(fuse_layer_normalization, "Div Mul Add", 0,
                             ? standardized(rw, step, &axes, &epsilon)
                             : NULL;
   if (x) { /* with a scale of ones, which a Mul that follows replaces */
-    onnx_array shape = *onnx_known(rw, x);
+    onnx_array shape = *onnxi_known(rw, x);
     memmove(shape.dims, shape.dims + shape.rank - axes, (size_t)axes * sizeof *shape.dims);
     shape.rank = (int32_t)axes;
     int64_t count = onnx_array_count(&shape);
@@ -218,7 +218,7 @@ SIMPLIFY_PASS(fuse_layer_normalization, "Div Mul Add", 0,
     onnx_string inputs[] = {
         x->name, onnx_add_constant(rw, step, onnx_tensor_from_array(rw->ctx, NULL, &shape),
                                    onnx_text("ones"))};
-    onnx_node *norm = onnx_node_of(rw, "LayerNormalization", inputs, 2);
+    onnx_node *norm = onnxi_node_of(rw, "LayerNormalization", inputs, 2);
     onnx_set_int(rw->ctx, norm, "axis", -axes);
     onnx_set_float(rw->ctx, norm, "epsilon", (float)epsilon);
     return onnx_commit(rw, step, norm);
@@ -251,7 +251,7 @@ SIMPLIFY_PASS(fuse_qkv, "MatMul", 1, "Merge three MatMuls of one value into one 
     if (!onnx_step_is(readers[i], "MatMul") || !weight->constant || weight->rank != 2 ||
         readers[i]->graph != step->graph || weight == x)
       continue;
-    if (count == 3 || !onnx_may_rewrite_weight(rw, weight) ||
+    if (count == 3 || !onnxi_may_rewrite_weight(rw, weight) ||
         !onnx_output(readers[i], 0)->reader_count)
       return 0;
     found[count] = readers[i];
@@ -268,23 +268,24 @@ SIMPLIFY_PASS(fuse_qkv, "MatMul", 1, "Merge three MatMuls of one value into one 
   onnx_tensor *joined;
   onnx_set_int(rw->ctx, concat, "axis", 1);
   const onnx_step joining = {concat, NULL, NULL, ONNX_NEWEST_OPSET, 0, 0};
-  if (!concat || !onnx_evaluate(rw, &joining, weights, &joined, (size_t)-1)) return 0;
+  if (!concat || !onnxi_evaluate(rw, &joining, weights, &joined, (size_t)-1)) return 0;
   onnx_string inputs[] = {x->name, onnx_add_constant(rw, step, joined, onnx_text("qkv_weight"))};
-  inputs[0] = onnx_insert_result(rw, step, onnx_node_of(rw, "MatMul", inputs, 2), onnx_text("qkv"));
+  inputs[0] =
+      onnxi_insert_result(rw, step, onnxi_node_of(rw, "MatMul", inputs, 2), onnx_text("qkv"));
   onnx_node *split = onnx_make_node(rw->ctx, "Split", ONNX_NONE, ONNX_NAMES("q", "k", "v"));
   onnx_set_input(rw->ctx, split, 0, inputs[0]);
   onnx_set_int(rw->ctx, split, "axis", step->opset < 11 ? x->rank - 1 : -1);
   if (step->opset < 13)
     onnx_set_ints(rw->ctx, split, "split", widths, 3);
   else
-    onnx_set_input(rw->ctx, split, 1, onnx_add_ints(rw, step, widths, 3, "qkv_widths"));
+    onnx_set_input(rw->ctx, split, 1, onnxi_add_ints(rw, step, widths, 3, "qkv_widths"));
   for (size_t i = 0; split && i < 3; i++)
     split->output.data[i] = onnx_fresh_name(rw, onnx_output(found[i], 0)->name);
   const onnx_step *parts = onnx_insert_node(rw, step, split);
   onnx_value *products[3], *pieces[3];
   for (size_t i = 0; i < 3; i++)
     products[i] = onnx_output(found[i], 0), pieces[i] = onnx_output(parts, i);
-  return onnx_replace_together(rw, products, pieces, 3);
+  return onnxi_replace_together(rw, products, pieces, 3);
 }
 
 /* Einsum("bij,bjk->bik") -> MatMul, and "bij,bkj->bik" with a Transpose, for any batch letters */
@@ -318,9 +319,9 @@ SIMPLIFY_PASS(replace_einsum_with_matmul, "Einsum", 1,
     int64_t perm[ONNX_MAX_RANK];
     for (size_t at = 0; at < rank; at++)
       perm[at] = (int64_t)(at + 2 < rank ? at : 2 * rank - 3 - at);
-    onnx_node *transpose = onnx_node_of(rw, "Transpose", &right->name, 1);
+    onnx_node *transpose = onnxi_node_of(rw, "Transpose", &right->name, 1);
     onnx_set_ints(rw->ctx, transpose, "perm", perm, rank);
-    inputs[1] = onnx_insert_result(rw, step, transpose, right->name);
+    inputs[1] = onnxi_insert_result(rw, step, transpose, right->name);
   }
-  return onnx_commit(rw, step, onnx_node_of(rw, "MatMul", inputs, 2));
+  return onnx_commit(rw, step, onnxi_node_of(rw, "MatMul", inputs, 2));
 }

@@ -22,9 +22,9 @@ static void publish(onnx_value *value, value_facts *facts) {
   value->dims = array->dims;
 }
 
-static void record_body(onnx_inference *inference, const onnx_graph *graph,
-                        const onnx_facts *facts) {
-  onnx_map *bodies = &((onnx_simplifier *)(void *)inference)->bodies;
+static void record_body(onnxi_inference *inference, const onnx_graph *graph,
+                        const onnxi_facts *facts) {
+  onnx_map *bodies = &((onnxi_simplifier *)(void *)inference)->bodies;
   onnx_string key = {(const char *)&graph, sizeof graph};
   onnx_map *values = (onnx_map *)onnx_map_get(bodies, key);
   if (!values) {
@@ -47,7 +47,7 @@ static const onnx_array *found_in_body(onnx_rewriter *rw, const onnx_value *valu
 
 /* Sizes that are declared with one name are not taken to be equal: exporters reuse names freely. */
 static void take_declaration(onnx_rewriter *rw, const onnx_value *value, onnx_array *array) {
-  onnx_array_of_type(rw->ctx, array, value->info ? &value->info->type : NULL);
+  onnxi_array_of_type(rw->ctx, array, value->info ? &value->info->type : NULL);
   int may_change =
       !value->producer && value->graph != rw->model->graph; /* from iteration to iteration */
   const onnx_array *fed = may_change ? found_in_body(rw, value) : NULL;
@@ -57,11 +57,11 @@ static void take_declaration(onnx_rewriter *rw, const onnx_value *value, onnx_ar
   for (int32_t i = 0; i < array->rank; i++)
     if (may_change || array->dims[i] < 0 || (i < source->rank && onnx_dim(source, i) < 0))
       array->dims[i] = array->kind == ONNX_IS_TENSOR
-                           ? onnx_fresh_symbol(&SIMPLIFIER(rw)->inference.symbols)
+                           ? onnxi_fresh_symbol(&SIMPLIFIER(rw)->inference.symbols)
                            : ONNX_UNKNOWN;
 }
 
-const onnx_array *onnx_known(onnx_rewriter *rw, const onnx_value *constant_value) {
+const onnx_array *onnxi_known(onnx_rewriter *rw, const onnx_value *constant_value) {
   static const onnx_array unknown = {0, -1, {0}, NULL, ONNX_IS_TENSOR, 0, 0, 0, -1, NULL, NULL};
   onnx_value *value;
   memcpy(&value, &constant_value, sizeof value);
@@ -69,7 +69,7 @@ const onnx_array *onnx_known(onnx_rewriter *rw, const onnx_value *constant_value
   if (facts && facts->constant == value->constant) return &facts->array;
   if (!value->name.size || (value->producer && !value->constant)) return &unknown;
   const onnx_array *array =
-      value->constant ? onnx_facts_of_tensor(&SIMPLIFIER(rw)->inference, value->constant) : NULL;
+      value->constant ? onnxi_facts_of_tensor(&SIMPLIFIER(rw)->inference, value->constant) : NULL;
   if ((facts = (value_facts *)onnx_scratch(rw->ctx, 1, sizeof *facts)) == NULL) return &unknown;
   if (array)
     facts->array = *array;
@@ -87,32 +87,32 @@ typedef struct {
 static const onnx_array *resolve_at_step(void *user, onnx_string name) {
   const step_site *site = (const step_site *)user;
   const onnx_value *value = onnx_value_at(site->step, name);
-  return value ? onnx_known(site->rw, value) : NULL;
+  return value ? onnxi_known(site->rw, value) : NULL;
 }
 
 /* Whether nothing more is known than before. Then the old facts stay, with their symbols. */
-static int is_old_news(const onnx_symbols *symbols, const onnx_array *old, const onnx_array *array,
+static int is_old_news(const onnxi_symbols *symbols, const onnx_array *old, const onnx_array *array,
                        size_t symbol_count) {
   if (old->type != array->type || old->rank != array->rank || old->kind != array->kind ||
       old->count != array->count)
     return 0;
   if (!old->data != !array->data || !old->sizes != !array->sizes || array->items) return 0;
   for (int32_t i = 0; i < array->rank; i++)
-    if (old->dims[i] != array->dims[i] && !onnx_is_newer(symbols, array->dims[i], symbol_count))
+    if (old->dims[i] != array->dims[i] && !onnxi_is_newer(symbols, array->dims[i], symbol_count))
       return 0;
   return !array->sizes ||
-         !memcmp(old->sizes, array->sizes, onnx_elements(array) * sizeof(onnx_size));
+         !memcmp(old->sizes, array->sizes, onnxi_elements(array) * sizeof(onnx_size));
 }
 
 static void infer_step(onnx_rewriter *rw, onnx_step *step) {
   enum { FEW = 8 };
-  onnx_inference *inference = &SIMPLIFIER(rw)->inference;
+  onnxi_inference *inference = &SIMPLIFIER(rw)->inference;
   const onnx_node *node = step->node;
   const onnx_array *few_inputs[FEW], **inputs = few_inputs;
   onnx_array few_results[2], *results = few_results, *few_outputs[2], **outputs = few_outputs;
   size_t input_count = node->input.count, output_count = node->output.count;
   step_site site = {rw, step};
-  onnx_facts scope = {
+  onnxi_facts scope = {
       {{NULL, 0, 0}, NULL, 0, 0}, NULL, &rw->model->opset_import, 0, resolve_at_step, &site};
   if (input_count > FEW)
     inputs = (const onnx_array **)onnx_scratch(rw->ctx, input_count, sizeof *inputs);
@@ -122,9 +122,9 @@ static void infer_step(onnx_rewriter *rw, onnx_step *step) {
     outputs = (onnx_array **)onnx_scratch(rw->ctx, output_count, sizeof *outputs);
   if (!inputs || !results || !outputs) return;
   for (size_t i = 0; i < input_count; i++)
-    inputs[i] = onnx_input(step, i)->name.size ? onnx_known(rw, onnx_input(step, i)) : NULL;
+    inputs[i] = onnx_input(step, i)->name.size ? onnxi_known(rw, onnx_input(step, i)) : NULL;
   for (size_t i = 0; i < output_count; i++)
-    onnx_blank_array(&results[i]),
+    onnxi_blank_array(&results[i]),
         outputs[i] = onnx_output(step, i)->name.size ? &results[i] : NULL;
   size_t symbol_count = inference->symbols.list.count;
   inference->nodes_left += 16; /* a body is inferred again at each visit of the steps around it */
@@ -132,7 +132,7 @@ static void infer_step(onnx_rewriter *rw, onnx_step *step) {
   int is_legible = 1;
   for (size_t i = 0; !step->opset && i < node->attribute.count; i++)
     is_legible &= node->attribute.data[i].type != ONNX_ATTR_UNDEFINED;
-  int has_rule = is_legible && onnx_infer_node(inference, &scope, node, inputs, outputs);
+  int has_rule = is_legible && onnxi_infer_node(inference, &scope, node, inputs, outputs);
   for (size_t i = 0; i < output_count && !onnx_failed(rw->ctx); i++) {
     onnx_value *value = onnx_output(step, i);
     const value_facts *old = (const value_facts *)value->user;
@@ -164,7 +164,7 @@ SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
       if (size < 0 && found && found->rank == value->rank) size = found->dims[k];
       is_stale = declared > 0 && (step->opset || size >= 0) && declared != size;
     }
-    if (!is_stale || onnx_is_exposed(rw, value)) continue;
+    if (!is_stale || onnxi_is_exposed(rw, value)) continue;
     memset(shape, 0, sizeof *shape);
     changed = 1;
   }
@@ -173,39 +173,39 @@ SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
 
 /* ---- For the passes ---- */
 
-int onnx_is_simplifying(onnx_rewriter *rw) {
+int onnxi_is_simplifying(onnx_rewriter *rw) {
   return SIMPLIFIER(rw) ||
          !onnx_fail(rw->ctx, ONNX_ERROR_ARGUMENT, "it works only through onnx_simplify");
 }
 
-int onnx_is_exposed(onnx_rewriter *rw, const onnx_value *value) {
+int onnxi_is_exposed(onnx_rewriter *rw, const onnx_value *value) {
   onnx_step **readers = (onnx_step **)onnx_scratch(rw->ctx, value->reader_count, sizeof *readers);
   size_t left = readers ? onnx_readers(value, readers, value->reader_count) : 1;
   while (readers && left && readers[left - 1]) left--;
   return left != 0;
 }
 
-int onnx_replace_together(onnx_rewriter *rw, onnx_value *const *values, onnx_value *const *by,
-                          size_t count) {
+int onnxi_replace_together(onnx_rewriter *rw, onnx_value *const *values, onnx_value *const *by,
+                           size_t count) {
   int changed = 0;
   for (int exposed = 1; exposed >= 0; exposed--)
     for (size_t i = 0; i < count; i++) {
-      if (!values[i]->reader_count || onnx_is_exposed(rw, values[i]) != exposed) continue;
+      if (!values[i]->reader_count || onnxi_is_exposed(rw, values[i]) != exposed) continue;
       if (!onnx_replace(rw, values[i], by[i])) return changed;
       changed = 1;
     }
   return changed;
 }
 
-onnx_node *onnx_node_of(onnx_rewriter *rw, const char *op_type, const onnx_string *inputs,
-                        size_t count) {
+onnx_node *onnxi_node_of(onnx_rewriter *rw, const char *op_type, const onnx_string *inputs,
+                         size_t count) {
   onnx_node *node = onnx_make_node(rw->ctx, op_type, ONNX_NONE, ONNX_NONE);
   for (size_t i = 0; i < count; i++) onnx_set_input(rw->ctx, node, i, inputs[i]);
   return node;
 }
 
-onnx_string onnx_insert_result(onnx_rewriter *rw, onnx_step *step, onnx_node *node,
-                               onnx_string hint) {
+onnx_string onnxi_insert_result(onnx_rewriter *rw, onnx_step *step, onnx_node *node,
+                                onnx_string hint) {
   onnx_string name = onnx_fresh_name(rw, hint);
   if (node) memset(&node->output, 0, sizeof node->output);
   if (node && onnx_reserve(rw->ctx, &node->output, 1, sizeof name) && node->output.data)
@@ -214,15 +214,15 @@ onnx_string onnx_insert_result(onnx_rewriter *rw, onnx_step *step, onnx_node *no
   return name;
 }
 
-onnx_string onnx_add_ints(onnx_rewriter *rw, const onnx_step *step, const int64_t *values,
-                          int64_t count, const char *hint) {
+onnx_string onnxi_add_ints(onnx_rewriter *rw, const onnx_step *step, const int64_t *values,
+                           int64_t count, const char *hint) {
   return onnx_add_constant(
       rw, step,
       onnx_make_tensor(rw->ctx, NULL, ONNX_INT64, &count, 1, ONNX_INT64, values, (size_t)count),
       onnx_text(hint));
 }
 
-int onnx_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight) {
+int onnxi_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight) {
   const onnx_tensor *tensor = weight->constant;
   if (!tensor || (weight->reader_count > 1 && onnx_tensor_count(tensor) > SMALL_WEIGHT)) return 0;
   if (tensor->external_bytes.size > rw->max_external) return 0;
@@ -234,10 +234,10 @@ int onnx_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight) {
 static int rules_hold(onnx_context *ctx, const onnx_model *model,
                       const onnx_infer_options *options) {
   size_t mark = onnx_begin(ctx);
-  onnx_inference inference;
-  onnx_start_inference(&inference, ctx, model, options);
+  onnxi_inference inference;
+  onnxi_start_inference(&inference, ctx, model, options);
   inference.strict = 1;
-  onnx_infer_model(&inference);
+  onnxi_infer_model(&inference);
   return !onnx_end(ctx, mark);
 }
 
@@ -308,7 +308,7 @@ static void refuse_unbuilt(onnx_context *ctx, const char *const *names, size_t c
 
 /* Nodes that are inlined are optimized only if the default domain is imported from the start. */
 static void import_for_functions(onnx_context *ctx, onnx_model *model,
-                                 const onnx_library *library) {
+                                 const onnxi_library *library) {
   for (size_t i = 0; i < library->count && !onnx_get_opset(&model->opset_import, onnx_text(""));
        i++) {
     int64_t opset = onnx_get_opset(&library->functions[i].opset_import, onnx_text(""));
@@ -321,11 +321,11 @@ static void finish_model(onnx_context *ctx, onnx_model *model, onnx_report *repo
   for (size_t i = 0; i < report->passes.count && !onnx_failed(ctx); i++) {
     onnx_pass_report *row = &report->passes.data[i];
     if (row->pass == onnx_pass_inline_functions() && row->changes)
-      onnx_drop_unused_functions(ctx, model);
+      onnxi_drop_unused_functions(ctx, model);
     if (row->pass == onnx_pass_rename_input_output())
-      report->changes += row->changes = onnx_rename_interface(ctx, model);
+      report->changes += row->changes = onnxi_rename_interface(ctx, model);
     if (row->pass == onnx_pass_set_unique_name_for_nodes())
-      report->changes += row->changes = onnx_name_nodes(ctx, model->graph);
+      report->changes += row->changes = onnxi_name_nodes(ctx, model->graph);
   }
 }
 
@@ -333,7 +333,7 @@ int onnx_simplify(onnx_context *ctx, onnx_model *model, const onnx_simplify_opti
                   onnx_report *report) {
   size_t mark = onnx_begin(ctx), count = 0;
   onnx_simplify_options chosen;
-  onnx_simplifier simplifier;
+  onnxi_simplifier simplifier;
   onnx_report own;
   memset(&chosen, 0, sizeof chosen);
   if (options) chosen = *options;
@@ -344,7 +344,7 @@ int onnx_simplify(onnx_context *ctx, onnx_model *model, const onnx_simplify_opti
   while (onnx_simplify_pass_at(count)) count++;
   const onnx_pass **passes =
       (const onnx_pass **)onnx_scratch(ctx, count + chosen.passes.extra_count, sizeof *passes);
-  onnx_start_inference(&simplifier.inference, ctx, model, &chosen.inference);
+  onnxi_start_inference(&simplifier.inference, ctx, model, &chosen.inference);
   if (!passes || onnx_failed(ctx)) return onnx_end(ctx, mark);
   for (size_t i = 0; i < count + chosen.passes.extra_count; i++)
     passes[i] = i < count ? onnx_simplify_pass_at(i) : chosen.passes.extra[i - count];

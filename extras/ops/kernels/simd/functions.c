@@ -1,0 +1,67 @@
+/* exp, erf, tanh and sigmoid of float arrays: with the widest vectors that the processor has where
+ * the session is tuned, and else from libm. */
+#include "functions.h"
+
+#include <math.h>
+
+#if defined ONNXI_HAS_AVX2
+#include <immintrin.h>
+
+#define MATH(name) name##_of_8
+#define MATH_LANES 8
+#define MATH_TARGET __attribute__((target("avx2,fma")))
+#define MATH_FMA _mm256_fmadd_ps
+#define FIRST_OF_8(count)                                                                          \
+  _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
+#define MATH_LOAD_FIRST(from, count) _mm256_maskload_ps(from, FIRST_OF_8(count))
+#define MATH_STORE_FIRST(to, x, count) _mm256_maskstore_ps(to, FIRST_OF_8(count), x)
+#include "function_loops.h"
+
+#ifdef ONNXI_HAS_AVX512
+#define MATH(name) name##_of_16
+#define MATH_LANES 16
+#define MATH_TARGET __attribute__((target("avx512f,avx512dq")))
+#define MATH_FMA _mm512_fmadd_ps
+#define MATH_LOAD_FIRST(from, count) _mm512_maskz_loadu_ps((__mmask16)((1U << (count)) - 1), from)
+#define MATH_STORE_FIRST(to, x, count)                                                             \
+  _mm512_mask_storeu_ps(to, (__mmask16)((1U << (count)) - 1), x)
+#include "function_loops.h"
+#define VECTOR_FUNCTION(name, isa) ((isa) == ONNXI_ISA_AVX512 ? name##_of_16 : name##_of_8)
+#else
+#define VECTOR_FUNCTION(name, isa) name##_of_8
+#endif
+
+#elif defined ONNXI_HAS_NEON
+#include <arm_neon.h>
+
+static float32x4_t load_few(const float *from, size_t count) {
+  float few[4] = {0};
+  return vld1q_f32((const float *)memcpy(few, from, count * sizeof *few));
+}
+static void store_few(float *to, float32x4_t x, size_t count) {
+  memcpy(to, &x, count * sizeof *to);
+}
+
+#define MATH(name) name##_of_4
+#define MATH_LANES 4
+#define MATH_TARGET
+#define MATH_FMA(a, b, c) vfmaq_f32(c, a, b)
+#define MATH_LOAD_FIRST load_few
+#define MATH_STORE_FIRST store_few
+#include "function_loops.h"
+#define VECTOR_FUNCTION(name, isa) name##_of_4
+
+#else
+#define VECTOR_FUNCTION(name, isa) onnxi_##name
+#endif
+
+#define DEFINE_CHOICE(name)                                                                        \
+  onnxi_array_function onnxi_##name##_for(onnxi_isa isa) {                                         \
+    if (isa == ONNXI_ISA_PORTABLE) return onnxi_##name##_floats;                                   \
+    return VECTOR_FUNCTION(name##_floats, isa);                                                    \
+  }
+
+DEFINE_CHOICE(exp)
+DEFINE_CHOICE(erf)
+DEFINE_CHOICE(tanh)
+DEFINE_CHOICE(sigmoid)

@@ -1,0 +1,121 @@
+/* The strided copy, against one that takes an element at a time. */
+#include "extras/ops/tensor/copy.h"
+#include "test.h"
+
+enum { MOST_BYTES = 1 << 18 };
+
+TEST(a_block_is_copied_whatever_its_steps) {
+  static const size_t sizes[] = {1, 2, 4, 4, 4, 8, 16};
+  static char from[MOST_BYTES], got[MOST_BYTES], expected[MOST_BYTES];
+  (void)ctx;
+  for (size_t i = 0; i < MOST_BYTES; i++) from[i] = (char)random_below(128);
+  for (int round = 0; round < 400; round++) {
+    size_t size = sizes[random_below(COUNT(sizes))], total = 1;
+    ptrdiff_t start = 0;
+    onnxi_strided_block block;
+    block.rank = 0;
+    /* A tensor's axes in a random order, some reversed and some repeating one element. */
+    for (uint32_t axes = random_below(5); axes--;) {
+      size_t count = 1 + random_below(random_below(2) ? 5 : 100);
+      if (total * count * size > MOST_BYTES) break;
+      uint32_t way = random_below(8), place = random_below((uint32_t)block.rank + 1);
+      onnxi_add_axis(&block, (int64_t)count, 0, way == 0 ? 0 : way == 1 ? 0 - total : total);
+      if (way == 1) start += (ptrdiff_t)((count - 1) * total);
+      onnxi_block_axis added = block.axes[block.rank - 1];
+      block.axes[block.rank - 1] = block.axes[place];
+      block.axes[place] = added;
+      total *= count;
+    }
+    onnxi_pack_target(&block);
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)total; i++) {
+      ptrdiff_t at = start;
+      for (int32_t k = 0; k < block.rank; k++)
+        at += i / block.axes[k].to % block.axes[k].count * block.axes[k].from;
+      memcpy(expected + (size_t)i * size, from + (size_t)at * size, size);
+    }
+    memset(got, -1, total * size);
+    onnxi_copy_block(&block, got, from + (size_t)start * size, size);
+    REQUIRE(memcmp(got, expected, total * size) == 0);
+  }
+}
+
+/* ---- Nodes made at random, most of them wrong ---- */
+
+static const char *any_of(const char *const *choices, size_t count) {
+  return choices[random_below((uint32_t)count)];
+}
+
+static const char *any_number(void) {
+  static const char *const usual[] = {"0", "0", "1", "1", "1", "2", "2", "3", "-1", "-1", "-2"};
+  static const char *const extreme[] = {"-4", "5", "-9223372036854774784", "9223372036854774784"};
+  return random_below(8) ? any_of(usual, COUNT(usual)) : any_of(extreme, COUNT(extreme));
+}
+
+#define APPEND(...) snprintf(text + strlen(text), capacity - strlen(text), __VA_ARGS__)
+
+static void write_any_node(char *text, size_t capacity) {
+  static const struct {
+    const char *op_type, *inputs, *attribute;
+  } nodes[] = {{"CenterCropPad", "a,b", "axes=[%s]"},
+               {"Compress", "a,m", "axis=%s"},
+               {"Concat", "a,b,c", "axis=%s"},
+               {"ConstantOfShape", "b", ""},
+               {"DepthToSpace", "a", "blocksize=%s"},
+               {"Expand", "a,b", ""},
+               {"EyeLike", "a", "k=%s"},
+               {"Flatten", "a", "axis=%s"},
+               {"Gather", "a,b", "axis=%s"},
+               {"GatherElements", "a,b", "axis=%s"},
+               {"GatherND", "a,b", "batch_dims=%s"},
+               {"NonZero", "a", ""},
+               {"OneHot", "a,b,c", "axis=%s"},
+               {"Pad", "a,b", ""},
+               {"Pad", "a,b,,c", "mode='reflect'"},
+               {"Range", "a,b,c", ""},
+               {"Reshape", "a,b", "allowzero=%s"},
+               {"ReverseSequence", "a,b", ""},
+               {"ScatterElements", "a,b,c", "axis=%s reduction='mul'"},
+               {"ScatterND", "a,b,c", ""},
+               {"Shape", "a", "start=%s"},
+               {"Slice", "a,b,c", ""},
+               {"Slice", "a,b,c,,d", ""},
+               {"SpaceToDepth", "a", "blocksize=%s"},
+               {"Split", "a,b", "axis=%s"},
+               {"Squeeze", "a,b", ""},
+               {"TensorScatter", "a,b,c", "axis=%s mode='circular'"},
+               {"Tile", "a,b", ""},
+               {"Transpose", "a", "perm=[%s,0]"},
+               {"Trilu", "a,b", "upper=%s"},
+               {"Unsqueeze", "a,b", ""}};
+  static const char *const shapes[] = {"",    "",    "1",   "1",   "2",     "2",      "0",
+                                       "4",   "2,1", "2,2", "2,2", "0,2",   "2,0",    "1,3",
+                                       "3,2", "2",   "1",   "2,2", "2,1,2", "1,4,2,2"};
+  const uint32_t node = random_below(COUNT(nodes));
+  snprintf(text, capacity, "opset 24; const m bool[%u]{1,0};", (unsigned)(2 + random_below(3)));
+  for (const char *name = "abcd"; *name; name++) {
+    const char *shape = any_of(shapes, COUNT(shapes));
+    APPEND("const %c int64[%s]", *name, shape);
+    for (int i = 0; i < 3 && !strchr(shape, '0'); i++) APPEND("%s%s", i ? "," : "{", any_number());
+    APPEND("%s;", strchr(shape, '0') ? "" : "}");
+  }
+  APPEND("%s = %s(%s) ", strcmp(nodes[node].op_type, "Split") ? "y" : "z,y", nodes[node].op_type,
+         nodes[node].inputs);
+  APPEND(nodes[node].attribute, any_number());
+}
+
+TEST(a_random_move_is_refused_or_has_its_inferred_shape) {
+  int ran = 0, refused = 0;
+  for (int round = 0; round < 4000; round++) {
+    char text[700], shape[sizeof(onnx_status)];
+    write_any_node(text, sizeof text);
+    snprintf(shape, sizeof shape, "%s", inferred(ctx, text));
+    const char *result = computed(ctx, text);
+    int runs = !strncmp(result, "int64[", 6);
+    if (runs && !strchr(shape, '?') && strncmp(result, shape, strlen(shape)) != 0)
+      check(__FILE__, __LINE__, 0, "%s gives %s, but was inferred as %s", text, result, shape);
+    ran += runs;
+    refused += !runs;
+    onnx_reset(ctx);
+  }
+  CHECK(ran > 400 && refused > 400);
+}
