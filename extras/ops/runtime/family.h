@@ -9,6 +9,7 @@
 #include "../onnx_ops.h"
 
 #include "../kernels/kernel.h"
+#include "../kernels/matrix.h"
 #include "../kernels/simd/isa.h"
 
 /* Flags that only the built-in operators have, beside those of onnx_ops.h. */
@@ -203,12 +204,6 @@ ONNX_LINKAGE int onnxi_read_window(onnx_call *call, onnxi_window *window, const 
 ONNX_LINKAGE int onnxi_slide_window(onnx_call *call, onnxi_window *window);
 
 /* ---- The matrix multiply (multiply.c) ---- */
-
-/* A float matrix: element (i, j) is at data[i * row_step + j * column_step]. */
-typedef struct {
-  const float *data;
-  ptrdiff_t row_step, column_step;
-} onnxi_matrix;
 
 /* C = alpha A B + beta C, for A of m by k and B of k by n. C has rows `c_step` apart, and is not
  * read if beta is 0. Call it after onnx_ready, as often as needed. */
