@@ -14,13 +14,13 @@ def onnxc(*args: str) -> list[str]:
 
 def operator_table() -> list[str]:
     families: dict[str, list[str]] = {}
-    for file in sorted((ROOT / "extras/ops").glob("*/*.c")):
+    for file in sorted((ROOT / "extras/ops").glob("*/**/*.c")):
         rows = re.findall(
             r"^(?:ML_|TRAINING_)?OPERATOR\((\w+),\s*\w+,\s*(\w+),([^)]*)\)", file.read_text(), re.M
         )
         for name, kernel, rest in rows:
             runs = kernel != "NULL" or "ONNX_VIEW" in rest
-            families.setdefault(f"{file.parent.name}/{file.name}", []).append(name if runs else f"{name} (rule only)")
+            families.setdefault(file.relative_to(ROOT / "extras/ops").as_posix(), []).append(name if runs else f"{name} (rule only)")
     declared = set(re.findall(r"X\((\w+)\)", (ROOT / "extras/ops/onnx_ops.h").read_text()))
     assert declared == {name.split()[0] for names in families.values() for name in names}
     lines = [f"| `{file}` | {', '.join(sorted(names))} |" for file, names in families.items()]

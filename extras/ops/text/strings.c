@@ -1,5 +1,6 @@
-/* Operators on strings: joining, splitting, normalizing, and counting n-grams. */
-#include "../ml/ml.h"
+/* Operators that join, split and normalize strings. */
+#include "../ml/lookup.h"
+#include "unicode.h"
 
 static int takes_strings(onnx_call *call, size_t inputs, size_t outputs) {
   int32_t type = onnxi_common_type(call, 0, inputs);
@@ -10,102 +11,142 @@ static int takes_strings(onnx_call *call, size_t inputs, size_t outputs) {
 /* ---- StringConcat ---- */
 
 static void string_concat_rule(onnx_call *call) {
-  const onnx_array *a = onnx_in(call, 0), *b = onnx_in(call, 1);
-  if (takes_strings(call, 2, 1))
-    onnxi_broadcast(call, onnx_shape_out(call, 0, ONNX_STRING, a->dims, a->rank), b->dims, b->rank);
+  const onnx_array *a = onnx_in(call, 0);
+  const onnx_array *b = onnx_in(call, 1);
+  if (!takes_strings(call, 2, 1)) return;
+  onnx_array *y = onnx_shape_out(call, 0, ONNX_STRING, a->dims, a->rank);
+  onnxi_broadcast(call, y, b->dims, b->rank);
+}
+
+static onnx_string concatenate_strings(onnx_call *call, onnx_string a, onnx_string b) {
+  if (!a.size) return b;
+  if (!b.size) return a;
+  char *bytes = onnxi_string_bytes(call, a.size + b.size);
+  if (!bytes) return a; /* The call has failed, so the result does not matter. */
+  memcpy(bytes, a.data, a.size);
+  memcpy(bytes + a.size, b.data, b.size);
+  onnx_string joined = {bytes, a.size + b.size};
+  return joined;
 }
 
 static void string_concat_kernel(onnx_call *call) {
-  onnx_array *y = onnx_out(call, 0);
-  onnx_string *to = (onnx_string *)y->data;
-  onnxi_walk walk;
+  const onnx_string *a = (const onnx_string *)onnx_in(call, 0)->data;
+  const onnx_string *b = (const onnx_string *)onnx_in(call, 1)->data;
+  onnx_string *y = (onnx_string *)onnx_out(call, 0)->data;
   if (!onnx_ready(call)) return;
-  onnxi_walk_start(&walk, y);
+
+  onnxi_walk walk;
+  onnxi_walk_start(&walk, onnx_out(call, 0));
   onnxi_walk_broadcast(&walk, onnx_in(call, 0));
   onnxi_walk_broadcast(&walk, onnx_in(call, 1));
-  while (onnxi_walk_next(&walk))
-    for (ptrdiff_t i = 0; i < walk.run; i++, to++) {
-      onnx_string a =
-          ((const onnx_string *)onnx_in(call, 0)->data)[walk.at[0] + i * walk.stride[0]];
-      onnx_string b =
-          ((const onnx_string *)onnx_in(call, 1)->data)[walk.at[1] + i * walk.stride[1]];
-      *to = a.size ? a : b;
-      if (!a.size || !b.size) continue;
-      char *bytes = onnxi_string_bytes(call, a.size + b.size);
-      if (!bytes) return;
-      to->data = (const char *)memcpy(bytes, a.data, a.size);
-      to->size += b.size;
-      memcpy(bytes + a.size, b.data, b.size);
+  while (onnx_ready(call) && onnxi_walk_next(&walk)) {
+    for (ptrdiff_t i = 0; i < walk.run; i++) {
+      onnx_string left = a[walk.at[0] + i * walk.stride[0]];
+      onnx_string right = b[walk.at[1] + i * walk.stride[1]];
+      y[i] = concatenate_strings(call, left, right);
     }
+    y += walk.run;
+  }
 }
 
 /* ---- StringSplit ---- */
 
-enum { LONGEST_DELIMITER = 1024 }; /* bounds the search for it */
+/* This limit bounds the cost of searching for the delimiter. */
+enum { LONGEST_DELIMITER = 1024 };
+
+typedef struct {
+  onnx_string delimiter; /* If it is empty, any run of blanks is one. */
+  int64_t max_splits;    /* If it is negative, there is no limit. */
+} string_splitter;
+
+static string_splitter read_splitter(onnx_call *call) {
+  string_splitter splitter;
+  splitter.delimiter = onnx_get_string(NODE(call), "delimiter", "");
+  splitter.max_splits = onnx_get_int(NODE(call), "maxsplit", -1);
+  return splitter;
+}
 
 static int is_blank_byte(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
+/* Gives the place of the first delimiter from `start` on, or the text's size. */
+static size_t find_delimiter(onnx_string text, size_t start, onnx_string delimiter) {
+  for (size_t at = start; at < text.size; at++) {
+    if (!delimiter.size) {
+      if (is_blank_byte(text.data[at])) return at;
+    } else if (text.size - at >= delimiter.size) {
+      if (!memcmp(text.data + at, delimiter.data, delimiter.size)) return at;
+    }
+  }
+  return text.size;
+}
+
 /* Counts the parts of a text, and writes them unless `parts` is null. */
-static size_t split_text(onnx_string text, onnx_string delimiter, int64_t splits,
-                         onnx_string *parts) {
-  size_t count = 0, end = text.size;
-  while (!delimiter.size && end && is_blank_byte(text.data[end - 1])) end--;
-  for (size_t at = 0; end; at += delimiter.size) {
-    while (!delimiter.size && is_blank_byte(text.data[at])) at++;
-    size_t start = at;
-    if ((int64_t)count == splits) at = end;
-    while (at < end &&
-           !(delimiter.size ? end - at >= delimiter.size &&
-                                  !memcmp(text.data + at, delimiter.data, delimiter.size)
-                            : is_blank_byte(text.data[at])))
-      at++;
-    onnx_string part = {text.data + start, at - start};
+static size_t split_text(const string_splitter *splitter, onnx_string text, onnx_string *parts) {
+  int splits_at_blanks = !splitter->delimiter.size;
+  if (splits_at_blanks)
+    while (text.size && is_blank_byte(text.data[text.size - 1])) text.size--;
+  if (!text.size) return 0;
+
+  size_t count = 0;
+  size_t start = 0;
+  for (;;) {
+    if (splits_at_blanks)
+      while (is_blank_byte(text.data[start])) start++;
+    size_t end = text.size;
+    if ((int64_t)count != splitter->max_splits)
+      end = find_delimiter(text, start, splitter->delimiter);
+    onnx_string part = {text.data + start, end - start};
     if (parts) parts[count] = part;
     count++;
-    if (at == end) break;
+    if (end == text.size) return count;
+    start = end + splitter->delimiter.size;
   }
-  return count;
 }
 
 static void string_split_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
-  onnx_string delimiter = onnx_get_string(NODE(call), "delimiter", "");
-  int64_t splits = onnx_get_int(NODE(call), "maxsplit", -1);
+  string_splitter splitter = read_splitter(call);
   if (!takes_strings(call, 1, 2)) return;
-  onnx_array *y = onnx_shape_out(call, 0, ONNX_STRING, NULL, x->rank < 0 ? -1 : x->rank + 1);
+  int32_t rank = x->rank < 0 ? -1 : x->rank + 1;
+  onnx_array *y = onnx_shape_out(call, 0, ONNX_STRING, NULL, rank);
   onnx_shape_out(call, 1, ONNX_INT64, x->dims, x->rank);
-  if (delimiter.size > LONGEST_DELIMITER) {
+  if (splitter.delimiter.size > LONGEST_DELIMITER) {
     onnx_unsupported(call, "the delimiter is longer than %d bytes", LONGEST_DELIMITER);
     return;
   }
   if (y->rank < 0) return;
   memcpy(y->dims, x->dims, (size_t)x->rank * sizeof(onnx_size));
   if (!x->data) return;
-  size_t most = 0;
-  for (size_t i = onnxi_elements(x); i--;) {
-    size_t count = split_text(((const onnx_string *)x->data)[i], delimiter, splits, NULL);
-    most = count > most ? count : most;
-  }
-  y->dims[x->rank] = (onnx_size)most;
+
+  const onnx_string *texts = (const onnx_string *)x->data;
+  size_t count = onnxi_elements(x);
+  size_t most_parts = 0;
+  for (size_t i = 0; i < count; i++)
+    most_parts = onnxi_max_size(most_parts, split_text(&splitter, texts[i], NULL));
+  y->dims[x->rank] = (onnx_size)most_parts;
 }
 
 static void string_split_kernel(onnx_call *call) {
-  const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
-  onnx_string delimiter = onnx_get_string(NODE(call), "delimiter", "");
-  int64_t splits = onnx_get_int(NODE(call), "maxsplit", -1);
-  size_t width = (size_t)y->dims[x->rank];
+  const onnx_array *x = onnx_in(call, 0);
+  const onnx_array *y = onnx_out(call, 0);
+  int64_t *part_counts = (int64_t *)onnx_out(call, 1)->data;
+  string_splitter splitter = read_splitter(call);
   if (!onnx_ready(call)) return;
-  for (size_t i = onnxi_elements(x); i--;) {
+
+  size_t width = (size_t)y->dims[x->rank];
+  size_t count = onnxi_elements(x);
+  for (size_t i = 0; i < count; i++) {
     onnx_string *parts = (onnx_string *)y->data + i * width;
-    size_t count = split_text(((const onnx_string *)x->data)[i], delimiter, splits, parts);
-    ((int64_t *)onnx_out(call, 1)->data)[i] = (int64_t)count;
-    while (count < width) parts[count++] = onnx_text("");
+    size_t part_count = split_text(&splitter, ((const onnx_string *)x->data)[i], parts);
+    part_counts[i] = (int64_t)part_count;
+    for (size_t k = part_count; k < width; k++) parts[k] = onnx_text("");
   }
 }
 
 /* ---- StringNormalizer ---- */
 
-enum { CASE_STAYS, CASE_LOWERS, CASE_RISES };
+enum { CASE_ACTION_NONE, CASE_ACTION_LOWER, CASE_ACTION_UPPER };
+
 static int case_action(onnx_call *call) {
   return onnxi_choice(call, "case_change_action", "NONE LOWER UPPER");
 }
@@ -113,170 +154,108 @@ static int case_action(onnx_call *call) {
 static void string_normalizer_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   onnx_array *y = onnx_shape_out(call, 0, ONNX_STRING, NULL, x->rank);
-  case_action(call);
+  case_action(call); /* This refuses an unknown action. */
   if (!takes_strings(call, 1, 1) || !onnxi_has_rank(call, 0, 1, 2)) return;
   if (x->rank == 2) y->dims[0] = onnxi_size_match(call, x->dims[0], 1, "the input's rows and 1");
   if (!onnxi_find_column(call, "stopwords").count)
     y->dims[x->rank - 1] = onnxi_size_max(call, x->dims[x->rank - 1], 1);
 }
 
-static const onnxi_lookup *prepared_stopwords(onnx_call *call, int folds) {
+/* Copies words in lower case to prepared memory. */
+static const onnx_string *lowered_words(onnx_call *call, const onnx_string *words, size_t count) {
+  size_t size = 0;
+  if (words)
+    for (size_t i = 0; i < count; i++) size += words[i].size;
+  char *bytes = (char *)onnxi_prepared_memory(call, size, ONNXI_CASE_GROWTH);
+  onnx_string *lowered = (onnx_string *)onnxi_prepared_memory(call, count, sizeof *lowered);
+  if (!words || !onnx_ready(call)) return NULL;
+  for (size_t i = 0; i < count; i++) {
+    lowered[i].data = bytes;
+    lowered[i].size = onnxi_text_in_case(bytes, words[i], ONNXI_LOWER_CASE);
+    bytes += lowered[i].size;
+  }
+  return lowered;
+}
+
+static const onnxi_lookup *prepared_stopwords(onnx_call *call, int ignores_case) {
   const onnxi_lookup *kept = (const onnxi_lookup *)onnxi_prepared(call);
   if (kept) return kept;
   onnxi_column column = onnxi_find_column(call, "stopwords");
-  const onnx_string *given = (const onnx_string *)onnxi_column_as(call, column, ONNX_STRING);
-  size_t size = 0, count = column.count;
-  for (size_t i = 0; folds && given && i < count; i++) size += given[i].size;
-  char *bytes = (char *)onnxi_prepared_memory(call, size, 2);
-  onnx_string *lowered = (onnx_string *)onnxi_prepared_memory(call, count, sizeof *lowered);
-  onnxi_lookup *place = (onnxi_lookup *)onnxi_prepared_memory(call, 1, sizeof *place);
-  onnxi_lookup table = {ONNX_STRING,
-                        0,
-                        count,
-                        1,
-                        folds ? lowered : given,
-                        (size_t *)onnxi_prepared_memory(call, count, sizeof(size_t))};
+  const onnx_string *words = (const onnx_string *)onnxi_column_as(call, column, ONNX_STRING);
+  if (ignores_case) words = lowered_words(call, words, column.count);
+  onnxi_lookup *table = (onnxi_lookup *)onnxi_prepared_memory(call, 1, sizeof *table);
+  void *order = onnxi_prepared_memory(call, column.count, sizeof(size_t));
   if (!onnx_ready(call)) return NULL;
-  for (size_t i = 0; folds && given && i < count; bytes += lowered[i++].size) {
-    lowered[i].data = bytes;
-    lowered[i].size = onnxi_text_in_case(bytes, given[i], 0);
+  *table = onnxi_make_lookup(ONNX_STRING, words, column.count, order);
+  onnxi_sort_lookup(table);
+  onnxi_keep(call, table);
+  return table;
+}
+
+typedef struct {
+  const onnxi_lookup *stopwords;
+  int ignores_case;
+  int action;
+  char *buffer; /* It holds any word in either case. */
+} string_normalizer;
+
+static int is_stopword(const string_normalizer *normalizer, onnx_string word) {
+  if (!normalizer->stopwords->count) return 0;
+  if (normalizer->ignores_case) {
+    word.size = onnxi_text_in_case(normalizer->buffer, word, ONNXI_LOWER_CASE);
+    word.data = normalizer->buffer;
   }
-  onnxi_sort_lookup(&table);
-  *place = table;
-  onnxi_keep(call, place);
-  return place;
+  return onnxi_look_up(normalizer->stopwords, &word, 0, 1) != ONNXI_NOT_FOUND;
+}
+
+static onnx_string normalized_word(onnx_call *call, const string_normalizer *normalizer,
+                                   onnx_string word) {
+  if (normalizer->action == CASE_ACTION_NONE || !word.size) return word;
+  onnxi_letter_case letter_case = ONNXI_LOWER_CASE;
+  if (normalizer->action == CASE_ACTION_UPPER) letter_case = ONNXI_UPPER_CASE;
+  size_t size = onnxi_text_in_case(normalizer->buffer, word, letter_case);
+  char *bytes = onnxi_string_bytes(call, size);
+  if (!bytes) return word; /* The call has failed, so the result does not matter. */
+  memcpy(bytes, normalizer->buffer, size);
+  onnx_string changed = {bytes, size};
+  return changed;
+}
+
+/* Turkish and Azeri pair a dotless i with I, which Unicode's own mapping does not. */
+static void refuse_turkic_locale(onnx_call *call) {
+  onnx_string locale = onnx_get_string(NODE(call), "locale", "");
+  onnx_string language = {locale.data, onnxi_min_size(locale.size, 2)};
+  if (onnx_is(language, "tr") || onnx_is(language, "az"))
+    onnx_unsupported(call, "locale '%.*s' has its own rules of case", ONNX_FORMAT(locale));
 }
 
 static void string_normalizer_kernel(onnx_call *call) {
   const onnx_string *x = (const onnx_string *)onnx_in(call, 0)->data;
-  onnx_array *y = onnx_out(call, 0);
-  onnx_string locale = onnx_get_string(NODE(call), "locale", "");
-  size_t count = onnxi_elements(onnx_in(call, 0)), longest = 0, kept = 0;
-  int action = case_action(call), folds = !onnx_get_int(NODE(call), "is_case_sensitive", 0);
-  if (locale.size >= 2 && (!memcmp(locale.data, "tr", 2) || !memcmp(locale.data, "az", 2)))
-    onnx_unsupported(call, "locale '%.*s' has its own rules of case", ONNX_FORMAT(locale));
-  const onnxi_lookup *stopwords = prepared_stopwords(call, folds);
-  for (size_t i = 0; x && i < count; i++) longest = x[i].size > longest ? x[i].size : longest;
-  char *changed = (char *)onnx_workspace(call, longest, 2);
+  size_t count = onnxi_elements(onnx_in(call, 0));
+  size_t longest = 0;
+  if (x)
+    for (size_t i = 0; i < count; i++) longest = onnxi_max_size(longest, x[i].size);
+  refuse_turkic_locale(call);
+  string_normalizer normalizer;
+  normalizer.action = case_action(call);
+  normalizer.ignores_case = !onnx_get_int(NODE(call), "is_case_sensitive", 0);
+  normalizer.stopwords = prepared_stopwords(call, normalizer.ignores_case);
+  normalizer.buffer = (char *)onnx_workspace(call, longest, ONNXI_CASE_GROWTH);
   onnx_string *words = (onnx_string *)onnx_workspace(call, count + 1, sizeof *words);
   if (!x || !onnx_ready(call)) return;
-  words[0] = onnx_text(""); /* stands for no words at all */
-  for (size_t i = 0; i < count; i++) {
-    onnx_string word = x[i], lowered = {changed, 0};
-    if (folds && stopwords->count) lowered.size = onnxi_text_in_case(changed, word, 0);
-    if (onnxi_look_up(stopwords, folds ? &lowered : &word, 0, 1) != ONNXI_NOT_FOUND) continue;
-    if (action != CASE_STAYS && word.size) {
-      word.size = onnxi_text_in_case(changed, word, action == CASE_RISES);
-      char *bytes = onnxi_string_bytes(call, word.size);
-      if (!bytes) return;
-      word.data = (const char *)memcpy(bytes, changed, word.size);
-    }
-    words[kept++] = word;
-  }
-  y->dims[y->rank - 1] = kept ? (onnx_size)kept : 1;
-  void *data = y->data ? y->data : onnx_allocate_out(call, y);
-  if (data) memcpy(data, words, onnx_array_bytes(y));
-}
 
-/* ---- TfIdfVectorizer ---- */
+  size_t kept = 0;
+  for (size_t i = 0; i < count; i++)
+    if (!is_stopword(&normalizer, x[i])) words[kept++] = normalized_word(call, &normalizer, x[i]);
+  /* One empty string stands for no words at all. */
+  if (!kept) words[kept++] = onnx_text("");
 
-enum { GRAMS_TF, GRAMS_IDF, GRAMS_TFIDF };
-static int gram_mode(onnx_call *call) { return onnxi_choice(call, "mode", "TF IDF TFIDF"); }
-
-static void tf_idf_rule(onnx_call *call) {
-  const onnx_array *x = onnx_in(call, 0);
-  onnx_ints places = onnxi_ints_of(call, "ngram_indexes");
-  onnxi_column pool = onnxi_find_column(call, "pool_");
-  size_t weights = onnxi_floats_of(call, "weights").count;
-  int64_t least = onnx_get_int(NODE(call), "min_gram_length", 0), last = -1, all_bits = 0;
-  for (size_t i = 0; i < places.count; i++) {
-    last = places.data[i] > last ? places.data[i] : last;
-    all_bits |= places.data[i];
-  }
-  if (!places.count || all_bits < 0)
-    onnx_refuse(call, "ngram_indexes are required, and must not be negative");
-  if (weights && weights != places.count)
-    onnx_refuse(call, "weights must be as many as ngram_indexes");
-  if (least < 1 || onnx_get_int(NODE(call), "max_gram_length", 0) < least ||
-      onnx_get_int(NODE(call), "max_skip_count", 0) < 0)
-    onnx_refuse(call,
-                "min_gram_length must be from 1 to max_gram_length, and max_skip_count from 0");
-  if (!pool.data || pool.type == ONNX_FLOAT)
-    onnx_refuse(call, "pool_int64s or pool_strings is required");
-  else if (x->type && onnxi_lookup_type(x->type) != pool.type)
-    onnx_refuse(call, "the input must have the pool's type");
-  gram_mode(call);
-  onnxi_needs_outputs(call, 1);
-  onnx_array *y = onnx_shape_out(call, 0, ONNX_FLOAT, x->dims, x->rank ? x->rank : 1);
-  if (x->rank > 2) onnxi_has_rank(call, 0, 1, 2);
-  if (y->rank > 0) y->dims[y->rank - 1] = onnxi_size_add(call, last, 1);
-}
-
-/* A table for each length of n-gram. */
-static const onnxi_lookup *prepared_grams(onnx_call *call, onnxi_column pool) {
-  const onnxi_lookup *kept = (const onnxi_lookup *)onnxi_prepared(call);
-  if (kept) return kept;
-  onnx_ints starts = onnxi_ints_of(call, "ngram_counts");
-  size_t left = onnxi_ints_of(call, "ngram_indexes").count,
-         size = onnxi_element_size(call, pool.type);
-  onnxi_lookup *tables = (onnxi_lookup *)onnxi_prepared_memory(call, starts.count, sizeof *tables);
-  size_t *order = (size_t *)onnxi_prepared_memory(call, left, sizeof *order);
-  for (size_t i = 0; i < starts.count && onnx_ready(call); i++) {
-    uint64_t start = (uint64_t)starts.data[i],
-             end = i + 1 < starts.count ? (uint64_t)starts.data[i + 1] : pool.count;
-    if (start > end || end > pool.count || (end - start) % (i + 1) ||
-        (end - start) / (i + 1) > left) {
-      onnx_refuse(call, "ngram_counts does not fit the pool and ngram_indexes at the %zu-grams",
-                  i + 1);
-      break;
-    }
-    onnxi_lookup table = {pool.type,
-                          0,
-                          (size_t)(end - start) / (i + 1),
-                          i + 1,
-                          (const char *)pool.data + (size_t)start * size,
-                          order};
-    onnxi_sort_lookup(&table);
-    tables[i] = table;
-    order += table.count;
-    left -= table.count;
-  }
-  onnxi_keep(call, tables);
-  return tables;
-}
-
-static void tf_idf_kernel(onnx_call *call) {
-  const onnx_array *input = onnx_in(call, 0), *output = onnx_out(call, 0);
-  onnxi_column pool = onnxi_find_column(call, "pool_");
-  onnx_floats weights = onnxi_floats_of(call, "weights");
-  const int64_t *places = onnxi_ints_of(call, "ngram_indexes").data;
-  int64_t least = onnx_get_int(NODE(call), "min_gram_length", 0),
-          most = onnx_get_int(NODE(call), "max_gram_length", 0);
-  uint64_t skips = (uint64_t)onnx_get_int(NODE(call), "max_skip_count", 0);
-  size_t length = input->rank ? (size_t)input->dims[input->rank - 1] : 1,
-         width = (size_t)output->dims[output->rank - 1];
-  size_t levels = onnxi_ints_of(call, "ngram_counts").count,
-         rows = onnxi_span(output, 0, output->rank - 1);
-  int mode = gram_mode(call);
-  const onnxi_lookup *tables = prepared_grams(call, pool);
-  const void *x = onnx_read_as(call, 0, pool.type);
-  float *y = (float *)output->data;
-  if (!onnx_ready(call)) return;
-  memset(y, 0, onnx_array_bytes(output));
-  for (size_t gaps = 0, first = 0; gaps < levels && (int64_t)gaps < most;
-       first += tables[gaps++].count)
-    for (size_t row = 0; row < rows && tables[gaps].count && (int64_t)gaps + 1 >= least; row++)
-      for (size_t step = 1; step - 1 <= (gaps ? skips : 0) && gaps * step < length; step++)
-        for (size_t i = 0; i + gaps * step < length; i++) {
-          size_t at = onnxi_look_up(&tables[gaps], x, row * length + i, step);
-          if (at == ONNXI_NOT_FOUND) continue;
-          float *sum = &y[row * width + (size_t)places[first + at]];
-          *sum = (mode == GRAMS_IDF ? 0 : *sum) +
-                 (mode != GRAMS_TF && weights.count ? weights.data[first + at] : 1);
-        }
+  onnx_array *y = onnx_out(call, 0);
+  y->dims[y->rank - 1] = (onnx_size)kept;
+  if (!y->data) onnx_allocate_out(call, y);
+  if (y->data) memcpy(y->data, words, onnx_array_bytes(y));
 }
 
 OPERATOR(StringConcat, string_concat_rule, string_concat_kernel, 2, 0, 0)
 OPERATOR(StringNormalizer, string_normalizer_rule, string_normalizer_kernel, 1, 0, 0)
 OPERATOR(StringSplit, string_split_rule, string_split_kernel, 1, 0, 0)
-OPERATOR(TfIdfVectorizer, tf_idf_rule, tf_idf_kernel, 1, 0, 0)

@@ -1,7 +1,9 @@
 /* UTF-8, and the one-to-one case mappings of Unicode 14.0.0, which no locale changes here. */
-#include "../ml/ml.h"
+#include "unicode.h"
 
-/* So many characters from `first`, `step` apart, each of which maps to itself plus `shift`. */
+/* ---- Letter case ---- */
+
+/* A run has `count` characters from `first` on, `step` apart. Each maps to itself plus `shift`. */
 typedef struct {
   int32_t first;
   uint8_t count, step;
@@ -58,51 +60,106 @@ static const case_run only_raised[] = {
 };
 /* clang-format on */
 
-static int32_t shift_of_case(const case_run *runs, size_t bytes, int32_t c, int backwards) {
-  for (const case_run *run = runs; run < runs + bytes / sizeof *runs; run++) {
-    int32_t offset = c - run->first - (backwards ? run->shift : 0);
-    if (offset >= 0 && offset < run->count * run->step && offset % run->step == 0)
-      return backwards ? -run->shift : run->shift;
-  }
+#define CASE_RUNS(table) (table), sizeof(table) / sizeof(case_run)
+
+enum { ASCII_END = 0x80 };
+
+static int case_run_holds(const case_run *run, int32_t character) {
+  int32_t offset = character - run->first;
+  return offset >= 0 && offset < run->count * run->step && offset % run->step == 0;
+}
+
+/* Gives what to add to a character to map it, or 0 if no run maps it. */
+static int32_t case_shift(const case_run *runs, size_t count, int32_t character) {
+  for (size_t i = 0; i < count; i++)
+    if (case_run_holds(&runs[i], character)) return runs[i].shift;
   return 0;
 }
 
-int32_t onnxi_character_in_case(int32_t c, int upper) {
-  if (c < 0x80) return (c | 32) < 'a' || (c | 32) > 'z' ? c : upper ? c & ~32 : c | 32;
-  return c + shift_of_case(capitals_both_ways, sizeof capitals_both_ways, c, upper) +
-         (upper ? shift_of_case(only_raised, sizeof only_raised, c, 0)
-                : shift_of_case(only_lowered, sizeof only_lowered, c, 0));
+/* Does the same for the runs read backward. */
+static int32_t inverse_case_shift(const case_run *runs, size_t count, int32_t character) {
+  for (size_t i = 0; i < count; i++)
+    if (case_run_holds(&runs[i], character - runs[i].shift)) return -runs[i].shift;
+  return 0;
 }
 
-static size_t utf8_size(int32_t c) { return c < 0x80 ? 1 : c < 0x800 ? 2 : c < 0x10000 ? 3 : 4; }
+static int32_t character_in_lower_case(int32_t character) {
+  if (character >= 'A' && character <= 'Z') return character - 'A' + 'a';
+  if (character < ASCII_END) return character;
+  return character + case_shift(CASE_RUNS(capitals_both_ways), character) +
+         case_shift(CASE_RUNS(only_lowered), character);
+}
+
+static int32_t character_in_upper_case(int32_t character) {
+  if (character >= 'a' && character <= 'z') return character - 'a' + 'A';
+  if (character < ASCII_END) return character;
+  return character + inverse_case_shift(CASE_RUNS(capitals_both_ways), character) +
+         case_shift(CASE_RUNS(only_raised), character);
+}
+
+int32_t onnxi_character_in_case(int32_t character, onnxi_letter_case letter_case) {
+  if (letter_case == ONNXI_UPPER_CASE) return character_in_upper_case(character);
+  return character_in_lower_case(character);
+}
+
+/* ---- UTF-8 ---- */
+
+/* Each byte after the first of a character is a marker and six bits. */
+enum { UNICODE_TAIL_MARKER = 0x80, UNICODE_TAIL_BITS = 6, UNICODE_TAIL_MASK = 0x3f };
+
+/* The first byte has this marker, by the number of bytes in the character. */
+static const unsigned char unicode_lead_markers[] = {0, 0x00, 0xc0, 0xe0, 0xf0};
+
+static size_t encoded_character_size(int32_t character) {
+  if (character < 0x80) return 1;
+  if (character < 0x800) return 2;
+  if (character < 0x10000) return 3;
+  return 4;
+}
+
+/* Decodes the `size` bytes of one character. Forms that are longer than needed are bad. */
+static int32_t decode_character(const unsigned char *bytes, size_t size) {
+  int32_t character = bytes[0] - unicode_lead_markers[size];
+  for (size_t i = 1; i < size; i++) {
+    if ((bytes[i] & ~UNICODE_TAIL_MASK) != UNICODE_TAIL_MARKER) return ONNXI_BAD_CHARACTER;
+    character = character << UNICODE_TAIL_BITS | (bytes[i] & UNICODE_TAIL_MASK);
+  }
+  if (character >= ONNXI_BAD_CHARACTER || encoded_character_size(character) != size)
+    return ONNXI_BAD_CHARACTER;
+  return character;
+}
+
+static size_t encode_character(char *to, int32_t character) {
+  size_t size = encoded_character_size(character);
+  for (size_t i = size - 1; i > 0; i--) {
+    to[i] = (char)(UNICODE_TAIL_MARKER | (character & UNICODE_TAIL_MASK));
+    character >>= UNICODE_TAIL_BITS;
+  }
+  to[0] = (char)(unicode_lead_markers[size] | character);
+  return size;
+}
 
 int32_t onnxi_next_character(onnx_string *text) {
   const unsigned char *bytes = (const unsigned char *)text->data;
-  size_t size = *bytes < 0xc0 ? 1 : *bytes < 0xe0 ? 2 : *bytes < 0xf0 ? 3 : 4, read = 1;
-  int32_t c = size == 1 ? *bytes : *bytes & 0xff >> size;
-  while (read < size && read < text->size && bytes[read] >> 6 == 2)
-    c = c << 6 | (bytes[read++] & 63);
-  if (read < size || utf8_size(c) != size || c >= ONNXI_BAD_CHARACTER) {
-    c = ONNXI_BAD_CHARACTER;
-    size = 1;
-  }
+  size_t size = sizeof unicode_lead_markers - 1;
+  while (bytes[0] < unicode_lead_markers[size]) size--;
+  int32_t character = ONNXI_BAD_CHARACTER;
+  if (size <= text->size) character = decode_character(bytes, size);
+  if (character == ONNXI_BAD_CHARACTER) size = 1;
   text->data += size;
   text->size -= size;
-  return c;
+  return character;
 }
 
-size_t onnxi_text_in_case(char *to, onnx_string text, int upper) {
+size_t onnxi_text_in_case(char *to, onnx_string text, onnxi_letter_case letter_case) {
   size_t written = 0;
   while (text.size) {
-    int32_t c = onnxi_character_in_case(onnxi_next_character(&text), upper);
-    if (c == ONNXI_BAD_CHARACTER) {
-      to[written++] = text.data[-1];
-      continue;
-    }
-    size_t size = utf8_size(c);
-    for (size_t i = size; --i; c >>= 6) to[written + i] = (char)(0x80 | (c & 63));
-    to[written] = (char)(size == 1 ? c : c | (0xf00 >> size & 0xf0));
-    written += size;
+    char first_byte = text.data[0];
+    int32_t character = onnxi_next_character(&text);
+    if (character == ONNXI_BAD_CHARACTER)
+      to[written++] = first_byte;
+    else
+      written += encode_character(to + written, onnxi_character_in_case(character, letter_case));
   }
   return written;
 }

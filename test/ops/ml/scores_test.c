@@ -1,4 +1,4 @@
-/* Linear models and support vector machines. */
+/* What the predictors share. */
 #include "test.h"
 
 #define ON_TWO_ROWS "import ai.onnx.ml 1; const x float[2,1]{0,1}; "
@@ -10,31 +10,11 @@
   " = ai.onnx.ml.SVMClassifier(x) classlabels_ints=[4,5,6] vectors_per_class=[1,1,1] "             \
   "coefficients=[1.0,-1,-1,1,1,-1] "
 
-TEST(a_linear_classifier_of_two_may_have_one_line) {
-  CHECK_TEXT(computed(ctx, ON_TWO_ROWS "y,z" ONE_LINE), "string[2]{'no','yes'}");
-  CHECK_TEXT(computed(ctx, ON_TWO_ROWS "l,y" ONE_LINE), "float[2,2]{1.25,-0.25,0.25,0.75}");
-  CHECK_TEXT(computed(ctx, ON_TWO_ROWS "l,y" ONE_LINE " post_transform='LOGISTIC'"),
-             "float[2,2]{0.562177,0.437824,0.320821,0.679179}");
-}
-
 TEST(softmax_zero_keeps_the_zeros) {
   CHECK_TEXT(computed(ctx, ON_TWO_ROWS
                       "y = ai.onnx.ml.LinearRegressor(x) targets=3 coefficients=[0.0,0,2] "
                       "intercepts=[0.0,2,0] post_transform='SOFTMAX_ZERO'"),
              "float[2,3]{0,1,0,0,0.5,0.5}");
-}
-
-TEST(support_vectors_vote_in_pairs) {
-  CHECK_TEXT(
-      computed(ctx, ON_TWO_ROWS "l,y" THREE_CLASSES "support_vectors=[1.0,2,4] rho=[0.5,0.5,0.5]"),
-      "float[2,3]{0.5,0.5,0.5,-0.5,-2.5,-1.5}");
-  CHECK_TEXT(
-      computed(ctx, ON_TWO_ROWS "y,z" THREE_CLASSES "support_vectors=[1.0,2,4] rho=[0.5,0.5,0.5]"),
-      "int64[2]{4,6}");
-  CHECK_TEXT(computed(ctx, ON_TWO_ROWS
-                      "y = ai.onnx.ml.SVMRegressor(x) n_supports=1 support_vectors=[2.0] "
-                      "coefficients=[3.0] rho=[1.0] kernel_type='POLY' kernel_params=[1.0,1,2]"),
-             "float[2,1]{4,28}");
 }
 
 TEST(predictors_check_their_sizes) {

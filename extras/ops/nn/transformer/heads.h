@@ -1,0 +1,27 @@
+/* Tensors of attention heads, laid out as [batch, heads, length, size] or as
+ * [batch, length, heads * size]. Operators read either layout in place. Not public. */
+#ifndef ONNXC_OPS_HEADS_H
+#define ONNXC_OPS_HEADS_H
+
+#include "../../runtime/family.h"
+
+typedef struct {
+  onnx_size batch;
+  onnx_size heads;
+  onnx_size length;
+  onnx_size size;
+  int interleaved; /* Whether it has rank 3, with the heads side by side. */
+} onnxi_heads;
+
+/* `attribute` gives the number of heads at rank 3. Where it is null, the rank must be 4. */
+ONNX_LINKAGE onnxi_heads onnxi_read_heads(onnx_call *call, size_t index, const char *attribute);
+/* Refuses a size that does not broadcast to `full`. */
+ONNX_LINKAGE void onnxi_expect_one_or(onnx_call *call, onnx_size size, onnx_size full,
+                                      const char *what);
+
+/* In a run, these give the elements from one position to the next, and where a position starts. */
+ONNX_LINKAGE size_t onnxi_head_step(const onnxi_heads *shape);
+ONNX_LINKAGE size_t onnxi_head_offset(const onnxi_heads *shape, size_t batch, size_t head,
+                                      size_t position);
+
+#endif
