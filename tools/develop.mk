@@ -8,7 +8,8 @@ SOURCES = $(CORE) $(EXTRAS) $(CLI)
 STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
   -Wno-format-nonliteral -Wstrict-prototypes -Wmissing-prototypes
 
-.PHONY: conformance generate format lint strict sanitize coverage mcu packaging portability bench
+.PHONY: conformance generate format lint strict sanitize coverage mcu packaging portability bench \
+  compatibility no-simd
 
 $(VENV)/installed: tools/requirements.txt
 	python3 -m venv $(VENV)
@@ -61,7 +62,8 @@ sanitize:
 coverage:
 	[ ! -d $(B)/coverage ] || find $(B)/coverage -name '*.gcda' -delete
 	$(MAKE) B=$(B)/coverage CC=gcc CFLAGS='-O0 --coverage -DONNX_NO_AVX512' test
-	gcov --branch-probabilities --no-output -o $(B)/coverage/obj $(CORE) | awk -f tools/coverage.awk
+	gcov --branch-probabilities --no-output $(patsubst %.c,$(B)/coverage/obj/%.o,$(SOURCES)) 2> /dev/null | \
+	  awk -f tools/coverage.awk
 
 $(B)/network: $(call objects,test/mcu/network.c) $(B)/libonnxc.a
 	$(LINK)
@@ -71,6 +73,14 @@ mcu: all examples $(B)/network
 	$(MAKE) B=$(B)/mcu CC=arm-none-eabi-gcc AR=arm-none-eabi-ar CFLAGS='$(MCU_FLAGS)' \
 	  EXTRAS='$(call sources_of,ops session)' $(B)/mcu/libonnxc.a
 	MCU_FLAGS='$(MCU_FLAGS)' test/mcu/run.sh $(B) $(SHARED)
+
+# The commit of each release, whose users' programs must keep working.
+RELEASES = 6e1a37e
+compatibility: all examples
+	ONNXC_BUILD=$(abspath $(B)) python3 test/compatibility/run.py $(RELEASES)
+
+no-simd:
+	$(MAKE) B=$(B)/no-simd CFLAGS='-O1 -DONNX_NO_SIMD' test
 
 packaging: dist
 	test/packaging/run.sh $(B)/onnxc-$(VERSION).tar.gz

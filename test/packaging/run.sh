@@ -21,7 +21,7 @@ for header in onnx.h onnx_all.h; do
     $compiler "${flags[@]}" -c other.c
     $compiler "${flags[@]}" user.c -x none other.o $extra -o app
     ./app
-    nm -gC --defined-only other.o | grep -vE ' (onnx_|negation|std::|DW\.ref)' && fail "$header leaks symbols"
+    nm -gC --defined-only other.o | grep -vE ' (onnxi?_|negation|std::|DW\.ref)' && fail "$header leaks symbols"
     system=$(grep -h '^#include <' ../source/single/$header | grep -vE 'windows|<io\.h|neon|initializer_list' | macros "$compiler")
     ours=$(printf '#define ONNX_IMPLEMENTATION\n#include "%s"\n' $header | macros "$compiler")
     comm -13 <(echo "$system") <(echo "$ours") | grep -vE '^(ONNX|_)' && fail "$header leaks macros"
@@ -42,6 +42,12 @@ cc -DALL -static user.c other.c $(pkg-config --static --cflags --libs onnxc) -o 
 "$prefix/bin/onnxc" --version > /dev/null
 grep -q optimize "$prefix/share/man/man1/onnxc.1"
 passes 'make install, with pkg-config'
+
+# A symbol of the library is either declared in a public header, or marked as private.
+declared=$(cat "$prefix"/include/onnxc/*.h | cc -I"$prefix/include/onnxc" -E -P - | grep -o 'onnx_[A-Za-z0-9_]*' | sort -u)
+defined=$(nm -g --defined-only "$prefix/lib/libonnxc.a" | awk 'NF == 3 && $3 !~ /^onnxi_/ { print $3 }' | sort -u)
+comm -13 <(echo "$declared") <(echo "$defined") | grep . && fail 'private symbols look public'
+passes 'private symbols start with onnxi_'
 
 git -C ../source init -q -b main && echo build > ../source/.gitignore && git -C ../source add . &&
   git -C ../source -c user.name=test -c user.email=test@example.com commit -qm 'The archive'

@@ -1,7 +1,6 @@
 /* Operators on strings. */
 #include "test.h"
 
-
 TEST(strings_are_joined_and_split) {
   CHECK_TEXT(computed(ctx, "opset 20; const a string[2,1]{'a',''}; const b string[2]{'x','y'}; y = "
                            "StringConcat(a,b)"),
