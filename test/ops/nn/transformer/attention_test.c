@@ -33,9 +33,6 @@ TEST(attention_refuses_what_does_not_fit) {
             "a multiple");
 }
 
-#define QUARTER_TURN                                                                               \
-  "opset 23; const x float[1,1,1,4]{1,2,3,4}; const c float[1,2]{0}; const s float[1,2]{1};"
-
 TEST(attention_refuses_queries_of_too_high_a_rank) {
   CHECK_HAS(computed(ctx, "opset 23; const q float[1,1,1,1,1,1]{1}; y=Attention(q,q,q)"),
             "must have rank 4 or less");
