@@ -8,18 +8,8 @@
 #define APPEND(ctx, list, item)                                                                    \
   (onnx_reserve(ctx, &(list), 1, sizeof *(list).data) && ((list).data[(list).count++] = (item), 1))
 
-/* The numbers of fields that stay as bytes. */
-enum {
-  MODEL_FUNCTIONS = 25,
-  GRAPH_SPARSE_INITIALIZER = 15,
-  ATTRIBUTE_SPARSE_TENSOR = 22,
-  ATTRIBUTE_SPARSE_TENSORS = 23,
-  TYPE_SEQUENCE = 4,
-  TYPE_MAP = 5,
-  TYPE_OPAQUE = 7,
-  TYPE_SPARSE_TENSOR = 8,
-  TYPE_OPTIONAL = 9
-};
+/* A subgraph lies three messages below its parent: a node, an attribute and the graph itself. */
+enum { SUBGRAPH_NESTING = 3 };
 
 static onnx_string string_of(const void *data, size_t size) {
   onnx_string string = {(const char *)data, size};
@@ -75,6 +65,18 @@ static void put_part(onnx_context *ctx, onnx_string *message, uint32_t number, i
   int code = onnx_encode(ctx, kind, part, &bytes);
   if (code) onnx_fail(ctx, code, "a part could not be encoded: it is null, too large or too deep");
   put_message(ctx, message, number, bytes);
+}
+
+enum { LONGEST_VARINT = 10 };
+
+/* Returns the end of what it wrote. */
+static char *append_varint(char *to, uint64_t value) {
+  while (value >= 0x80) {
+    *to++ = (char)(value | 0x80);
+    value >>= 7;
+  }
+  *to++ = (char)value;
+  return to;
 }
 
 /* ---- Names to pointers ---- */
@@ -212,7 +214,7 @@ static const data_type_row data_types[] = {
 /* clang-format on */
 
 static const data_type_row *data_type_of(int32_t type) {
-  return &data_types[type < 0 || type > ONNX_INT2 ? 0 : type];
+  return &data_types[type < 0 || type > ONNX_NEWEST_DATA_TYPE ? 0 : type];
 }
 
 const char *onnx_data_type_name(int32_t data_type) { return data_type_of(data_type)->name; }
@@ -222,6 +224,21 @@ int onnx_data_type_bits(int32_t data_type) { return data_type_of(data_type)->bit
 static int32_t real_type(int32_t type) {
   return type == ONNX_COMPLEX64 ? ONNX_FLOAT : type == ONNX_COMPLEX128 ? ONNX_DOUBLE : type;
 }
+
+int onnx_data_type_class(int32_t data_type) {
+  const data_type_row *row = data_type_of(data_type);
+  if (row == data_types) return ONNX_CLASS_UNKNOWN;
+  if (real_type(data_type) != data_type) return ONNX_CLASS_COMPLEX;
+  switch (row->sort) {
+  case IS_SIGNED: return ONNX_CLASS_SIGNED;
+  case IS_UNSIGNED: return ONNX_CLASS_UNSIGNED;
+  case IS_BOOL: return ONNX_CLASS_BOOL;
+  case IS_TEXT: return ONNX_CLASS_STRING;
+  default: return ONNX_CLASS_FLOAT;
+  }
+}
+
+int onnx_is_float(int32_t data_type) { return onnx_data_type_class(data_type) == ONNX_CLASS_FLOAT; }
 
 static uint64_t reals_in(int32_t type, uint64_t count) {
   return real_type(type) == type ? count : count * 2;
@@ -691,8 +708,8 @@ static onnx_value_info *wrap_type(onnx_context *ctx, onnx_value_info *info, uint
   onnx_type outer;
   memset(&outer, 0, sizeof outer);
   if (!given(ctx, info, "the value info") || !onnx_edit_rare(ctx, &outer)) return NULL;
-  if (member == TYPE_MAP) put_number(ctx, &inner, 1, key_type);
-  put_part(ctx, &inner, member == TYPE_MAP ? 2 : 1, ONNX_KIND_TYPE, &info->type);
+  if (member == ONNX_FIELD_TYPE_MAP_TYPE) put_number(ctx, &inner, 1, key_type);
+  put_part(ctx, &inner, member == ONNX_FIELD_TYPE_MAP_TYPE ? 2 : 1, ONNX_KIND_TYPE, &info->type);
   put_message(ctx, &outer.rare->unknown, member, inner);
   if (onnx_failed(ctx)) return NULL;
   outer.present = 1;
@@ -701,15 +718,93 @@ static onnx_value_info *wrap_type(onnx_context *ctx, onnx_value_info *info, uint
 }
 
 onnx_value_info *onnx_sequence_of(onnx_context *ctx, onnx_value_info *info) {
-  return wrap_type(ctx, info, TYPE_SEQUENCE, 0);
+  return wrap_type(ctx, info, ONNX_FIELD_TYPE_SEQUENCE_TYPE, 0);
 }
 
 onnx_value_info *onnx_optional_of(onnx_context *ctx, onnx_value_info *info) {
-  return wrap_type(ctx, info, TYPE_OPTIONAL, 0);
+  return wrap_type(ctx, info, ONNX_FIELD_TYPE_OPTIONAL_TYPE, 0);
 }
 
 onnx_value_info *onnx_map_of(onnx_context *ctx, int32_t key_type, onnx_value_info *info) {
-  return wrap_type(ctx, info, TYPE_MAP, key_type);
+  return wrap_type(ctx, info, ONNX_FIELD_TYPE_MAP_TYPE, key_type);
+}
+
+static int has_shape(const onnx_tensor_type *type) {
+  return type->shape.present || type->shape.dim.count;
+}
+
+static int is_other_type_member(const onnx_field *field) {
+  switch (field->number) {
+  case ONNX_FIELD_TYPE_SEQUENCE_TYPE:
+  case ONNX_FIELD_TYPE_MAP_TYPE:
+  case ONNX_FIELD_TYPE_OPAQUE_TYPE:
+  case ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE:
+  case ONNX_FIELD_TYPE_OPTIONAL_TYPE: return field->wire_type == ONNX_WIRE_BYTES;
+  default: return 0;
+  }
+}
+
+/* The first string or message of a field, or an absent string. */
+static onnx_string first_bytes(onnx_string message, uint32_t number) {
+  onnx_string bytes = {NULL, 0};
+  onnx_next_bytes(&message, number, &bytes);
+  return bytes;
+}
+
+static const onnx_type *decode_inner_type(onnx_context *ctx, onnx_string message, uint32_t number) {
+  onnx_string bytes = first_bytes(message, number);
+  if (!bytes.data) return NULL;
+  return (const onnx_type *)onnx_decode_part(ctx, ONNX_KIND_TYPE, bytes);
+}
+
+static void decode_map_type(onnx_context *ctx, onnx_string message, onnx_type_parts *parts) {
+  parts->inner = decode_inner_type(ctx, message, ONNX_FIELD_MAP_TYPE_VALUE_TYPE);
+  for (onnx_field field; onnx_next_field(&message, &field);) {
+    if (field.number == ONNX_FIELD_MAP_TYPE_KEY_TYPE && field.wire_type == ONNX_WIRE_VARINT) {
+      parts->key_type = (int32_t)field.value;
+      parts->has_key_type = 1;
+    }
+  }
+}
+
+onnx_type_parts onnx_decode_type(onnx_context *ctx, const onnx_type *type) {
+  onnx_type_parts parts;
+  memset(&parts, 0, sizeof parts);
+  if (!type) return parts;
+  const onnx_tensor_type *dense = &type->tensor_type;
+  if (dense->present || dense->elem_type || has_shape(dense)) {
+    parts.member = ONNX_FIELD_TYPE_TENSOR_TYPE;
+    parts.tensor_type = dense;
+    return parts;
+  }
+
+  /* Of several members of a oneof, the last counts. */
+  onnx_string rest = onnx_unknown(type);
+  onnx_string bytes = {NULL, 0};
+  for (onnx_field field; onnx_next_field(&rest, &field);) {
+    if (!is_other_type_member(&field)) continue;
+    parts.member = field.number;
+    bytes = field.bytes;
+  }
+  switch (parts.member) {
+  case ONNX_FIELD_TYPE_SEQUENCE_TYPE:
+    parts.inner = decode_inner_type(ctx, bytes, ONNX_FIELD_SEQUENCE_TYPE_ELEM_TYPE);
+    break;
+  case ONNX_FIELD_TYPE_MAP_TYPE: decode_map_type(ctx, bytes, &parts); break;
+  case ONNX_FIELD_TYPE_OPTIONAL_TYPE:
+    parts.inner = decode_inner_type(ctx, bytes, ONNX_FIELD_OPTIONAL_TYPE_ELEM_TYPE);
+    break;
+  case ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE:
+    parts.tensor_type =
+        (const onnx_tensor_type *)onnx_decode_part(ctx, ONNX_KIND_TENSOR_TYPE, bytes);
+    break;
+  case ONNX_FIELD_TYPE_OPAQUE_TYPE:
+    parts.domain = first_bytes(bytes, ONNX_FIELD_OPAQUE_TYPE_DOMAIN);
+    parts.name = first_bytes(bytes, ONNX_FIELD_OPAQUE_TYPE_NAME);
+    break;
+  default: break;
+  }
+  return parts;
 }
 
 /* ---- Nodes and attributes ---- */
@@ -813,7 +908,8 @@ void onnx_set_attribute(onnx_context *ctx, onnx_node *node, const char *name, in
     memcpy(&attribute.value, type == plural ? &list : copy, type == plural ? sizeof list : size);
   else if (onnx_edit_rare(ctx, &attribute))
     put_messages(ctx, &attribute.rare->unknown,
-                 type == plural ? ATTRIBUTE_SPARSE_TENSORS : ATTRIBUTE_SPARSE_TENSOR,
+                 type == plural ? ONNX_FIELD_ATTRIBUTE_SPARSE_TENSORS
+                                : ONNX_FIELD_ATTRIBUTE_SPARSE_TENSOR,
                  (const onnx_string *)copy, count);
   place_attribute(ctx, node, name, &attribute);
 }
@@ -858,11 +954,15 @@ void onnx_set_strings(onnx_context *ctx, onnx_node *node, const char *name,
   place_attribute(ctx, node, name, &attribute);
 }
 
-onnx_attribute *onnx_find_attribute(const onnx_node *node, const char *name) {
-  onnx_string wanted = onnx_text(name);
-  for (size_t i = 0; node && i < node->attribute.count; i++)
-    if (onnx_same(node->attribute.data[i].name, wanted)) return &node->attribute.data[i];
+static onnx_attribute *search_attributes(const onnx_node *node, onnx_string name) {
+  for (size_t i = 0; i < node->attribute.count; i++)
+    if (onnx_same(node->attribute.data[i].name, name)) return &node->attribute.data[i];
   return NULL;
+}
+
+onnx_attribute *onnx_find_attribute(const onnx_node *node, const char *name) {
+  if (!node) return NULL;
+  return search_attributes(node, onnx_text(name));
 }
 
 int onnx_remove_attribute(onnx_node *node, const char *name) {
@@ -918,7 +1018,8 @@ void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
   for (size_t i = 0; i < count; i++)
     if (!given(ctx, sparse_tensors ? sparse_tensors[i].data : NULL, "a sparse tensor")) return;
   if (count && onnx_edit_rare(ctx, graph))
-    put_messages(ctx, &graph->rare->unknown, GRAPH_SPARSE_INITIALIZER, sparse_tensors, count);
+    put_messages(ctx, &graph->rare->unknown, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, sparse_tensors,
+                 count);
 }
 
 static void add_info(onnx_context *ctx, onnx_value_infos *list, onnx_value_info *info) {
@@ -997,6 +1098,44 @@ int onnx_remove(onnx_graph *graph, const void *part) {
                       remove_pointer(graph->input.data, &graph->input.count, part) +
                       remove_pointer(graph->output.data, &graph->output.count, part) +
                       remove_pointer(graph->value_info.data, &graph->value_info.count, part);
+}
+
+/* ---- Nested graphs ---- */
+
+onnx_graph *onnx_next_subgraph(const onnx_node *node, onnx_subgraph_cursor *cursor) {
+  size_t position = 0;
+  size_t index = 0;
+  if (!node) return NULL;
+  if (cursor->attribute) {
+    position = (size_t)(cursor->attribute - node->attribute.data);
+    index = cursor->index + 1;
+  }
+  for (; position < node->attribute.count; position++) {
+    size_t count;
+    onnx_graph *const *graphs = onnx_get_graphs(&node->attribute.data[position], &count);
+    for (; index < count; index++) {
+      if (!graphs[index]) continue;
+      cursor->attribute = &node->attribute.data[position];
+      cursor->index = index;
+      cursor->graph = graphs[index];
+      return cursor->graph;
+    }
+    index = 0;
+  }
+  return NULL;
+}
+
+void onnx_visit_graphs(onnx_context *ctx, onnx_graph *graph, onnx_graph_visitor visit, void *user) {
+  if (!graph || onnx_failed(ctx)) return;
+  visit(ctx, graph, user);
+  for (size_t i = 0; i < graph->node.count; i++) {
+    onnx_subgraph_cursor cursor = {NULL, NULL, 0};
+    while (onnx_next_subgraph(graph->node.data[i], &cursor)) {
+      if (!onnx_nest(ctx, SUBGRAPH_NESTING)) return;
+      onnx_visit_graphs(ctx, cursor.graph, visit, user);
+      onnx_nest(ctx, -SUBGRAPH_NESTING);
+    }
+  }
 }
 
 /* ---- Sorting nodes: a depth-first search without recursion along the edges ---- */
@@ -1115,14 +1254,40 @@ int64_t onnx_get_opset(const onnx_opsets *imports, onnx_string domain) {
   return import ? import->version : 0;
 }
 
-static void need_ir(onnx_model *model, int64_t version) {
+/* The IR versions that introduced a feature. Those of the data types stand in their table. */
+enum {
+  IR_ATTRIBUTE_TYPES = 2,
+  IR_OPSET_IMPORTS = 3,
+  IR_UNLISTED_INITIALIZERS = 4, /* An initializer need not be an input. */
+  IR_SPARSE_INITIALIZERS = 6,
+  IR_TRAINING = 7,
+  IR_OPTIONAL_AND_SPARSE_TYPES = 8,
+  IR_FUNCTIONS = 8
+};
+
+static void raise_ir(onnx_model *model, int64_t version) {
   if (model->ir_version < version) model->ir_version = version;
 }
 
+/* `first_opsets` holds the first opset of each IR version from 4 on. */
+static int64_t ir_of_opset(const uint8_t *first_opsets, size_t count, int64_t opset) {
+  size_t reached = 0;
+  while (reached < count && opset >= first_opsets[reached]) reached++;
+  return IR_OPSET_IMPORTS + (int64_t)reached;
+}
+
+static int64_t ir_of_import(const onnx_opset *import) {
+  static const uint8_t first_opsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  static const uint8_t first_ml_opsets[] = {2, 2, 2, 3, 3, 4, 5};
+  if (onnx_is_default_domain(import->domain))
+    return ir_of_opset(first_opsets, sizeof first_opsets, import->version);
+  if (onnx_is(import->domain, "ai.onnx.ml"))
+    return ir_of_opset(first_ml_opsets, sizeof first_ml_opsets, import->version);
+  if (onnx_is(import->domain, "ai.onnx.preview.training")) return IR_TRAINING;
+  return IR_OPSET_IMPORTS;
+}
+
 void onnx_set_opset(onnx_context *ctx, onnx_model *model, const char *domain, int64_t version) {
-  /* The first opset of each IR version from 4 on. */
-  static const uint8_t first_opset[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
-  static const uint8_t first_ml_opset[] = {2, 2, 2, 3, 3, 4, 5};
   onnx_opset import = {NULL, onnx_copy_text(ctx, domain ? domain : ""), version};
   if (version < 1)
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "opset %lld does not exist", (long long)version);
@@ -1132,49 +1297,78 @@ void onnx_set_opset(onnx_context *ctx, onnx_model *model, const char *domain, in
     old->version = version;
   else
     (void)APPEND(ctx, model->opset_import, import);
-  int is_ml = onnx_is(import.domain, "ai.onnx.ml");
-  size_t count = is_ml                                   ? sizeof first_ml_opset
-                 : onnx_is_default_domain(import.domain) ? sizeof first_opset
-                                                         : 0;
-  need_ir(model, onnx_is(import.domain, "ai.onnx.preview.training") ? 7 : 3);
-  for (size_t i = 0; i < count; i++)
-    if (version >= (is_ml ? first_ml_opset : first_opset)[i]) need_ir(model, (int64_t)i + 4);
+  raise_ir(model, ir_of_import(&import));
 }
 
-static void need_ir_for_type(onnx_model *model, const onnx_type *type) {
-  onnx_string rest = onnx_unknown(type);
-  need_ir(model, data_type_of(type->tensor_type.elem_type)->ir_version);
-  for (onnx_field field; onnx_next_field(&rest, &field);)
-    if (field.number == TYPE_OPTIONAL || field.number == TYPE_SPARSE_TENSOR) need_ir(model, 8);
+static void raise_ir_for_data_type(onnx_model *model, int32_t data_type) {
+  raise_ir(model, data_type_of(data_type)->ir_version);
 }
 
-static void need_ir_for_graph(onnx_context *ctx, onnx_model *model, const onnx_graph *graph) {
-  const onnx_value_infos *lists[] = {&graph->input, &graph->output, &graph->value_info};
-  onnx_string rest = onnx_unknown(graph), sparse;
-  if (!onnx_nest(ctx, 3)) return;
-  if (onnx_next_bytes(&rest, GRAPH_SPARSE_INITIALIZER, &sparse)) need_ir(model, 6);
-  for (size_t which = 0; which < 3; which++)
-    for (size_t i = 0; i < lists[which]->count; i++)
-      need_ir_for_type(model, &lists[which]->data[i]->type);
-  /* IR 3 wants each initializer among the inputs; the search goes on where the last one ended. */
-  for (size_t i = 0, at = 0; i < graph->initializer.count; i++) {
-    size_t left = model->ir_version < 4 ? graph->input.count : 0;
-    for (; left && !onnx_same(graph->input.data[at]->name, graph->initializer.data[i]->name);
-         left--)
-      at = at + 1 < graph->input.count ? at + 1 : 0;
-    need_ir(model, left ? 3 : 4);
-    need_ir(model, data_type_of(graph->initializer.data[i]->data_type)->ir_version);
-  }
-  for (size_t i = 0; i < graph->node.count; i++) {
-    for (size_t k = 0, count; k < graph->node.data[i]->attribute.count; k++) {
-      const onnx_attribute *attribute = &graph->node.data[i]->attribute.data[k];
-      onnx_graph *const *graphs = onnx_get_graphs(attribute, &count);
-      while (count--) need_ir_for_graph(ctx, model, graphs[count]);
-      if (attribute->type == ONNX_ATTR_TENSOR && attribute->value.t)
-        need_ir(model, data_type_of(attribute->value.t->data_type)->ir_version);
+static void raise_ir_for_infos(onnx_model *model, const onnx_value_infos *infos) {
+  for (size_t i = 0; i < infos->count; i++) {
+    const onnx_type *type = &infos->data[i]->type;
+    onnx_string rest = onnx_unknown(type);
+    raise_ir_for_data_type(model, type->tensor_type.elem_type);
+    for (onnx_field field; onnx_next_field(&rest, &field);) {
+      if (field.number == ONNX_FIELD_TYPE_OPTIONAL_TYPE ||
+          field.number == ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE)
+        raise_ir(model, IR_OPTIONAL_AND_SPARSE_TYPES);
     }
   }
-  onnx_nest(ctx, -3);
+}
+
+/* The search starts at `*position` and wraps around, so it takes constant time for names that are
+ * asked for in the order of the inputs. */
+static int is_graph_input(const onnx_graph *graph, onnx_string name, size_t *position) {
+  for (size_t tried = 0; tried < graph->input.count; tried++) {
+    if (onnx_same(graph->input.data[*position]->name, name)) return 1;
+    *position = (*position + 1) % graph->input.count;
+  }
+  return 0;
+}
+
+static void raise_ir_for_graph(onnx_context *ctx, onnx_graph *graph, void *user) {
+  onnx_model *model = (onnx_model *)user;
+  onnx_string rest = onnx_unknown(graph);
+  onnx_string sparse;
+  size_t position = 0;
+  (void)ctx;
+  if (onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse))
+    raise_ir(model, IR_SPARSE_INITIALIZERS);
+  raise_ir_for_infos(model, &graph->input);
+  raise_ir_for_infos(model, &graph->output);
+  raise_ir_for_infos(model, &graph->value_info);
+  for (size_t i = 0; i < graph->initializer.count; i++) {
+    const onnx_tensor *tensor = graph->initializer.data[i];
+    raise_ir_for_data_type(model, tensor->data_type);
+    if (model->ir_version >= IR_UNLISTED_INITIALIZERS) continue;
+    if (!is_graph_input(graph, tensor->name, &position))
+      model->ir_version = IR_UNLISTED_INITIALIZERS;
+  }
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    for (size_t k = 0; k < node->attribute.count; k++) {
+      const onnx_attribute *attribute = &node->attribute.data[k];
+      if (attribute->type == ONNX_ATTR_TENSOR && attribute->value.t)
+        raise_ir_for_data_type(model, attribute->value.t->data_type);
+    }
+  }
+}
+
+/* The main graph counts against max_depth as a subgraph does. */
+static void raise_ir_for_graphs(onnx_context *ctx, onnx_model *model) {
+  if (!onnx_nest(ctx, SUBGRAPH_NESTING)) return;
+  onnx_visit_graphs(ctx, model->graph, raise_ir_for_graph, model);
+  onnx_nest(ctx, -SUBGRAPH_NESTING);
+}
+
+void onnx_require_ir(onnx_context *ctx, onnx_model *model) {
+  if (!given(ctx, model, "the model")) return;
+  for (size_t i = 0; i < model->opset_import.count; i++)
+    raise_ir(model, ir_of_import(&model->opset_import.data[i]));
+  if (first_bytes(onnx_unknown(model), ONNX_FIELD_MODEL_FUNCTIONS).data)
+    raise_ir(model, IR_FUNCTIONS);
+  raise_ir_for_graphs(ctx, model);
 }
 
 onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset) {
@@ -1182,8 +1376,9 @@ onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset)
   if (!model || !given(ctx, graph, "the graph")) return NULL;
   model->graph = graph;
   onnx_set_opset(ctx, model, "", opset);
-  need_ir_for_graph(ctx, model, graph);
-  return onnx_failed(ctx) ? NULL : model;
+  raise_ir_for_graphs(ctx, model);
+  if (onnx_failed(ctx)) return NULL;
+  return model;
 }
 
 void onnx_set_producer(onnx_context *ctx, onnx_model *model, const char *name,
@@ -1234,387 +1429,505 @@ static void decode_function(onnx_context *ctx, onnx_function *function, onnx_str
 onnx_function *onnx_decode_functions(onnx_context *ctx, const onnx_model *model, size_t *count) {
   ONNX_LIST(onnx_function) list = {NULL, 0, 0};
   onnx_string rest = onnx_unknown(model), bytes;
-  while (onnx_next_bytes(&rest, MODEL_FUNCTIONS, &bytes) &&
+  while (onnx_next_bytes(&rest, ONNX_FIELD_MODEL_FUNCTIONS, &bytes) &&
          onnx_reserve(ctx, &list, 1, sizeof *list.data))
     decode_function(ctx, &list.data[list.count++], bytes);
   *count = onnx_failed(ctx) ? 0 : list.count;
   return *count ? list.data : NULL;
 }
 
+static char *append_slice(char *to, onnx_string bytes) {
+  memcpy(to, bytes.data, bytes.size);
+  return to + bytes.size;
+}
+
+/* Writes a function as a field of a model, unless it is absent. */
+static char *append_function(char *to, onnx_string function) {
+  if (!function.data) return to;
+  to = append_varint(to, (uint64_t)ONNX_FIELD_MODEL_FUNCTIONS << 3 | ONNX_WIRE_BYTES);
+  to = append_varint(to, function.size);
+  return append_slice(to, function);
+}
+
+void onnx_set_functions(onnx_context *ctx, onnx_model *model, const onnx_string *functions,
+                        size_t count) {
+  if (!given(ctx, model, "the model")) return;
+  if (count && !given(ctx, functions, "a list")) return;
+  onnx_string rest = onnx_unknown(model);
+  size_t capacity = rest.size;
+  for (size_t i = 0; i < count; i++) capacity += functions[i].size + (size_t)2 * LONGEST_VARINT;
+  onnx_rare *rare = onnx_edit_rare(ctx, model);
+  char *start = (char *)onnx_alloc(ctx, capacity, 1);
+  if (!rare || !start) return;
+
+  char *to = start;
+  const char *trailing = NULL; /* where the fields that go last begin in the new bytes */
+  size_t used = 0;
+  onnx_string before = rest;
+  for (onnx_field field; onnx_next_field(&rest, &field); before = rest) {
+    onnx_string whole = string_of(before.data, before.size - rest.size);
+    if (!trailing && before.size <= rare->trailing) trailing = to;
+    if (field.number != ONNX_FIELD_MODEL_FUNCTIONS || field.wire_type != ONNX_WIRE_BYTES) {
+      to = append_slice(to, whole);
+    } else if (used < count) {
+      onnx_string function = functions[used++];
+      int is_unchanged = function.data && onnx_same(function, field.bytes);
+      to = is_unchanged ? append_slice(to, whole) : append_function(to, function);
+    }
+  }
+  for (; used < count; used++) to = append_function(to, functions[used]);
+  rare->unknown = string_of(start, (size_t)(to - start));
+  rare->trailing = trailing ? (uint32_t)(to - trailing) : 0;
+}
+
 #ifndef ONNX_NO_CHECKER
 
-/* ---- The checker: signatures ----
- * A line for each form of an operator: its name, the opsets that define it so, its inputs, its
- * outputs and its attributes.
- *   inputs, outputs   s: single; o: optional; a: optional, but all or none; v: one or more;
- *                     w: any number; -: none. An input of ! says that the operator is deprecated.
- *   attributes        a name, a colon and the type as a letter, b for FLOAT on to o for
- *                     TYPE_PROTOS, a capital if it is required. A lone * allows any others.
- * The pages keep each string within the length that C99 promises. */
+/* ---- The signatures of operators ----
+ * Each domain has a table, sorted by name and then by opset, with a row for each form of an
+ * operator. A row holds the name, the opsets that define the operator in that form, its inputs,
+ * its outputs and its attributes, with spaces between them.
+ *
+ * The inputs and the outputs are patterns, with a letter for each parameter: see below.
+ *
+ * An attribute is a name, a colon and a letter for its type, from b for FLOAT to o for TYPE_PROTOS.
+ * A capital letter says that the attribute is required. A last * allows any other attributes. */
+
+enum {
+  PARAMETER_SINGLE = 's',
+  PARAMETER_OPTIONAL = 'o',
+  PARAMETER_ALL_OR_NONE = 'a', /* These are optional, but only all together. */
+  PARAMETER_ONE_OR_MORE = 'v',
+  PARAMETER_ANY_NUMBER = 'w',
+  PATTERN_EMPTY = '-',
+  PATTERN_DEPRECATED = '!' /* This stands for the inputs of a deprecated operator. */
+};
 
 /* clang-format off */
 /* BEGIN signatures, written by tools/signatures.py */
-static const char signatures[][4000] = {
-  "Abs 1 s s consumed_inputs:h\nAbs 6,13 s s\nAcos 7,22 s s\nAcosh 9,22 s s\n"
-  "Add 1 ss s axis:c broadcast:c consumed_inputs:h\nAdd 6 ss s axis:c broadcast:c\n"
-  "Add 7,13,14 ss s\nAffineGrid 20 ss s align_corners:c\nAnd 1 ss s axis:c broadcast:c\n"
-  "And 7 ss s\nArgMax 1,11 s s axis:c keepdims:c\n"
-  "ArgMax 12,13 s s axis:c keepdims:c select_last_index:c\nArgMin 1,11 s s axis:c keepdims:c\n"
-  "ArgMin 12,13 s s axis:c keepdims:c select_last_index:c\nAsin 7,22 s s\nAsinh 9,22 s s\n"
-  "Atan 7,22 s s\nAtanh 9,22 s s\n"
-  "Attention 23 sssooo sooo is_causal:c kv_num_heads:c q_num_heads:c qk_matmul_output_mode:c "
-  "scale:b softcap:b softmax_precision:c\n"
-  "Attention 24 sssoooo sooo is_causal:c kv_num_heads:c q_num_heads:c qk_matmul_output_mode:c "
-  "scale:b softcap:b softmax_precision:c\n"
-  "AveragePool 1 s s auto_pad:d kernel_shape:H pads:h strides:h\n"
-  "AveragePool 7 s s auto_pad:d count_include_pad:c kernel_shape:H pads:h strides:h\n"
-  "AveragePool 10,11 s s auto_pad:d ceil_mode:c count_include_pad:c kernel_shape:H pads:h "
-  "strides:h\n"
-  "AveragePool 19,22 s s auto_pad:d ceil_mode:c count_include_pad:c dilations:h kernel_shape:H "
-  "pads:h strides:h\n"
-  "BatchNormalization 1 sssss saaaa consumed_inputs:H epsilon:b is_test:c momentum:b spatial:c\n"
-  "BatchNormalization 6 sssss saaaa epsilon:b is_test:c momentum:b spatial:c\n"
-  "BatchNormalization 7 sssss saaaa epsilon:b momentum:b spatial:c\n"
-  "BatchNormalization 9 sssss saaaa epsilon:b momentum:b\n"
-  "BatchNormalization 14,15 sssss saa epsilon:b momentum:b training_mode:c\n"
-  "Bernoulli 15,22 s s dtype:c seed:b\nBitCast 26 s s to:C\nBitShift 11 ss s direction:D\n"
-  "BitwiseAnd 18 ss s\nBitwiseNot 18 s s\nBitwiseOr 18 ss s\nBitwiseXor 18 ss s\n"
-  "BlackmanWindow 17 s s output_datatype:c periodic:c\nCast 1 s s to:D\nCast 6,9,13 s s to:C\n"
-  "Cast 19,21,23 s s saturate:c to:C\nCast 24,25 s s round_mode:d saturate:c to:C\n"
-  "CastLike 15 ss s\nCastLike 19,21,23 ss s saturate:c\n"
-  "CastLike 24,25 ss s round_mode:d saturate:c\nCeil 1 s s consumed_inputs:h\nCeil 6,13 s s\n"
-  "Celu 12 s s alpha:b\nCenterCropPad 18 ss s axes:h\nClip 1 s s consumed_inputs:h max:b min:b\n"
-  "Clip 6 s s max:b min:b\nClip 11,12,13 soo s\nCol2Im 18 sss s dilations:h pads:h strides:h\n"
-  "Compress 9,11 ss s axis:c\nConcat 1 v s axis:c\nConcat 4,11,13 v s axis:C\n"
-  "ConcatFromSequence 11 s s axis:C new_axis:c\nConstant 1,9 - s value:E\n"
-  "Constant 11 - s sparse_value:l value:e\n"
-  "Constant 12,13,19,21,23,24,25 - s sparse_value:l value:e value_float:b value_floats:g "
-  "value_int:c value_ints:h value_string:d value_strings:i\n"
-  "ConstantOfShape 9,20,21,23,24,25 s s value:e\n"
-  "Conv 1,11,22 sso s auto_pad:d dilations:h group:c kernel_shape:h pads:h strides:h\n"
-  "ConvInteger 10 ssoo s auto_pad:d dilations:h group:c kernel_shape:h pads:h strides:h\n"
-  "ConvTranspose 1,11,22 sso s auto_pad:d dilations:h group:c kernel_shape:h output_padding:h "
-  "output_shape:h pads:h strides:h\nCos 7,22 s s\nCosh 9,22 s s\n"
-  "CumProd 26 ss s exclusive:c reverse:c\nCumSum 11,14 ss s exclusive:c reverse:c\n"
-  "DFT 17 so s axis:c inverse:c onesided:c\nDFT 20 soo s inverse:c onesided:c\n"
-  "DeformConv 19,22 sssoo s dilations:h group:c kernel_shape:h offset_group:c pads:h strides:h\n"
-  "DepthToSpace 1 s s blocksize:C\nDepthToSpace 11,13 s s blocksize:C mode:d\n"
-  "DequantizeLinear 10 sso s\nDequantizeLinear 13,19 sso s axis:c\n"
-  "DequantizeLinear 21 sso s axis:c block_size:c\n"
-  "DequantizeLinear 23,24,25 sso s axis:c block_size:c output_dtype:c\nDet 11,22 s s\n"
-  "Div 1 ss s axis:c broadcast:c consumed_inputs:h\nDiv 6 ss s axis:c broadcast:c\n"
-  "Div 7,13,14 ss s\nDropout 1 s so consumed_inputs:h is_test:c ratio:b\n"
-  "Dropout 6 s so is_test:c ratio:b\nDropout 7,10 s so ratio:b\nDropout 12,13,22 soo so seed:c\n"
-  "DynamicQuantizeLinear 11 s sss\nEinsum 12 v s equation:D\nElu 1 s s alpha:b consumed_inputs:h\n"
-  "Elu 6,22 s s alpha:b\nEqual 1 ss s axis:c broadcast:c\nEqual 7,11,13,19 ss s\nErf 9,13 s s\n"
-  "Exp 1 s s consumed_inputs:h\nExp 6,13 s s\nExpand 8,13 ss s\nEyeLike 9,22 s s dtype:c k:c\n"
-  "Flatten 1,9,11,13,21,23,24,25 s s axis:c\nFloor 1 s s consumed_inputs:h\nFloor 6,13 s s\n",
-  "GRU 1 sssooo os activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c output_sequence:c\n"
-  "GRU 3 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c linear_before_reset:c output_sequence:c\n"
-  "GRU 7 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c linear_before_reset:c\n"
-  "GRU 14,22 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c layout:c linear_before_reset:c\nGather 1,11,13 ss s axis:c\n"
-  "GatherElements 11,13 ss s axis:c\nGatherND 11 ss s\nGatherND 12,13 ss s batch_dims:c\n"
-  "Gelu 20 s s approximate:d\nGemm 1,6 sss s alpha:b beta:b broadcast:c transA:c transB:c\n"
-  "Gemm 7,9 sss s alpha:b beta:b transA:c transB:c\n"
-  "Gemm 11,13 sso s alpha:b beta:b transA:c transB:c\nGlobalAveragePool 1,22 s s\n"
-  "GlobalLpPool 1 s s p:b\nGlobalLpPool 2,22 s s p:c\nGlobalMaxPool 1,22 s s\n"
-  "Greater 1 ss s axis:c broadcast:c\nGreater 7,9,13 ss s\nGreaterOrEqual 12,16 ss s\n"
-  "GridSample 16,20,22 ss s align_corners:c mode:d padding_mode:d\nGroupNormalization 18 ! -\n"
-  "GroupNormalization 21 sss s epsilon:b num_groups:C stash_type:c\n"
-  "HammingWindow 17 s s output_datatype:c periodic:c\n"
-  "HannWindow 17 s s output_datatype:c periodic:c\n"
-  "HardSigmoid 1 s s alpha:b beta:b consumed_inputs:h\nHardSigmoid 6,22 s s alpha:b beta:b\n"
-  "HardSwish 14,22 s s\nHardmax 1,11,13 s s axis:c\nIdentity 1,13,14,16,19,21,23,24,25 s s\n"
-  "If 1,11,13,16,19,21,23,24,25 s v else_branch:F then_branch:F\n"
-  "ImageDecoder 20 s s pixel_format:d\nInstanceNormalization 1 sss s consumed_inputs:h epsilon:b\n"
-  "InstanceNormalization 6,22 sss s epsilon:b\n"
-  "IsInf 10,20 s s detect_negative:c detect_positive:c\nIsNaN 9,13,20 s s\n"
-  "LRN 1,13 s s alpha:b beta:b bias:b size:C\n"
-  "LSTM 1 sssooooo ooo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c input_forget:c output_sequence:c\n"
-  "LSTM 7 sssooooo ooo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c input_forget:c\n"
-  "LSTM 14,22 sssooooo ooo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c input_forget:c layout:c\n"
-  "LayerNormalization 17 sso soo axis:c epsilon:b stash_type:c *\n"
-  "LeakyRelu 1 s s alpha:b consumed_inputs:h\nLeakyRelu 6,16 s s alpha:b\n"
-  "Less 1 ss s axis:c broadcast:c\nLess 7,9,13 ss s\nLessOrEqual 12,16 ss s\n"
-  "Log 1 s s consumed_inputs:h\nLog 6,13 s s\nLogSoftmax 1,11,13 s s axis:c\nLoop 1 oov v body:F\n"
-  "Loop 11,13,16,19,21,23,24,25 oow v body:F\nLpNormalization 1,22 s s axis:c p:c\n"
-  "LpPool 1 s s auto_pad:d kernel_shape:h p:b pads:h strides:h\n"
-  "LpPool 2,11 s s auto_pad:d kernel_shape:H p:c pads:h strides:h\n"
-  "LpPool 18,22 s s auto_pad:d ceil_mode:c dilations:h kernel_shape:H p:c pads:h strides:h\n"
-  "MatMul 1,9,13 ss s\nMatMulInteger 10 ssoo s\nMax 1 v s consumed_inputs:h\nMax 6,8,12,13 v s\n"
-  "MaxPool 1 s s auto_pad:d kernel_shape:H pads:h strides:h\n"
-  "MaxPool 8 s so auto_pad:d kernel_shape:H pads:h storage_order:c strides:h\n"
-  "MaxPool 10,11,12,22 s so auto_pad:d ceil_mode:c dilations:h kernel_shape:H pads:h "
-  "storage_order:c strides:h\nMaxRoiPool 1,22 ss s pooled_shape:H spatial_scale:b\n"
-  "MaxUnpool 9,11,22 sso s kernel_shape:H pads:h strides:h\nMean 1 v s consumed_inputs:h\n"
-  "Mean 6,8,13 v s\nMeanVarianceNormalization 9,13 s s axes:h\n"
-  "MelWeightMatrix 17 sssss s output_datatype:c\nMin 1 v s consumed_inputs:h\nMin 6,8,12,13 v s\n"
-  "Mish 18,22 s s\nMod 10,13 ss s fmod:c\nMul 1 ss s axis:c broadcast:c consumed_inputs:h\n"
-  "Mul 6 ss s axis:c broadcast:c\nMul 7,13,14 ss s\n"
-  "Multinomial 7,22 s s dtype:c sample_size:c seed:b\nNeg 1 s s consumed_inputs:h\nNeg 6,13 s s\n"
-  "NegativeLogLikelihoodLoss 12,13,22 sso s ignore_index:c reduction:d\n"
-  "NonMaxSuppression 10,11 ssooo s center_point_box:c\nNonZero 9,13 s s\nNot 1 s s\n"
-  "OneHot 9,11 sss s axis:c\nOptional 15 o s type:n\nOptionalGetElement 15,18 s s\n"
-  "OptionalHasElement 15 s s\nOptionalHasElement 18 o s\nOr 1 ss s axis:c broadcast:c\nOr 7 ss s\n"
-  "PRelu 1 ss s consumed_inputs:h\nPRelu 6,7,9,16 ss s\n",
-  "Pad 1 s s mode:d paddings:H value:b\nPad 2 s s mode:d pads:H value:b\nPad 11,13 sso s mode:d\n"
-  "Pad 18,19,21,23,24,25 ssoo s mode:d\nPow 1 ss s axis:c broadcast:c\nPow 7,12,13,15 ss s\n"
-  "QLinearConv 10 sssssssso s auto_pad:d dilations:h group:c kernel_shape:h pads:h strides:h\n"
-  "QLinearMatMul 10,21 ssssssss s\nQuantizeLinear 10 sso s\nQuantizeLinear 13 sso s axis:c\n"
-  "QuantizeLinear 19 sso s axis:c saturate:c\n"
-  "QuantizeLinear 21 sso s axis:c block_size:c output_dtype:c saturate:c\n"
-  "QuantizeLinear 23,24,25 sso s axis:c block_size:c output_dtype:c precision:c saturate:c\n"
-  "RMSNormalization 23 ss s axis:c epsilon:b stash_type:c\n"
-  "RNN 1 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c output_sequence:c\n"
-  "RNN 7 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c\n"
-  "RNN 14,22 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
-  "hidden_size:c layout:c\nRandomNormal 1,22 - s dtype:c mean:b scale:b seed:b shape:H\n"
-  "RandomNormalLike 1,22 s s dtype:c mean:b scale:b seed:b\n"
-  "RandomUniform 1,22 - s dtype:c high:b low:b seed:b shape:H\n"
-  "RandomUniformLike 1,22 s s dtype:c high:b low:b seed:b\nRange 11 sss s\n"
-  "Reciprocal 1 s s consumed_inputs:h\nReciprocal 6,13 s s\n"
-  "ReduceL1 1,11,13 s s axes:h keepdims:c\nReduceL1 18 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceL2 1,11,13 s s axes:h keepdims:c\nReduceL2 18 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceLogSum 1,11,13 s s axes:h keepdims:c\n"
-  "ReduceLogSum 18 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceLogSumExp 1,11,13 s s axes:h keepdims:c\n"
-  "ReduceLogSumExp 18 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceMax 1,11,12,13 s s axes:h keepdims:c\n"
-  "ReduceMax 18,20 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceMean 1,11,13 s s axes:h keepdims:c\n"
-  "ReduceMean 18 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceMin 1,11,12,13 s s axes:h keepdims:c\n"
-  "ReduceMin 18,20 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceProd 1,11,13 s s axes:h keepdims:c\n"
-  "ReduceProd 18 so s keepdims:c noop_with_empty_axes:c\nReduceSum 1,11 s s axes:h keepdims:c\n"
-  "ReduceSum 13 so s keepdims:c noop_with_empty_axes:c\n"
-  "ReduceSumSquare 1,11,13 s s axes:h keepdims:c\n"
-  "ReduceSumSquare 18 so s keepdims:c noop_with_empty_axes:c\nRegexFullMatch 20 s s pattern:d\n"
-  "Relu 1 s s consumed_inputs:h\nRelu 6,13,14 s s\nReshape 1 s s consumed_inputs:h shape:h\n"
-  "Reshape 5,13 ss s\nReshape 14,19,21,23,24,25 ss s allowzero:c\nResize 10 ss s mode:d\n"
-  "Resize 11 ssso s coordinate_transformation_mode:d cubic_coeff_a:b exclude_outside:c "
-  "extrapolation_value:b mode:d nearest_mode:d\n"
-  "Resize 13 sooo s coordinate_transformation_mode:d cubic_coeff_a:b exclude_outside:c "
-  "extrapolation_value:b mode:d nearest_mode:d\n"
-  "Resize 18,19 sooo s antialias:c axes:h coordinate_transformation_mode:d cubic_coeff_a:b "
-  "exclude_outside:c extrapolation_value:b keep_aspect_ratio_policy:d mode:d nearest_mode:d\n"
-  "ReverseSequence 10 ss s batch_axis:c time_axis:c\n"
-  "RoiAlign 10 sss s mode:d output_height:c output_width:c sampling_ratio:c spatial_scale:b\n"
-  "RoiAlign 16,22 sss s coordinate_transformation_mode:d mode:d output_height:c output_width:c "
-  "sampling_ratio:c spatial_scale:b\n"
-  "RotaryEmbedding 23 ssso s interleaved:c num_heads:c rotary_embedding_dim:c\nRound 11,22 s s\n"
-  "STFT 17 ssoo s onesided:c\nScan 8 ov v body:F directions:h num_scan_inputs:C\n"
-  "Scan 9,11,16,19,21,23,24,25 v v body:F num_scan_inputs:C scan_input_axes:h "
-  "scan_input_directions:h scan_output_axes:h scan_output_directions:h\nScatter 9 sss s axis:c\n"
-  "Scatter 11 ! -\nScatterElements 11,13 sss s axis:c\n"
-  "ScatterElements 16,18 sss s axis:c reduction:d\nScatterND 11,13 sss s\n"
-  "ScatterND 16,18 sss s reduction:d\nSelu 1 s s alpha:b consumed_inputs:h gamma:b\n"
-  "Selu 6,22 s s alpha:b gamma:b\nSequenceAt 11 ss s\nSequenceConstruct 11 v s\n"
-  "SequenceEmpty 11 - s dtype:c\nSequenceErase 11 so s\nSequenceInsert 11 sso s\n"
-  "SequenceLength 11 s s\nSequenceMap 17 sw v body:F\nShape 1,13 s s\n"
-  "Shape 15,19,21,23,24,25 s s end:c start:c\nShrink 9 s s bias:b lambd:b\n",
-  "Sigmoid 1 s s consumed_inputs:h\nSigmoid 6,13 s s\nSign 9,13 s s\nSin 7,22 s s\nSinh 9,22 s s\n"
-  "Size 1,13,19,21,23,24,25 s s\nSlice 1 s s axes:h ends:H starts:H\nSlice 10,11,13 sssoo s\n"
-  "Softmax 1,11,13 s s axis:c\nSoftmaxCrossEntropyLoss 12,13 sso so ignore_index:c reduction:d\n"
-  "Softplus 1,22 s s\nSoftsign 1,22 s s\nSpaceToDepth 1,13 s s blocksize:C\n"
-  "Split 1 so v axis:c split:h\nSplit 2,11 s v axis:c split:h\nSplit 13 so v axis:c\n"
-  "Split 18 so v axis:c num_outputs:c\nSplitToSequence 11,24 so s axis:c keepdims:c\n"
-  "Sqrt 1 s s consumed_inputs:h\nSqrt 6,13 s s\nSqueeze 1,11 s s axes:h\n"
-  "Squeeze 13,21,23,24,25 so s\nStringConcat 20 ss s\n"
-  "StringNormalizer 10 s s case_change_action:d is_case_sensitive:c locale:d stopwords:i\n"
-  "StringSplit 20 s ss delimiter:d maxsplit:c\nSub 1 ss s axis:c broadcast:c consumed_inputs:h\n"
-  "Sub 6 ss s axis:c broadcast:c\nSub 7,13,14 ss s\nSum 1 v s consumed_inputs:h\nSum 6,8,13 v s\n"
-  "Swish 24 s s alpha:b\nTan 7,22 s s\nTanh 1 s s consumed_inputs:h\nTanh 6,13 s s\n"
-  "TensorScatter 24 sso s axis:c mode:d\n"
-  "TfIdfVectorizer 9 s s max_gram_length:C max_skip_count:C min_gram_length:C mode:D "
-  "ngram_counts:H ngram_indexes:H pool_int64s:h pool_strings:i weights:g\n"
-  "ThresholdedRelu 10,22 s s alpha:b\nTile 1 sss s\nTile 6,13 ss s\nTopK 1 s ss axis:c k:C\n"
-  "TopK 10 ss ss axis:c\nTopK 11,24 ss ss axis:c largest:c sorted:c\n"
-  "Transpose 1,13,21,23,24,25 s s perm:h\nTrilu 14 so s upper:c\n"
-  "Unique 11 s sooo axis:c sorted:c\nUnsqueeze 1,11 s s axes:H\nUnsqueeze 13,21,23,24,25 ss s\n"
-  "Upsample 1 s s height_scale:B mode:d width_scale:B\nUpsample 7 s s mode:d scales:G\n"
-  "Upsample 9 ss s mode:d\nUpsample 10 ! -\nWhere 9,16 sss s\nXor 1 ss s axis:c broadcast:c\n"
-  "Xor 7 ss s\nml.ArrayFeatureExtractor 1 ss s\nml.Binarizer 1 s s threshold:b\n"
-  "ml.CastMap 1 s s cast_to:d map_form:d max_map:c\n"
-  "ml.CategoryMapper 1 s s cats_int64s:h cats_strings:i default_int64:c default_string:d\n"
-  "ml.DictVectorizer 1 s s int64_vocabulary:h string_vocabulary:i\n"
-  "ml.FeatureVectorizer 1 v s inputdimensions:h\n"
-  "ml.Imputer 1 s s imputed_value_floats:g imputed_value_int64s:h replaced_value_float:b "
-  "replaced_value_int64:c\n"
-  "ml.LabelEncoder 1 s s classes_strings:i default_int64:c default_string:d\n"
-  "ml.LabelEncoder 2 s s default_float:b default_int64:c default_string:d keys_floats:g "
-  "keys_int64s:h keys_strings:i values_floats:g values_int64s:h values_strings:i\n"
-  "ml.LabelEncoder 4 s s default_float:b default_int64:c default_string:d default_tensor:e "
-  "keys_floats:g keys_int64s:h keys_strings:i keys_tensor:e values_floats:g values_int64s:h "
-  "values_strings:i values_tensor:e\n"
-  "ml.LinearClassifier 1 s ss classlabels_ints:h classlabels_strings:i coefficients:G intercepts:g"
-  " multi_class:c post_transform:d\n"
-  "ml.LinearRegressor 1 s s coefficients:g intercepts:g post_transform:d targets:c\n"
-  "ml.Normalizer 1 s s norm:d\nml.OneHotEncoder 1 s s cats_int64s:h cats_strings:i zeros:c\n"
-  "ml.SVMClassifier 1 s ss classlabels_ints:h classlabels_strings:i coefficients:g kernel_params:g"
-  " kernel_type:d post_transform:d prob_a:g prob_b:g rho:g support_vectors:g vectors_per_class:h\n"
-  "ml.SVMRegressor 1 s s coefficients:g kernel_params:g kernel_type:d n_supports:c one_class:c "
-  "post_transform:d rho:g support_vectors:g\nml.Scaler 1 s s offset:g scale:g\n"
-  "ml.TreeEnsemble 5 s s aggregate_function:c leaf_targetids:H leaf_weights:E membership_values:e "
-  "n_targets:c nodes_falseleafs:H nodes_falsenodeids:H nodes_featureids:H nodes_hitrates:e "
-  "nodes_missing_value_tracks_true:h nodes_modes:E nodes_splits:E nodes_trueleafs:H "
-  "nodes_truenodeids:H post_transform:c tree_roots:H\n"
-  "ml.TreeEnsembleClassifier 1 s ss base_values:g class_ids:h class_nodeids:h class_treeids:h "
-  "class_weights:g classlabels_int64s:h classlabels_strings:i nodes_falsenodeids:h "
-  "nodes_featureids:h nodes_hitrates:g nodes_missing_value_tracks_true:h nodes_modes:i "
-  "nodes_nodeids:h nodes_treeids:h nodes_truenodeids:h nodes_values:g post_transform:d\n",
-  "ml.TreeEnsembleClassifier 3 s ss base_values:g base_values_as_tensor:e class_ids:h "
-  "class_nodeids:h class_treeids:h class_weights:g class_weights_as_tensor:e classlabels_int64s:h "
-  "classlabels_strings:i nodes_falsenodeids:h nodes_featureids:h nodes_hitrates:g "
-  "nodes_hitrates_as_tensor:e nodes_missing_value_tracks_true:h nodes_modes:i nodes_nodeids:h "
-  "nodes_treeids:h nodes_truenodeids:h nodes_values:g nodes_values_as_tensor:e post_transform:d\n"
-  "ml.TreeEnsembleClassifier 5 ! -\n"
-  "ml.TreeEnsembleRegressor 1 s s aggregate_function:d base_values:g n_targets:c "
-  "nodes_falsenodeids:h nodes_featureids:h nodes_hitrates:g nodes_missing_value_tracks_true:h "
-  "nodes_modes:i nodes_nodeids:h nodes_treeids:h nodes_truenodeids:h nodes_values:g "
-  "post_transform:d target_ids:h target_nodeids:h target_treeids:h target_weights:g\n"
-  "ml.TreeEnsembleRegressor 3 s s aggregate_function:d base_values:g base_values_as_tensor:e "
-  "n_targets:c nodes_falsenodeids:h nodes_featureids:h nodes_hitrates:g nodes_hitrates_as_tensor:e"
-  " nodes_missing_value_tracks_true:h nodes_modes:i nodes_nodeids:h nodes_treeids:h "
-  "nodes_truenodeids:h nodes_values:g nodes_values_as_tensor:e post_transform:d target_ids:h "
-  "target_nodeids:h target_treeids:h target_weights:g target_weights_as_tensor:e\n"
-  "ml.TreeEnsembleRegressor 5 ! -\nml.ZipMap 1 s s classlabels_int64s:h classlabels_strings:i\n"
-  "training.Adagrad 1 ssv v decay_factor:b epsilon:b norm_coefficient:b\n"
-  "training.Adam 1 ssv v alpha:b beta:b epsilon:b norm_coefficient:b norm_coefficient_post:b\n"
-  "training.Gradient 1 v v xs:I y:D zs:i\n"
-  "training.Momentum 1 ssv v alpha:B beta:B mode:D norm_coefficient:B\n",
+static const char *const standard_signatures[] = {
+  "Abs 1 s s consumed_inputs:h", "Abs 6,13 s s", "Acos 7,22 s s", "Acosh 9,22 s s",
+  "Add 1 ss s axis:c broadcast:c consumed_inputs:h", "Add 6 ss s axis:c broadcast:c",
+  "Add 7,13,14 ss s", "AffineGrid 20 ss s align_corners:c", "And 1 ss s axis:c broadcast:c",
+  "And 7 ss s", "ArgMax 1,11 s s axis:c keepdims:c",
+  "ArgMax 12,13 s s axis:c keepdims:c select_last_index:c", "ArgMin 1,11 s s axis:c keepdims:c",
+  "ArgMin 12,13 s s axis:c keepdims:c select_last_index:c", "Asin 7,22 s s", "Asinh 9,22 s s",
+  "Atan 7,22 s s", "Atanh 9,22 s s",
+  ("Attention 23 sssooo sooo is_causal:c kv_num_heads:c q_num_heads:c qk_matmul_output_mode:c "
+   "scale:b softcap:b softmax_precision:c"),
+  ("Attention 24 sssoooo sooo is_causal:c kv_num_heads:c q_num_heads:c qk_matmul_output_mode:c "
+   "scale:b softcap:b softmax_precision:c"),
+  "AveragePool 1 s s auto_pad:d kernel_shape:H pads:h strides:h",
+  "AveragePool 7 s s auto_pad:d count_include_pad:c kernel_shape:H pads:h strides:h",
+  ("AveragePool 10,11 s s auto_pad:d ceil_mode:c count_include_pad:c kernel_shape:H pads:h "
+   "strides:h"),
+  ("AveragePool 19,22 s s auto_pad:d ceil_mode:c count_include_pad:c dilations:h kernel_shape:H "
+   "pads:h strides:h"),
+  "BatchNormalization 1 sssss saaaa consumed_inputs:H epsilon:b is_test:c momentum:b spatial:c",
+  "BatchNormalization 6 sssss saaaa epsilon:b is_test:c momentum:b spatial:c",
+  "BatchNormalization 7 sssss saaaa epsilon:b momentum:b spatial:c",
+  "BatchNormalization 9 sssss saaaa epsilon:b momentum:b",
+  "BatchNormalization 14,15 sssss saa epsilon:b momentum:b training_mode:c",
+  "Bernoulli 15,22 s s dtype:c seed:b", "BitCast 26 s s to:C", "BitShift 11 ss s direction:D",
+  "BitwiseAnd 18 ss s", "BitwiseNot 18 s s", "BitwiseOr 18 ss s", "BitwiseXor 18 ss s",
+  "BlackmanWindow 17 s s output_datatype:c periodic:c", "Cast 1 s s to:D", "Cast 6,9,13 s s to:C",
+  "Cast 19,21,23 s s saturate:c to:C", "Cast 24,25 s s round_mode:d saturate:c to:C",
+  "CastLike 15 ss s", "CastLike 19,21,23 ss s saturate:c",
+  "CastLike 24,25 ss s round_mode:d saturate:c", "Ceil 1 s s consumed_inputs:h", "Ceil 6,13 s s",
+  "Celu 12 s s alpha:b", "CenterCropPad 18 ss s axes:h", "Clip 1 s s consumed_inputs:h max:b min:b",
+  "Clip 6 s s max:b min:b", "Clip 11,12,13 soo s", "Col2Im 18 sss s dilations:h pads:h strides:h",
+  "Compress 9,11 ss s axis:c", "Concat 1 v s axis:c", "Concat 4,11,13 v s axis:C",
+  "ConcatFromSequence 11 s s axis:C new_axis:c", "Constant 1,9 - s value:E",
+  "Constant 11 - s sparse_value:l value:e",
+  ("Constant 12,13,19,21,23,24,25 - s sparse_value:l value:e value_float:b value_floats:g "
+   "value_int:c value_ints:h value_string:d value_strings:i"),
+  "ConstantOfShape 9,20,21,23,24,25 s s value:e",
+  "Conv 1,11,22 sso s auto_pad:d dilations:h group:c kernel_shape:h pads:h strides:h",
+  "ConvInteger 10 ssoo s auto_pad:d dilations:h group:c kernel_shape:h pads:h strides:h",
+  ("ConvTranspose 1,11,22 sso s auto_pad:d dilations:h group:c kernel_shape:h output_padding:h "
+   "output_shape:h pads:h strides:h"),
+  "Cos 7,22 s s", "Cosh 9,22 s s", "CumProd 26 ss s exclusive:c reverse:c",
+  "CumSum 11,14 ss s exclusive:c reverse:c", "DFT 17 so s axis:c inverse:c onesided:c",
+  "DFT 20 soo s inverse:c onesided:c",
+  "DeformConv 19,22 sssoo s dilations:h group:c kernel_shape:h offset_group:c pads:h strides:h",
+  "DepthToSpace 1 s s blocksize:C", "DepthToSpace 11,13 s s blocksize:C mode:d",
+  "DequantizeLinear 10 sso s", "DequantizeLinear 13,19 sso s axis:c",
+  "DequantizeLinear 21 sso s axis:c block_size:c",
+  "DequantizeLinear 23,24,25 sso s axis:c block_size:c output_dtype:c", "Det 11,22 s s",
+  "Div 1 ss s axis:c broadcast:c consumed_inputs:h", "Div 6 ss s axis:c broadcast:c",
+  "Div 7,13,14 ss s", "Dropout 1 s so consumed_inputs:h is_test:c ratio:b",
+  "Dropout 6 s so is_test:c ratio:b", "Dropout 7,10 s so ratio:b", "Dropout 12,13,22 soo so seed:c",
+  "DynamicQuantizeLinear 11 s sss", "Einsum 12 v s equation:D",
+  "Elu 1 s s alpha:b consumed_inputs:h", "Elu 6,22 s s alpha:b", "Equal 1 ss s axis:c broadcast:c",
+  "Equal 7,11,13,19 ss s", "Erf 9,13 s s", "Exp 1 s s consumed_inputs:h", "Exp 6,13 s s",
+  "Expand 8,13 ss s", "EyeLike 9,22 s s dtype:c k:c", "Flatten 1,9,11,13,21,23,24,25 s s axis:c",
+  "Floor 1 s s consumed_inputs:h", "Floor 6,13 s s",
+  ("GRU 1 sssooo os activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c output_sequence:c"),
+  ("GRU 3 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c linear_before_reset:c output_sequence:c"),
+  ("GRU 7 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c linear_before_reset:c"),
+  ("GRU 14,22 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c layout:c linear_before_reset:c"),
+  "Gather 1,11,13 ss s axis:c", "GatherElements 11,13 ss s axis:c", "GatherND 11 ss s",
+  "GatherND 12,13 ss s batch_dims:c", "Gelu 20 s s approximate:d",
+  "Gemm 1,6 sss s alpha:b beta:b broadcast:c transA:c transB:c",
+  "Gemm 7,9 sss s alpha:b beta:b transA:c transB:c",
+  "Gemm 11,13 sso s alpha:b beta:b transA:c transB:c", "GlobalAveragePool 1,22 s s",
+  "GlobalLpPool 1 s s p:b", "GlobalLpPool 2,22 s s p:c", "GlobalMaxPool 1,22 s s",
+  "Greater 1 ss s axis:c broadcast:c", "Greater 7,9,13 ss s", "GreaterOrEqual 12,16 ss s",
+  "GridSample 16,20,22 ss s align_corners:c mode:d padding_mode:d", "GroupNormalization 18 ! -",
+  "GroupNormalization 21 sss s epsilon:b num_groups:C stash_type:c",
+  "HammingWindow 17 s s output_datatype:c periodic:c",
+  "HannWindow 17 s s output_datatype:c periodic:c",
+  "HardSigmoid 1 s s alpha:b beta:b consumed_inputs:h", "HardSigmoid 6,22 s s alpha:b beta:b",
+  "HardSwish 14,22 s s", "Hardmax 1,11,13 s s axis:c", "Identity 1,13,14,16,19,21,23,24,25 s s",
+  "If 1,11,13,16,19,21,23,24,25 s v else_branch:F then_branch:F",
+  "ImageDecoder 20 s s pixel_format:d", "InstanceNormalization 1 sss s consumed_inputs:h epsilon:b",
+  "InstanceNormalization 6,22 sss s epsilon:b",
+  "IsInf 10,20 s s detect_negative:c detect_positive:c", "IsNaN 9,13,20 s s",
+  "LRN 1,13 s s alpha:b beta:b bias:b size:C",
+  ("LSTM 1 sssooooo ooo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c input_forget:c output_sequence:c"),
+  ("LSTM 7 sssooooo ooo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c input_forget:c"),
+  ("LSTM 14,22 sssooooo ooo activation_alpha:g activation_beta:g activations:i clip:b direction:d"
+   " hidden_size:c input_forget:c layout:c"),
+  "LayerNormalization 17 sso soo axis:c epsilon:b stash_type:c *",
+  "LeakyRelu 1 s s alpha:b consumed_inputs:h", "LeakyRelu 6,16 s s alpha:b",
+  "Less 1 ss s axis:c broadcast:c", "Less 7,9,13 ss s", "LessOrEqual 12,16 ss s",
+  "Log 1 s s consumed_inputs:h", "Log 6,13 s s", "LogSoftmax 1,11,13 s s axis:c",
+  "Loop 1 oov v body:F", "Loop 11,13,16,19,21,23,24,25 oow v body:F",
+  "LpNormalization 1,22 s s axis:c p:c",
+  "LpPool 1 s s auto_pad:d kernel_shape:h p:b pads:h strides:h",
+  "LpPool 2,11 s s auto_pad:d kernel_shape:H p:c pads:h strides:h",
+  "LpPool 18,22 s s auto_pad:d ceil_mode:c dilations:h kernel_shape:H p:c pads:h strides:h",
+  "MatMul 1,9,13 ss s", "MatMulInteger 10 ssoo s", "Max 1 v s consumed_inputs:h",
+  "Max 6,8,12,13 v s", "MaxPool 1 s s auto_pad:d kernel_shape:H pads:h strides:h",
+  "MaxPool 8 s so auto_pad:d kernel_shape:H pads:h storage_order:c strides:h",
+  ("MaxPool 10,11,12,22 s so auto_pad:d ceil_mode:c dilations:h kernel_shape:H pads:h "
+   "storage_order:c strides:h"),
+  "MaxRoiPool 1,22 ss s pooled_shape:H spatial_scale:b",
+  "MaxUnpool 9,11,22 sso s kernel_shape:H pads:h strides:h", "Mean 1 v s consumed_inputs:h",
+  "Mean 6,8,13 v s", "MeanVarianceNormalization 9,13 s s axes:h",
+  "MelWeightMatrix 17 sssss s output_datatype:c", "Min 1 v s consumed_inputs:h",
+  "Min 6,8,12,13 v s", "Mish 18,22 s s", "Mod 10,13 ss s fmod:c",
+  "Mul 1 ss s axis:c broadcast:c consumed_inputs:h", "Mul 6 ss s axis:c broadcast:c",
+  "Mul 7,13,14 ss s", "Multinomial 7,22 s s dtype:c sample_size:c seed:b",
+  "Neg 1 s s consumed_inputs:h", "Neg 6,13 s s",
+  "NegativeLogLikelihoodLoss 12,13,22 sso s ignore_index:c reduction:d",
+  "NonMaxSuppression 10,11 ssooo s center_point_box:c", "NonZero 9,13 s s", "Not 1 s s",
+  "OneHot 9,11 sss s axis:c", "Optional 15 o s type:n", "OptionalGetElement 15,18 s s",
+  "OptionalHasElement 15 s s", "OptionalHasElement 18 o s", "Or 1 ss s axis:c broadcast:c",
+  "Or 7 ss s", "PRelu 1 ss s consumed_inputs:h", "PRelu 6,7,9,16 ss s",
+  "Pad 1 s s mode:d paddings:H value:b", "Pad 2 s s mode:d pads:H value:b",
+  "Pad 11,13 sso s mode:d", "Pad 18,19,21,23,24,25 ssoo s mode:d", "Pow 1 ss s axis:c broadcast:c",
+  "Pow 7,12,13,15 ss s",
+  "QLinearConv 10 sssssssso s auto_pad:d dilations:h group:c kernel_shape:h pads:h strides:h",
+  "QLinearMatMul 10,21 ssssssss s", "QuantizeLinear 10 sso s", "QuantizeLinear 13 sso s axis:c",
+  "QuantizeLinear 19 sso s axis:c saturate:c",
+  "QuantizeLinear 21 sso s axis:c block_size:c output_dtype:c saturate:c",
+  "QuantizeLinear 23,24,25 sso s axis:c block_size:c output_dtype:c precision:c saturate:c",
+  "RMSNormalization 23 ss s axis:c epsilon:b stash_type:c",
+  ("RNN 1 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c output_sequence:c"),
+  ("RNN 7 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c"),
+  ("RNN 14,22 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
+   "hidden_size:c layout:c"),
+  "RandomNormal 1,22 - s dtype:c mean:b scale:b seed:b shape:H",
+  "RandomNormalLike 1,22 s s dtype:c mean:b scale:b seed:b",
+  "RandomUniform 1,22 - s dtype:c high:b low:b seed:b shape:H",
+  "RandomUniformLike 1,22 s s dtype:c high:b low:b seed:b", "Range 11 sss s",
+  "Reciprocal 1 s s consumed_inputs:h", "Reciprocal 6,13 s s",
+  "ReduceL1 1,11,13 s s axes:h keepdims:c", "ReduceL1 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceL2 1,11,13 s s axes:h keepdims:c", "ReduceL2 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceLogSum 1,11,13 s s axes:h keepdims:c",
+  "ReduceLogSum 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceLogSumExp 1,11,13 s s axes:h keepdims:c",
+  "ReduceLogSumExp 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceMax 1,11,12,13 s s axes:h keepdims:c",
+  "ReduceMax 18,20 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceMean 1,11,13 s s axes:h keepdims:c",
+  "ReduceMean 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceMin 1,11,12,13 s s axes:h keepdims:c",
+  "ReduceMin 18,20 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceProd 1,11,13 s s axes:h keepdims:c",
+  "ReduceProd 18 so s keepdims:c noop_with_empty_axes:c", "ReduceSum 1,11 s s axes:h keepdims:c",
+  "ReduceSum 13 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceSumSquare 1,11,13 s s axes:h keepdims:c",
+  "ReduceSumSquare 18 so s keepdims:c noop_with_empty_axes:c", "RegexFullMatch 20 s s pattern:d",
+  "Relu 1 s s consumed_inputs:h", "Relu 6,13,14 s s", "Reshape 1 s s consumed_inputs:h shape:h",
+  "Reshape 5,13 ss s", "Reshape 14,19,21,23,24,25 ss s allowzero:c", "Resize 10 ss s mode:d",
+  ("Resize 11 ssso s coordinate_transformation_mode:d cubic_coeff_a:b exclude_outside:c "
+   "extrapolation_value:b mode:d nearest_mode:d"),
+  ("Resize 13 sooo s coordinate_transformation_mode:d cubic_coeff_a:b exclude_outside:c "
+   "extrapolation_value:b mode:d nearest_mode:d"),
+  ("Resize 18,19 sooo s antialias:c axes:h coordinate_transformation_mode:d cubic_coeff_a:b "
+   "exclude_outside:c extrapolation_value:b keep_aspect_ratio_policy:d mode:d nearest_mode:d"),
+  "ReverseSequence 10 ss s batch_axis:c time_axis:c",
+  "RoiAlign 10 sss s mode:d output_height:c output_width:c sampling_ratio:c spatial_scale:b",
+  ("RoiAlign 16,22 sss s coordinate_transformation_mode:d mode:d output_height:c output_width:c "
+   "sampling_ratio:c spatial_scale:b"),
+  "RotaryEmbedding 23 ssso s interleaved:c num_heads:c rotary_embedding_dim:c", "Round 11,22 s s",
+  "STFT 17 ssoo s onesided:c", "Scan 8 ov v body:F directions:h num_scan_inputs:C",
+  ("Scan 9,11,16,19,21,23,24,25 v v body:F num_scan_inputs:C scan_input_axes:h "
+   "scan_input_directions:h scan_output_axes:h scan_output_directions:h"),
+  "Scatter 9 sss s axis:c", "Scatter 11 ! -", "ScatterElements 11,13 sss s axis:c",
+  "ScatterElements 16,18 sss s axis:c reduction:d", "ScatterND 11,13 sss s",
+  "ScatterND 16,18 sss s reduction:d", "Selu 1 s s alpha:b consumed_inputs:h gamma:b",
+  "Selu 6,22 s s alpha:b gamma:b", "SequenceAt 11 ss s", "SequenceConstruct 11 v s",
+  "SequenceEmpty 11 - s dtype:c", "SequenceErase 11 so s", "SequenceInsert 11 sso s",
+  "SequenceLength 11 s s", "SequenceMap 17 sw v body:F", "Shape 1,13 s s",
+  "Shape 15,19,21,23,24,25 s s end:c start:c", "Shrink 9 s s bias:b lambd:b",
+  "Sigmoid 1 s s consumed_inputs:h", "Sigmoid 6,13 s s", "Sign 9,13 s s", "Sin 7,22 s s",
+  "Sinh 9,22 s s", "Size 1,13,19,21,23,24,25 s s", "Slice 1 s s axes:h ends:H starts:H",
+  "Slice 10,11,13 sssoo s", "Softmax 1,11,13 s s axis:c",
+  "SoftmaxCrossEntropyLoss 12,13 sso so ignore_index:c reduction:d", "Softplus 1,22 s s",
+  "Softsign 1,22 s s", "SpaceToDepth 1,13 s s blocksize:C", "Split 1 so v axis:c split:h",
+  "Split 2,11 s v axis:c split:h", "Split 13 so v axis:c", "Split 18 so v axis:c num_outputs:c",
+  "SplitToSequence 11,24 so s axis:c keepdims:c", "Sqrt 1 s s consumed_inputs:h", "Sqrt 6,13 s s",
+  "Squeeze 1,11 s s axes:h", "Squeeze 13,21,23,24,25 so s", "StringConcat 20 ss s",
+  "StringNormalizer 10 s s case_change_action:d is_case_sensitive:c locale:d stopwords:i",
+  "StringSplit 20 s ss delimiter:d maxsplit:c", "Sub 1 ss s axis:c broadcast:c consumed_inputs:h",
+  "Sub 6 ss s axis:c broadcast:c", "Sub 7,13,14 ss s", "Sum 1 v s consumed_inputs:h",
+  "Sum 6,8,13 v s", "Swish 24 s s alpha:b", "Tan 7,22 s s", "Tanh 1 s s consumed_inputs:h",
+  "Tanh 6,13 s s", "TensorScatter 24 sso s axis:c mode:d",
+  ("TfIdfVectorizer 9 s s max_gram_length:C max_skip_count:C min_gram_length:C mode:D "
+   "ngram_counts:H ngram_indexes:H pool_int64s:h pool_strings:i weights:g"),
+  "ThresholdedRelu 10,22 s s alpha:b", "Tile 1 sss s", "Tile 6,13 ss s", "TopK 1 s ss axis:c k:C",
+  "TopK 10 ss ss axis:c", "TopK 11,24 ss ss axis:c largest:c sorted:c",
+  "Transpose 1,13,21,23,24,25 s s perm:h", "Trilu 14 so s upper:c",
+  "Unique 11 s sooo axis:c sorted:c", "Unsqueeze 1,11 s s axes:H", "Unsqueeze 13,21,23,24,25 ss s",
+  "Upsample 1 s s height_scale:B mode:d width_scale:B", "Upsample 7 s s mode:d scales:G",
+  "Upsample 9 ss s mode:d", "Upsample 10 ! -", "Where 9,16 sss s", "Xor 1 ss s axis:c broadcast:c",
+  "Xor 7 ss s",
+};
+static const char *const ml_signatures[] = {
+  "ArrayFeatureExtractor 1 ss s", "Binarizer 1 s s threshold:b",
+  "CastMap 1 s s cast_to:d map_form:d max_map:c",
+  "CategoryMapper 1 s s cats_int64s:h cats_strings:i default_int64:c default_string:d",
+  "DictVectorizer 1 s s int64_vocabulary:h string_vocabulary:i",
+  "FeatureVectorizer 1 v s inputdimensions:h",
+  ("Imputer 1 s s imputed_value_floats:g imputed_value_int64s:h replaced_value_float:b "
+   "replaced_value_int64:c"),
+  "LabelEncoder 1 s s classes_strings:i default_int64:c default_string:d",
+  ("LabelEncoder 2 s s default_float:b default_int64:c default_string:d keys_floats:g "
+   "keys_int64s:h keys_strings:i values_floats:g values_int64s:h values_strings:i"),
+  ("LabelEncoder 4 s s default_float:b default_int64:c default_string:d default_tensor:e "
+   "keys_floats:g keys_int64s:h keys_strings:i keys_tensor:e values_floats:g values_int64s:h "
+   "values_strings:i values_tensor:e"),
+  ("LinearClassifier 1 s ss classlabels_ints:h classlabels_strings:i coefficients:G intercepts:g "
+   "multi_class:c post_transform:d"),
+  "LinearRegressor 1 s s coefficients:g intercepts:g post_transform:d targets:c",
+  "Normalizer 1 s s norm:d", "OneHotEncoder 1 s s cats_int64s:h cats_strings:i zeros:c",
+  ("SVMClassifier 1 s ss classlabels_ints:h classlabels_strings:i coefficients:g kernel_params:g "
+   "kernel_type:d post_transform:d prob_a:g prob_b:g rho:g support_vectors:g vectors_per_class:h"),
+  ("SVMRegressor 1 s s coefficients:g kernel_params:g kernel_type:d n_supports:c one_class:c "
+   "post_transform:d rho:g support_vectors:g"),
+  "Scaler 1 s s offset:g scale:g",
+  ("TreeEnsemble 5 s s aggregate_function:c leaf_targetids:H leaf_weights:E membership_values:e "
+   "n_targets:c nodes_falseleafs:H nodes_falsenodeids:H nodes_featureids:H nodes_hitrates:e "
+   "nodes_missing_value_tracks_true:h nodes_modes:E nodes_splits:E nodes_trueleafs:H "
+   "nodes_truenodeids:H post_transform:c tree_roots:H"),
+  ("TreeEnsembleClassifier 1 s ss base_values:g class_ids:h class_nodeids:h class_treeids:h "
+   "class_weights:g classlabels_int64s:h classlabels_strings:i nodes_falsenodeids:h "
+   "nodes_featureids:h nodes_hitrates:g nodes_missing_value_tracks_true:h nodes_modes:i "
+   "nodes_nodeids:h nodes_treeids:h nodes_truenodeids:h nodes_values:g post_transform:d"),
+  ("TreeEnsembleClassifier 3 s ss base_values:g base_values_as_tensor:e class_ids:h "
+   "class_nodeids:h class_treeids:h class_weights:g class_weights_as_tensor:e "
+   "classlabels_int64s:h classlabels_strings:i nodes_falsenodeids:h nodes_featureids:h "
+   "nodes_hitrates:g nodes_hitrates_as_tensor:e nodes_missing_value_tracks_true:h nodes_modes:i "
+   "nodes_nodeids:h nodes_treeids:h nodes_truenodeids:h nodes_values:g nodes_values_as_tensor:e "
+   "post_transform:d"),
+  "TreeEnsembleClassifier 5 ! -",
+  ("TreeEnsembleRegressor 1 s s aggregate_function:d base_values:g n_targets:c "
+   "nodes_falsenodeids:h nodes_featureids:h nodes_hitrates:g nodes_missing_value_tracks_true:h "
+   "nodes_modes:i nodes_nodeids:h nodes_treeids:h nodes_truenodeids:h nodes_values:g "
+   "post_transform:d target_ids:h target_nodeids:h target_treeids:h target_weights:g"),
+  ("TreeEnsembleRegressor 3 s s aggregate_function:d base_values:g base_values_as_tensor:e "
+   "n_targets:c nodes_falsenodeids:h nodes_featureids:h nodes_hitrates:g "
+   "nodes_hitrates_as_tensor:e nodes_missing_value_tracks_true:h nodes_modes:i nodes_nodeids:h "
+   "nodes_treeids:h nodes_truenodeids:h nodes_values:g nodes_values_as_tensor:e post_transform:d "
+   "target_ids:h target_nodeids:h target_treeids:h target_weights:g target_weights_as_tensor:e"),
+  "TreeEnsembleRegressor 5 ! -", "ZipMap 1 s s classlabels_int64s:h classlabels_strings:i",
+};
+static const char *const training_signatures[] = {
+  "Adagrad 1 ssv v decay_factor:b epsilon:b norm_coefficient:b",
+  "Adam 1 ssv v alpha:b beta:b epsilon:b norm_coefficient:b norm_coefficient_post:b",
+  "Gradient 1 v v xs:I y:D zs:i", "Momentum 1 ssv v alpha:B beta:B mode:D norm_coefficient:B",
 };
 /* END signatures */
 /* clang-format on */
 
+/* The rows of one domain, or a range of them. */
 typedef struct {
-  onnx_string name, inputs, outputs, attributes;
-  const char *opsets;
-} signature;
+  const char *const *rows;
+  size_t count;
+} signature_table;
 
-typedef struct {
-  onnx_context *ctx;
-  int64_t ir_version;
-  onnx_map imports;   /* the domains in force, to their onnx_opset */
-  onnx_map operators; /* the op_types seen, to their operator_forms */
-} checker;
+#define SIGNATURE_TABLE(rows)                                                                      \
+  { rows, sizeof(rows) / sizeof *(rows) }
 
-typedef struct {
-  const char *prefix; /* of the domain that it was looked up in */
-  ONNX_LIST(signature) forms;
-} operator_forms;
-
-#define REJECT(c, ...) ((void)onnx_fail((c)->ctx, ONNX_ERROR_INVALID, __VA_ARGS__))
-
-static const char attribute_type_names[][15] = {
-    "UNDEFINED",      "FLOAT",      "INT",        "STRING",  "TENSOR", "GRAPH",
-    "FLOATS",         "INTS",       "STRINGS",    "TENSORS", "GRAPHS", "SPARSE_TENSOR",
-    "SPARSE_TENSORS", "TYPE_PROTO", "TYPE_PROTOS"};
-
-static const char *attribute_type_name(int32_t type) {
-  return attribute_type_names[type < 0 || type > ONNX_ATTR_TYPE_PROTOS ? 0 : type];
+static signature_table signatures_of_domain(onnx_string domain) {
+  const signature_table standard = SIGNATURE_TABLE(standard_signatures);
+  const signature_table ml = SIGNATURE_TABLE(ml_signatures);
+  const signature_table training = SIGNATURE_TABLE(training_signatures);
+  const signature_table none = {NULL, 0};
+  if (onnx_is_default_domain(domain)) return standard;
+  if (onnx_is(domain, "ai.onnx.ml")) return ml;
+  if (onnx_is(domain, "ai.onnx.preview.training")) return training;
+  return none;
 }
 
+/* Compares the name that opens a row with `op_type`, as strcmp would. */
+static int compare_row_name(const char *row, onnx_string op_type) {
+  for (size_t i = 0; i < op_type.size; i++) {
+    if (row[i] == ' ') return -1;
+    if (row[i] != op_type.data[i]) return (uint8_t)row[i] - (uint8_t)op_type.data[i];
+  }
+  return row[op_type.size] == ' ' ? 0 : 1;
+}
+
+/* The position of the first row whose name does not sort before `op_type`. */
+static size_t first_row_of(signature_table table, onnx_string op_type) {
+  size_t low = 0;
+  size_t high = table.count;
+  while (low < high) {
+    size_t middle = (low + high) / 2;
+    if (compare_row_name(table.rows[middle], op_type) < 0)
+      low = middle + 1;
+    else
+      high = middle;
+  }
+  return low;
+}
+
+/* The last version up to `opset` in a row's list, such as "1,11,13 ", or 0 if all are later. */
+static int32_t last_version_up_to(const char *list, int64_t opset) {
+  int32_t last = 0;
+  for (;; list++) {
+    int32_t version = 0;
+    for (; *list != ',' && *list != ' '; list++) version = version * 10 + (*list - '0');
+    if (version > opset) return last;
+    last = version;
+    if (*list == ' ') return last;
+  }
+}
+
+/* Takes a word, and the space after it, off the front of `line`. At the end the word is empty. */
 static onnx_string next_word(onnx_string *line) {
   size_t size = 0;
   while (size < line->size && line->data[size] != ' ') size++;
   onnx_string word = string_of(line->data, size);
-  size += size < line->size;
+  if (size < line->size) size++;
   *line = string_of(line->data + size, line->size - size);
   return word;
 }
 
-/* What the table puts before the operators of a domain; null if it has none of them. */
-static const char *prefix_for(onnx_string domain) {
-  if (onnx_is_default_domain(domain)) return "";
-  if (onnx_is(domain, "ai.onnx.ml")) return "ml.";
-  return onnx_is(domain, "ai.onnx.preview.training") ? "training." : NULL;
-}
-
-static const operator_forms *forms_of(checker *c, const onnx_node *node) {
-  const char *prefix = prefix_for(node->domain);
-  void **slot = prefix ? onnx_map_put(c->ctx, &c->operators, node->op_type) : NULL;
-  operator_forms *found = slot ? (operator_forms *)*slot : NULL;
-  if (!slot || (found && *found->prefix == *prefix)) return found;
-  if (!found && (*slot = found = (operator_forms *)onnx_scratch(c->ctx, 1, sizeof *found)) == NULL)
-    return NULL;
-  size_t skip = strlen(prefix);
-  found->prefix = prefix;
-  found->forms.count = 0;
-  onnx_toggle_scratch(c->ctx);
-  for (size_t page = 0; page < sizeof signatures / sizeof *signatures; page++) {
-    for (const char *at = signatures[page], *end; (end = strchr(at, '\n')) != NULL; at = end + 1) {
-      if (strncmp(at, prefix, skip) != 0 || at[skip] > 'Z') continue;
-      signature form;
-      form.attributes = string_of(at + skip, (size_t)(end - at) - skip);
-      form.name = next_word(&form.attributes);
-      if (!onnx_same(form.name, node->op_type)) continue;
-      form.opsets = next_word(&form.attributes).data;
-      form.inputs = next_word(&form.attributes);
-      form.outputs = next_word(&form.attributes);
-      (void)APPEND(c->ctx, found->forms, form);
-    }
+int onnx_find_signature(onnx_string domain, onnx_string op_type, int64_t opset,
+                        onnx_signature *signature) {
+  signature_table table = signatures_of_domain(domain);
+  const char *form = NULL; /* the matching row, after its name */
+  memset(signature, 0, sizeof *signature);
+  for (size_t i = first_row_of(table, op_type); i < table.count; i++) {
+    if (compare_row_name(table.rows[i], op_type) != 0) break;
+    const char *versions = table.rows[i] + op_type.size + 1;
+    int32_t since = last_version_up_to(versions, opset);
+    if (!since) break;
+    signature->since = since;
+    form = versions;
   }
-  onnx_toggle_scratch(c->ctx);
-  return found;
-}
+  if (!form) return 0;
 
-/* The form at an opset, or null; and the opset that last defined the operator, or 0. */
-static const signature *form_at(const operator_forms *found, int64_t opset, int *since) {
-  const signature *form = NULL;
-  *since = 0;
-  for (size_t i = 0; found && i < found->forms.count; i++) {
-    int version = 0;
-    for (const char *at = found->forms.data[i].opsets;; at++) {
-      if (*at >= '0') {
-        version = version * 10 + *at - '0';
-        continue;
-      }
-      if (version > opset) return form;
-      form = &found->forms.data[i];
-      *since = version;
-      version = 0;
-      if (*at == ' ') break;
-    }
-  }
-  return form;
-}
-
-/* The tests of a node against a form explain a misfit only to a checker that is given. */
-#define MISFIT(c, ...) ((c) && onnx_fail((c)->ctx, ONNX_ERROR_INVALID, __VA_ARGS__) && 0)
-
-static int fits_list(checker *c, const onnx_strings *names, onnx_string pattern, const char *what) {
-  size_t least = 0, most = *pattern.data == '-' ? 0 : pattern.size;
-  char last = pattern.data[pattern.size - 1];
-  for (size_t i = 0; i < most; i++) {
-    if (strchr("svw", pattern.data[i])) least = i + (pattern.data[i] != 'w');
-    if (pattern.data[i] == 's' && i < names->count && !names->data[i].size)
-      return MISFIT(c, "%s[%zu] is required, but its name is empty", what, i);
-  }
-  if (names->count < least)
-    return MISFIT(c, "%u %ss are too few: it takes at least %zu", (unsigned)names->count, what,
-                  least);
-  if (names->count > most && last != 'v' && last != 'w')
-    return MISFIT(c, "%u %ss are too many: it takes at most %zu", (unsigned)names->count, what,
-                  most);
-  if (last == 'a' && names->count != least && names->count != most)
-    return MISFIT(c, "it takes %zu or %zu %ss, not %u", least, most, what, (unsigned)names->count);
+  onnx_string rest = onnx_text(strchr(form, ' ') + 1);
+  signature->inputs = next_word(&rest);
+  signature->outputs = next_word(&rest);
+  signature->deprecated = signature->inputs.data[0] == PATTERN_DEPRECATED;
+  signature->any_attributes = rest.size && rest.data[rest.size - 1] == '*';
+  if (signature->any_attributes) rest.size--;
+  signature->attributes = rest;
   return 1;
 }
 
-static int has_field(onnx_string message, uint32_t number, uint32_t wire_type) {
-  for (onnx_field field; onnx_next_field(&message, &field);)
-    if (field.number == number && field.wire_type == wire_type) return 1;
-  return 0;
+typedef struct {
+  onnx_string name;
+  int32_t type;
+  int is_required;
+} formal_attribute;
+
+/* Takes the next attribute off a signature's list, and returns 0 at its end. */
+static int next_formal_attribute(onnx_string *list, formal_attribute *formal) {
+  if (!list->size) return 0;
+  onnx_string word = next_word(list);
+  char letter = word.data[word.size - 1];
+  formal->name = string_of(word.data, word.size - 2); /* without the colon and the letter */
+  formal->is_required = letter < 'a';
+  formal->type = letter - (formal->is_required ? 'A' : 'a');
+  return 1;
+}
+
+int32_t onnx_signature_attribute(const onnx_signature *signature, onnx_string name) {
+  onnx_string rest = signature->attributes;
+  for (formal_attribute formal; next_formal_attribute(&rest, &formal);)
+    if (onnx_same(formal.name, name)) return formal.type;
+  return ONNX_ATTR_UNDEFINED;
+}
+
+/* ---- The checker: a node against its signature ---- */
+
+typedef struct {
+  onnx_context *ctx;
+  int64_t ir_version;
+  onnx_map imports; /* from each domain that is in force to its onnx_opset */
+} checker;
+
+#define REJECT(c, ...) ((void)onnx_fail((c)->ctx, ONNX_ERROR_INVALID, __VA_ARGS__))
+
+static const char *attribute_type_name(int32_t type) {
+  static const char names[][15] = {"UNDEFINED",      "FLOAT",      "INT",        "STRING",
+                                   "TENSOR",         "GRAPH",      "FLOATS",     "INTS",
+                                   "STRINGS",        "TENSORS",    "GRAPHS",     "SPARSE_TENSOR",
+                                   "SPARSE_TENSORS", "TYPE_PROTO", "TYPE_PROTOS"};
+  if (type < 0 || type > ONNX_ATTR_TYPE_PROTOS) return names[ONNX_ATTR_UNDEFINED];
+  return names[type];
+}
+
+/* The functions that match a node explain a mismatch in the context `report`. With a null one they
+ * only give their verdict, since onnx_fail then does nothing. */
+
+static int matches_pattern(onnx_context *report, const onnx_strings *names, onnx_string pattern,
+                           const char *what) {
+  unsigned count = names->count;
+  size_t least = 0;
+  size_t most = pattern.data[0] == PATTERN_EMPTY ? 0 : pattern.size;
+  for (size_t i = 0; i < most; i++) {
+    char letter = pattern.data[i];
+    if (letter == PARAMETER_SINGLE || letter == PARAMETER_ONE_OR_MORE) least = i + 1;
+    if (letter == PARAMETER_ANY_NUMBER) least = i;
+    if (letter == PARAMETER_SINGLE && i < count && !names->data[i].size) {
+      onnx_fail(report, ONNX_ERROR_INVALID, "%s[%zu] is required, but its name is empty", what, i);
+      return 0;
+    }
+  }
+  char last = pattern.data[pattern.size - 1];
+  int is_variadic = last == PARAMETER_ONE_OR_MORE || last == PARAMETER_ANY_NUMBER;
+  if (count < least) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "%u %ss are too few: it takes at least %zu", count, what,
+              least);
+    return 0;
+  }
+  if (count > most && !is_variadic) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "%u %ss are too many: it takes at most %zu", count, what,
+              most);
+    return 0;
+  }
+  if (last == PARAMETER_ALL_OR_NONE && count != least && count != most) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "it takes %zu or %zu %ss, not %u", least, most, what,
+              count);
+    return 0;
+  }
+  return 1;
 }
 
 static int lacks_value(const onnx_attribute *attribute) {
@@ -1624,77 +1937,116 @@ static int lacks_value(const onnx_attribute *attribute) {
   case ONNX_ATTR_GRAPH: return !attribute->value.g;
   case ONNX_ATTR_TYPE_PROTO: return !attribute->value.tp;
   case ONNX_ATTR_SPARSE_TENSOR:
-    return !has_field(onnx_unknown(attribute), ATTRIBUTE_SPARSE_TENSOR, ONNX_WIRE_BYTES);
+    return !first_bytes(onnx_unknown(attribute), ONNX_FIELD_ATTRIBUTE_SPARSE_TENSOR).data;
   default: return 0;
   }
 }
 
-static int fits_attributes(checker *c, const onnx_node *node, onnx_string words) {
-  const onnx_attribute *attributes = node->attribute.data;
+static int matches_formal_attribute(onnx_context *report, const onnx_attribute *attribute,
+                                    const formal_attribute *formal) {
+  if (attribute->type != formal->type) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "attribute '%.*s' must be %s, not %s",
+              ONNX_FORMAT(formal->name), attribute_type_name(formal->type),
+              attribute_type_name(attribute->type));
+    return 0;
+  }
+  if (lacks_value(attribute)) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "attribute '%.*s' has no value",
+              ONNX_FORMAT(formal->name));
+    return 0;
+  }
+  return 1;
+}
+
+static int has_only_known_attributes(onnx_context *report, const onnx_node *node,
+                                     const onnx_signature *signature) {
+  for (size_t i = 0; i < node->attribute.count; i++) {
+    onnx_string name = node->attribute.data[i].name;
+    int is_private_to_a_runtime = name.size >= 2 && memcmp(name.data, "__", 2) == 0;
+    if (is_private_to_a_runtime || onnx_signature_attribute(signature, name)) continue;
+    onnx_fail(report, ONNX_ERROR_INVALID, "it has no attribute '%.*s'", ONNX_FORMAT(name));
+    return 0;
+  }
+  return 1;
+}
+
+static int matches_attributes(onnx_context *report, const onnx_node *node,
+                              const onnx_signature *signature) {
+  onnx_string rest = signature->attributes;
   onnx_string missing = {NULL, 0};
   size_t matched = 0;
-  int open = 0;
-  for (onnx_string rest = words, word; (word = next_word(&rest)).size;) {
-    if ((open = word.size == 1) != 0) break;
-    char letter = word.data[word.size - 1];
-    size_t i = 0;
-    word.size -= 2;
-    while (i < node->attribute.count && !onnx_same(attributes[i].name, word)) i++;
-    if (i == node->attribute.count) {
-      if (letter < 'a') missing = word;
-      continue;
+  for (formal_attribute formal; next_formal_attribute(&rest, &formal);) {
+    const onnx_attribute *attribute = search_attributes(node, formal.name);
+    if (attribute) {
+      if (!matches_formal_attribute(report, attribute, &formal)) return 0;
+      matched++;
+    } else if (formal.is_required) {
+      missing = formal.name;
     }
-    if (attributes[i].type != (letter | 0x20) - 'a')
-      return MISFIT(c, "attribute '%.*s' must be %s, not %s", ONNX_FORMAT(word),
-                    attribute_type_name((letter | 0x20) - 'a'),
-                    attribute_type_name(attributes[i].type));
-    if (lacks_value(&attributes[i]))
-      return MISFIT(c, "attribute '%.*s' has no value", ONNX_FORMAT(word));
-    matched++;
   }
-  for (size_t i = 0; !open && matched < node->attribute.count && i < node->attribute.count; i++) {
-    onnx_string name = attributes[i].name, rest = words, word;
-    if (name.size >= 2 && !memcmp(name.data, "__", 2)) continue; /* private to some runtime */
-    do word = next_word(&rest);
-    while (word.size && !onnx_same(string_of(word.data, word.size - 2), name));
-    if (!word.size) return MISFIT(c, "it has no attribute '%.*s'", ONNX_FORMAT(name));
+  /* An unknown attribute is reported first, because it may be the missing one misspelled. */
+  if (matched < node->attribute.count && !signature->any_attributes) {
+    if (!has_only_known_attributes(report, node, signature)) return 0;
   }
-  return !missing.size || MISFIT(c, "attribute '%.*s' is required", ONNX_FORMAT(missing));
+  if (missing.size) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "attribute '%.*s' is required", ONNX_FORMAT(missing));
+    return 0;
+  }
+  return 1;
 }
 
-static int fits(checker *c, const onnx_node *node, const signature *form) {
-  if (!form) return MISFIT(c, "there is no such operator");
-  if (*form->inputs.data == '!') return MISFIT(c, "the operator is deprecated");
-  return fits_attributes(c, node, form->attributes) &&
-         fits_list(c, &node->input, form->inputs, "input") &&
-         fits_list(c, &node->output, form->outputs, "output");
+static int matches_signature(onnx_context *report, const onnx_node *node,
+                             const onnx_signature *signature) {
+  if (!signature->since) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "there is no such operator");
+    return 0;
+  }
+  if (signature->deprecated) {
+    onnx_fail(report, ONNX_ERROR_INVALID, "the operator is deprecated");
+    return 0;
+  }
+  return matches_attributes(report, node, signature) &&
+         matches_pattern(report, &node->input, signature->inputs, "input") &&
+         matches_pattern(report, &node->output, signature->outputs, "output");
 }
 
-static int is_experimental(const onnx_node *node) {
-  onnx_string rest = onnx_text("ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill "
-                               "ImageScaler ParametricSoftplus Scale ScaledTanh");
-  while (rest.size && onnx_is_default_domain(node->domain))
-    if (onnx_same(next_word(&rest), node->op_type)) return 1;
+/* Whether the reference checker accepts this node although it knows no such operator. It does so
+ * in foreign domains, and for the experimental operators that the standard once had. */
+static int may_lack_signature(const onnx_node *node) {
+  if (onnx_is(node->domain, "ai.onnx.ml") || onnx_is(node->domain, "ai.onnx.training")) return 0;
+  if (!onnx_is_default_domain(node->domain)) return 1;
+  onnx_string experimental =
+      onnx_text("ATen Affine ConstantFill Crop DynamicSlice GRUUnit GivenTensorFill "
+                "ImageScaler ParametricSoftplus Scale ScaledTanh");
+  while (experimental.size)
+    if (onnx_same(next_word(&experimental), node->op_type)) return 1;
   return 0;
 }
 
-static void check_signature(checker *c, const onnx_node *node, int64_t opset) {
-  const operator_forms *found = forms_of(c, node);
-  int since, other = 0;
-  const signature *form = form_at(found, opset, &since);
-  int closed = (found && *found->prefix != 't') || onnx_is(node->domain, "ai.onnx.training");
-  if (form ? fits(NULL, node, form) : !closed || is_experimental(node)) return;
-  /* The last opset before this one at which the node would be valid, or else the first after. */
-  for (int version = 1; version <= ONNX_NEWEST_OPSET && (version < opset || !other); version++)
-    if (fits(NULL, node, form_at(found, version, &since))) other = version;
-  if (onnx_failed(c->ctx)) return;
-  fits(c, node, form);
-  if (!other)
-    onnx_locate(c->ctx, "at opset %lld, ", (long long)opset);
-  else
-    onnx_locate(c->ctx,
-                "this form is valid %s opset %d; import that, or mend the node: at opset %lld, ",
-                other < opset ? "up to" : "from", other, (long long)opset);
+/* The last opset before `opset` at which the node is valid, or else the first after it, or 0. */
+static int nearest_valid_opset(const onnx_node *node, int64_t opset) {
+  int nearest = 0;
+  for (int version = 1; version <= ONNX_NEWEST_OPSET; version++) {
+    if (nearest && version >= opset) break;
+    onnx_signature signature;
+    onnx_find_signature(node->domain, node->op_type, version, &signature);
+    if (matches_signature(NULL, node, &signature)) nearest = version;
+  }
+  return nearest;
+}
+
+static void check_signature(onnx_context *ctx, const onnx_node *node, int64_t opset) {
+  onnx_signature signature;
+  if (onnx_failed(ctx)) return;
+  int exists = onnx_find_signature(node->domain, node->op_type, opset, &signature);
+  if (!exists && may_lack_signature(node)) return;
+  if (matches_signature(ctx, node, &signature)) return;
+  onnx_locate(ctx, "at opset %lld, ", (long long)opset);
+  int nearest = nearest_valid_opset(node, opset);
+  if (nearest) {
+    onnx_locate(ctx, "this form is valid %s opset %d; import that, or mend the node: ",
+                nearest < opset ? "up to" : "from", nearest);
+  }
 }
 
 /* ---- The checker: tensors and types ---- */
@@ -1821,27 +2173,34 @@ static onnx_string check_sparse(checker *c, onnx_string bytes) {
   return values->name;
 }
 
-/* What the type of the main graph's input or output lacks, or null. */
-static const char *type_lacks(const onnx_type *type) {
-  const onnx_tensor_type *tensor = &type->tensor_type;
-  onnx_string rest = onnx_unknown(type);
-  onnx_field member = {0, 0, 0, {NULL, 0}};
-  int shaped = tensor->shape.present || tensor->shape.dim.count;
-  if (tensor->present || tensor->elem_type || shaped) {
-    if (!is_present(tensor->elem_type, tensor->rare, 1)) return "an elem_type";
-    return shaped ? NULL : "a shape, though its sizes may be unknown";
-  }
-  for (onnx_field field; onnx_next_field(&rest, &field);)
-    if (field.wire_type == ONNX_WIRE_BYTES && field.number >= TYPE_SEQUENCE &&
-        field.number <= TYPE_OPTIONAL)
-      member = field;
-  if (!member.number) return "a type";
-  if (member.number == TYPE_OPAQUE) return NULL;
-  if (member.number == TYPE_SEQUENCE || member.number == TYPE_OPTIONAL)
-    return has_field(member.bytes, 1, ONNX_WIRE_BYTES) ? NULL : "an elem_type";
-  if (has_field(member.bytes, 1, ONNX_WIRE_VARINT) && has_field(member.bytes, 2, ONNX_WIRE_BYTES))
+static int has_elem_type(const onnx_tensor_type *type) {
+  return is_present(type->elem_type, type->rare, ONNX_FIELD_TENSOR_TYPE_ELEM_TYPE);
+}
+
+/* What the type of an input or output of the main graph lacks, or null if it is complete. */
+static const char *missing_from_type(onnx_context *ctx, const onnx_type *type) {
+  onnx_toggle_scratch(ctx);
+  onnx_type_parts parts = onnx_decode_type(ctx, type);
+  onnx_toggle_scratch(ctx);
+  const onnx_tensor_type *tensor = parts.tensor_type;
+  switch (parts.member) {
+  case ONNX_FIELD_TYPE_TENSOR_TYPE:
+    if (!has_elem_type(tensor)) return "an elem_type";
+    if (!has_shape(tensor)) return "a shape, though its sizes may be unknown";
     return NULL;
-  return member.number == TYPE_MAP ? "a key_type and a value_type" : "an elem_type and a shape";
+  case ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE:
+    if (!tensor || !has_elem_type(tensor) || !has_shape(tensor)) return "an elem_type and a shape";
+    return NULL;
+  case ONNX_FIELD_TYPE_SEQUENCE_TYPE:
+  case ONNX_FIELD_TYPE_OPTIONAL_TYPE:
+    if (!parts.inner) return "an elem_type";
+    return NULL;
+  case ONNX_FIELD_TYPE_MAP_TYPE:
+    if (!parts.has_key_type || !parts.inner) return "a key_type and a value_type";
+    return NULL;
+  case ONNX_FIELD_TYPE_OPAQUE_TYPE: return NULL;
+  default: return "a type";
+  }
 }
 
 /* ---- The checker: nodes and graphs ---- */
@@ -1930,7 +2289,7 @@ static void check_node(checker *c, const onnx_node *node, name_scope *scope) {
     if (onnx_failed(c->ctx))
       onnx_locate(c->ctx, "attribute '%.*s': ", ONNX_FORMAT(attributes[i].name));
   }
-  if (import) check_signature(c, node, import->version);
+  if (import) check_signature(c->ctx, node, import->version);
   for (size_t i = 0; i < node->output.count; i++) {
     onnx_string name = node->output.data[i];
     if (name.size && (is_defined(scope->outer, name) || !is_new(c->ctx, &scope->names, name)))
@@ -1953,7 +2312,7 @@ static void check_interface(checker *c, const onnx_value_infos *list, const char
                             int is_main) {
   for (size_t i = 0; i < list->count; i++) {
     const char *lack = !list->data[i]->name.size ? "a name"
-                       : is_main                 ? type_lacks(&list->data[i]->type)
+                       : is_main                 ? missing_from_type(c->ctx, &list->data[i]->type)
                                                  : NULL;
     if (lack)
       REJECT(c, "%s[%zu]: '%.*s' needs %s", what, i, ONNX_FORMAT(list->data[i]->name), lack);
@@ -1997,7 +2356,8 @@ static void check_graph(checker *c, const onnx_graph *graph, const name_scope *o
     if (onnx_failed(c->ctx)) onnx_locate(c->ctx, "initializer[%zu]: ", i);
   }
   for (size_t i = 0;
-       !onnx_failed(c->ctx) && onnx_next_bytes(&rest, GRAPH_SPARSE_INITIALIZER, &sparse); i++) {
+       !onnx_failed(c->ctx) && onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse);
+       i++) {
     define_initializer(c, &seen, &scope, check_sparse(c, sparse), 0);
     if (onnx_failed(c->ctx)) onnx_locate(c->ctx, "sparse_initializer[%zu]: ", i);
   }
@@ -2040,11 +2400,12 @@ static void check_function(checker *c, const onnx_function *function, const onnx
     const onnx_node *node = body->node.data[i];
     const onnx_opset *own = import_in(&c->imports, node->domain),
                      *model = import_in(shared, node->domain);
-    int own_since, model_since;
+    onnx_signature in_function;
+    onnx_signature in_model;
     if (!own || !model || own->version == model->version) continue;
-    form_at(forms_of(c, node), own->version, &own_since);
-    form_at(forms_of(c, node), model->version, &model_since);
-    if (own_since != model_since)
+    onnx_find_signature(node->domain, node->op_type, own->version, &in_function);
+    onnx_find_signature(node->domain, node->op_type, model->version, &in_model);
+    if (in_function.since != in_model.since)
       REJECT(c, "node[%zu]: %.*s differs between the function's opset %lld and the model's %lld", i,
              ONNX_FORMAT(node->op_type), (long long)own->version, (long long)model->version);
   }

@@ -132,6 +132,9 @@ enum {
   ONNX_INT2
 };
 
+/* The data types are the numbers from 1 to this one. */
+#define ONNX_NEWEST_DATA_TYPE ONNX_INT2
+
 /* AttributeProto.AttributeType */
 enum {
   ONNX_ATTR_UNDEFINED,
@@ -391,6 +394,9 @@ ONNX_LINKAGE int onnx_load_model(onnx_context *ctx, const char *path, onnx_model
 ONNX_LINKAGE int onnx_save_model(onnx_context *ctx, const onnx_model *model, const char *path);
 /* Operation. Protobuf's text format, as Python prints it, in any locale. */
 ONNX_LINKAGE int onnx_print(onnx_context *ctx, int kind, const void *part, FILE *file);
+/* Operation. Gives the text of onnx_print to a writer. */
+ONNX_LINKAGE int onnx_print_to(onnx_context *ctx, int kind, const void *part, onnx_writer writer,
+                               void *user);
 #endif
 
 /* Builders. A copy shares nothing with the original, which may be of another context; it leaves
@@ -466,6 +472,9 @@ ONNX_LINKAGE onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, i
 /* Adds or changes an import, and raises the IR version if that opset needs it. */
 ONNX_LINKAGE void onnx_set_opset(onnx_context *ctx, onnx_model *model, const char *domain,
                                  int64_t version);
+/* Raises the IR version to what the model's opsets, graphs and functions need, and never lowers
+ * it. From IR 4 on, an initializer that is also an input is no longer a constant. */
+ONNX_LINKAGE void onnx_require_ir(onnx_context *ctx, onnx_model *model);
 /* A null `version` is left out. */
 ONNX_LINKAGE void onnx_set_producer(onnx_context *ctx, onnx_model *model, const char *name,
                                     const char *version);
@@ -510,6 +519,29 @@ ONNX_LINKAGE onnx_graph *const *onnx_get_graphs(const onnx_attribute *attribute,
 ONNX_LINKAGE int64_t onnx_get_opset(const onnx_opsets *imports, onnx_string domain);
 ONNX_LINKAGE int onnx_is_default_domain(onnx_string domain);
 
+/* ---- Nested graphs (onnx.c) ---- */
+
+/* A position among the graphs in a node's attributes. It starts as zeros:
+ *
+ *     onnx_subgraph_cursor cursor = {NULL, NULL, 0};
+ *     while (onnx_next_subgraph(node, &cursor)) use(cursor.graph);
+ */
+typedef struct onnx_subgraph_cursor {
+  onnx_graph *graph;         /* the graph that was last returned */
+  onnx_attribute *attribute; /* the attribute that holds it */
+  size_t index;              /* its position in that attribute, which is 0 unless that is a list */
+} onnx_subgraph_cursor;
+
+/* Returns the node's next graph, in the order of its attributes, or null after the last. */
+ONNX_LINKAGE onnx_graph *onnx_next_subgraph(const onnx_node *node, onnx_subgraph_cursor *cursor);
+
+/* Builder. Calls `visit` for `graph`, unless it is null, and then for each graph within it, parents
+ * first. The visitor may edit the graph that it is given, and its scratch memory outlasts the walk.
+ * The walk stops at any failure, and fails at max_depth. */
+typedef void (*onnx_graph_visitor)(onnx_context *ctx, onnx_graph *graph, void *user);
+ONNX_LINKAGE void onnx_visit_graphs(onnx_context *ctx, onnx_graph *graph, onnx_graph_visitor visit,
+                                    void *user);
+
 /* ---- Tensor values (onnx.c) ----
  * An array of a data type is in the host's byte order. Types of 4 and 2 bits are packed, low bits
  * first, and a complex number is two reals. */
@@ -517,6 +549,19 @@ ONNX_LINKAGE int onnx_is_default_domain(onnx_string domain);
 /* "float", "int64"...; and the bits in an element, 0 for a string. "?" and 0 if it is unknown. */
 ONNX_LINKAGE const char *onnx_data_type_name(int32_t data_type);
 ONNX_LINKAGE int onnx_data_type_bits(int32_t data_type);
+
+enum {
+  ONNX_CLASS_UNKNOWN,
+  ONNX_CLASS_FLOAT, /* real floating-point numbers of any width */
+  ONNX_CLASS_SIGNED,
+  ONNX_CLASS_UNSIGNED,
+  ONNX_CLASS_BOOL,
+  ONNX_CLASS_COMPLEX,
+  ONNX_CLASS_STRING
+};
+/* The class of a data type, which may be any number; and whether that is ONNX_CLASS_FLOAT. */
+ONNX_LINKAGE int onnx_data_type_class(int32_t data_type);
+ONNX_LINKAGE int onnx_is_float(int32_t data_type);
 
 /* Converts `count` real numbers. Floats round to nearest even, and those of 8 bits and less
  * saturate. To an integer, a float truncates and then wraps, as an integer does. */
@@ -555,6 +600,21 @@ ONNX_LINKAGE const void *onnx_view_tensor(const onnx_tensor *tensor);
 /* Operation. The verdict of Python's onnx.checker.check_model, ONNX_ERROR_INVALID if against. It
  * opens no file: that external data exists is for extras/files to say. */
 ONNX_LINKAGE int onnx_check_model(onnx_context *ctx, const onnx_model *model);
+
+/* What the standard says of an operator at one opset. */
+typedef struct onnx_signature {
+  int32_t since;       /* the last opset, up to that one, that defined the operator */
+  uint32_t deprecated; /* If this is set, the operator may not be used, and has no attributes. */
+  uint32_t any_attributes; /* The checker also accepts attributes that the signature lacks. */
+  onnx_string inputs, outputs, attributes; /* These are in the checker's private notation. */
+} onnx_signature;
+
+/* Returns whether an operator of ONNX's own domains exists at an opset of its domain. Fills
+ * `signature`, with zeros if it does not. This is a binary search, and allocates nothing. */
+ONNX_LINKAGE int onnx_find_signature(onnx_string domain, onnx_string op_type, int64_t opset,
+                                     onnx_signature *signature);
+/* The type of the operator's attribute of that name, or ONNX_ATTR_UNDEFINED if it has none. */
+ONNX_LINKAGE int32_t onnx_signature_attribute(const onnx_signature *signature, onnx_string name);
 #endif
 
 /* ---- Optimizing (passes.c) ---- */
@@ -758,6 +818,67 @@ ONNX_LINKAGE int onnx_map_reserve(onnx_context *ctx, onnx_map *map, size_t more)
 ONNX_LINKAGE void **onnx_map_put(onnx_context *ctx, onnx_map *map, onnx_string key);
 ONNX_LINKAGE void *onnx_map_get(const onnx_map *map, onnx_string key);
 
+/* Field numbers of onnx.proto, as ONNX_FIELD_<message>_<field>, for code that handles bytes. */
+enum {
+  ONNX_FIELD_MODEL_GRAPH = 7,
+  ONNX_FIELD_MODEL_TRAINING_INFO = 20,
+  ONNX_FIELD_MODEL_FUNCTIONS = 25,
+
+  ONNX_FIELD_GRAPH_NODE = 1,
+  ONNX_FIELD_GRAPH_NAME = 2,
+  ONNX_FIELD_GRAPH_INITIALIZER = 5,
+  ONNX_FIELD_GRAPH_SPARSE_INITIALIZER = 15,
+
+  ONNX_FIELD_TENSOR_NAME = 8,
+  ONNX_FIELD_SPARSE_TENSOR_VALUES = 1,
+  ONNX_FIELD_SPARSE_TENSOR_INDICES = 2,
+  ONNX_FIELD_SPARSE_TENSOR_DIMS = 3,
+
+  ONNX_FIELD_ATTRIBUTE_F = 2,
+  ONNX_FIELD_ATTRIBUTE_I = 3,
+  ONNX_FIELD_ATTRIBUTE_S = 4,
+  ONNX_FIELD_ATTRIBUTE_T = 5,
+  ONNX_FIELD_ATTRIBUTE_G = 6,
+  ONNX_FIELD_ATTRIBUTE_FLOATS = 7,
+  ONNX_FIELD_ATTRIBUTE_INTS = 8,
+  ONNX_FIELD_ATTRIBUTE_STRINGS = 9,
+  ONNX_FIELD_ATTRIBUTE_TENSORS = 10,
+  ONNX_FIELD_ATTRIBUTE_GRAPHS = 11,
+  ONNX_FIELD_ATTRIBUTE_TP = 14,
+  ONNX_FIELD_ATTRIBUTE_TYPE_PROTOS = 15,
+  ONNX_FIELD_ATTRIBUTE_TYPE = 20,
+  ONNX_FIELD_ATTRIBUTE_SPARSE_TENSOR = 22,
+  ONNX_FIELD_ATTRIBUTE_SPARSE_TENSORS = 23,
+
+  ONNX_FIELD_TYPE_TENSOR_TYPE = 1,
+  ONNX_FIELD_TYPE_SEQUENCE_TYPE = 4,
+  ONNX_FIELD_TYPE_MAP_TYPE = 5,
+  ONNX_FIELD_TYPE_OPAQUE_TYPE = 7,
+  ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE = 8,
+  ONNX_FIELD_TYPE_OPTIONAL_TYPE = 9,
+
+  ONNX_FIELD_TENSOR_TYPE_ELEM_TYPE = 1,
+  ONNX_FIELD_SEQUENCE_TYPE_ELEM_TYPE = 1,
+  ONNX_FIELD_OPTIONAL_TYPE_ELEM_TYPE = 1,
+  ONNX_FIELD_MAP_TYPE_KEY_TYPE = 1,
+  ONNX_FIELD_MAP_TYPE_VALUE_TYPE = 2,
+  ONNX_FIELD_OPAQUE_TYPE_DOMAIN = 1,
+  ONNX_FIELD_OPAQUE_TYPE_NAME = 2,
+  ONNX_FIELD_DIMENSION_DIM_VALUE = 1,
+
+  ONNX_FIELD_FUNCTION_NAME = 1,
+  ONNX_FIELD_FUNCTION_INPUT = 4,
+  ONNX_FIELD_FUNCTION_OUTPUT = 5,
+  ONNX_FIELD_FUNCTION_ATTRIBUTE = 6,
+  ONNX_FIELD_FUNCTION_NODE = 7,
+  ONNX_FIELD_FUNCTION_DOC_STRING = 8,
+  ONNX_FIELD_FUNCTION_OPSET_IMPORT = 9,
+  ONNX_FIELD_FUNCTION_DOMAIN = 10,
+  ONNX_FIELD_FUNCTION_ATTRIBUTE_PROTO = 11,
+  ONNX_FIELD_FUNCTION_VALUE_INFO = 12,
+  ONNX_FIELD_FUNCTION_OVERLOAD = 13
+};
+
 /* The wire cursor, for what stays as bytes. */
 enum { ONNX_WIRE_VARINT = 0, ONNX_WIRE_FIXED64 = 1, ONNX_WIRE_BYTES = 2, ONNX_WIRE_FIXED32 = 5 };
 typedef struct onnx_field {
@@ -779,6 +900,18 @@ ONNX_LINKAGE void onnx_put_fields(onnx_context *ctx, onnx_string *message, const
 /* Builder. Decodes a part of any kind, borrowing `bytes`. */
 ONNX_LINKAGE void *onnx_decode_part(onnx_context *ctx, int kind, onnx_string bytes);
 
+/* The member of a TypeProto's oneof, decoded. What that member does not have is zero. */
+typedef struct onnx_type_parts {
+  uint32_t member;                     /* ONNX_FIELD_TYPE_TENSOR_TYPE and so on, or 0 for none */
+  const onnx_tensor_type *tensor_type; /* of a dense or a sparse tensor */
+  const onnx_type *inner;              /* a sequence's or optional's element, or a map's value */
+  int32_t key_type;                    /* of a map */
+  uint32_t has_key_type;               /* whether the map states one, even if it is 0 */
+  onnx_string domain, name;            /* of an opaque type */
+} onnx_type_parts;
+/* Builder. Decodes one level of a type, which may be null. A dense tensor allocates nothing. */
+ONNX_LINKAGE onnx_type_parts onnx_decode_type(onnx_context *ctx, const onnx_type *type);
+
 /* A model's local function, decoded. */
 typedef struct onnx_function {
   onnx_string domain, overload;
@@ -790,6 +923,10 @@ typedef struct onnx_function {
 /* Builder. All of a model's functions, or null if it has none. Changing them changes nothing. */
 ONNX_LINKAGE onnx_function *onnx_decode_functions(onnx_context *ctx, const onnx_model *model,
                                                   size_t *count);
+/* Builder. Replaces all of a model's functions by copies of `count` encoded FunctionProtos. The
+ * Nth takes the place in the file of the model's Nth function, which an absent string removes. */
+ONNX_LINKAGE void onnx_set_functions(onnx_context *ctx, onnx_model *model,
+                                     const onnx_string *functions, size_t count);
 
 #ifdef __cplusplus
 }

@@ -241,3 +241,41 @@ TEST(any_allocation_of_the_checker_may_fail) {
     onnx_destroy(own);
   }
 }
+
+static int32_t defined_since(const char *domain, const char *op_type, int64_t opset) {
+  onnx_signature signature;
+  int exists = onnx_find_signature(onnx_text(domain), onnx_text(op_type), opset, &signature);
+  CHECK_INT(exists, signature.since != 0);
+  return signature.since;
+}
+
+TEST(a_signature_is_found_by_domain_name_and_opset) {
+  (void)ctx;
+  CHECK_INT(defined_since("", "Abs", 12), 6);
+  CHECK_INT(defined_since("ai.onnx", "Xor", 99), 7);
+  CHECK_INT(defined_since("", "Gelu", 20), 20);
+  CHECK_INT(defined_since("", "Gelu", 19), 0);
+  CHECK_INT(defined_since("", "Gel", 20), 0);
+  CHECK_INT(defined_since("", "Abs 1", 20), 0);
+  CHECK_INT(defined_since("", "", 20), 0);
+  CHECK_INT(defined_since("", "ZipMap", 20), 0);
+  CHECK_INT(defined_since("ai.onnx.ml", "LabelEncoder", 3), 2);
+  CHECK_INT(defined_since("ai.onnx.preview.training", "Adam", 1), 1);
+  CHECK_INT(defined_since("com.microsoft", "Gelu", 20), 0);
+}
+
+TEST(a_signature_tells_the_types_of_its_attributes) {
+  (void)ctx;
+  onnx_signature signature;
+  REQUIRE(onnx_find_signature(BYTES(""), BYTES("MaxPool"), 8, &signature));
+  CHECK_INT(onnx_signature_attribute(&signature, BYTES("kernel_shape")), ONNX_ATTR_INTS);
+  CHECK_INT(onnx_signature_attribute(&signature, BYTES("auto_pad")), ONNX_ATTR_STRING);
+  CHECK_INT(onnx_signature_attribute(&signature, BYTES("ceil_mode")), ONNX_ATTR_UNDEFINED);
+  CHECK(!signature.deprecated && !signature.any_attributes);
+  REQUIRE(onnx_find_signature(BYTES(""), BYTES("LayerNormalization"), 17, &signature));
+  CHECK(signature.any_attributes);
+  CHECK_INT(onnx_signature_attribute(&signature, BYTES("stash_type")), ONNX_ATTR_INT);
+  CHECK_INT(onnx_signature_attribute(&signature, BYTES("*")), ONNX_ATTR_UNDEFINED);
+  REQUIRE(onnx_find_signature(BYTES(""), BYTES("Upsample"), 10, &signature));
+  CHECK(signature.deprecated);
+}

@@ -383,3 +383,121 @@ TEST(many_sparse_initializers_are_added_in_order_and_in_linear_memory) {
   onnx_add_sparse_initializers(ctx, graph, &(onnx_string){0}, 1);
   CHECK_FAILS(onnx_failed(ctx), ONNX_ERROR_ARGUMENT, "a sparse tensor");
 }
+
+TEST(every_data_type_has_a_class) {
+  (void)ctx;
+  char classes[ONNX_NEWEST_DATA_TYPE + 4] = "";
+  for (int32_t type = -1; type <= ONNX_NEWEST_DATA_TYPE + 1; type++) {
+    classes[type + 1] = "?fiubcs"[onnx_data_type_class(type)];
+    CHECK_INT(onnx_is_float(type),
+              strstr(onnx_data_type_name(type), "float") || type == ONNX_DOUBLE);
+  }
+  CHECK_TEXT(classes, "??fuiuiiisbffuuccfffffuiffui?");
+}
+
+static onnx_graph *empty_graph(onnx_context *ctx, const char *name) {
+  return onnx_make_graph(ctx, name, ONNX_NONE, ONNX_NONE, ONNX_NONE);
+}
+
+/* Adds a node whose attribute `a` holds the graph b, and whose `c` holds the graphs d and e. */
+static onnx_node *add_node_with_graphs(onnx_context *ctx, onnx_graph *graph) {
+  onnx_node *node = onnx_make_node(ctx, "Op", ONNX_NONE, ONNX_NONE);
+  onnx_graph *list[] = {empty_graph(ctx, "d"), empty_graph(ctx, "e")};
+  onnx_set_graph(ctx, node, "a", empty_graph(ctx, "b"));
+  onnx_set_int(ctx, node, "b", 1);
+  onnx_set_attribute(ctx, node, "c", ONNX_ATTR_GRAPHS, list, COUNT(list));
+  onnx_add_node(ctx, graph, node);
+  return node;
+}
+
+TEST(subgraphs_come_in_the_order_of_attributes) {
+  onnx_node *node = add_node_with_graphs(ctx, empty_graph(ctx, "g"));
+  onnx_subgraph_cursor cursor = {NULL, NULL, 0};
+  char seen[32] = "";
+  while (onnx_next_subgraph(node, &cursor)) {
+    snprintf(seen + strlen(seen), 8, "%.*s%zu%.*s ", ONNX_FORMAT(cursor.attribute->name),
+             cursor.index, ONNX_FORMAT(cursor.graph->name));
+  }
+  CHECK_TEXT(seen, "a0b c0d c1e ");
+  CHECK(!onnx_next_subgraph(node, &cursor));
+  CHECK(!onnx_next_subgraph(NULL, &cursor));
+}
+
+static void note_graph_name(onnx_context *ctx, onnx_graph *graph, void *seen) {
+  (void)ctx;
+  strncat(seen, graph->name.data, 1);
+}
+
+TEST(graphs_are_visited_parents_first_down_to_max_depth) {
+  onnx_graph *graph = empty_graph(ctx, "g");
+  onnx_node *node = add_node_with_graphs(ctx, graph);
+  add_node_with_graphs(ctx, node->attribute.data[0].value.g);
+  char seen[64] = "";
+  onnx_visit_graphs(ctx, NULL, note_graph_name, seen);
+  onnx_visit_graphs(ctx, graph, note_graph_name, seen);
+  CHECK_TEXT(seen, "gbbdede");
+  onnx_set_graph(ctx, node, "a", graph);
+  onnx_visit_graphs(ctx, graph, note_graph_name, seen);
+  CHECK_FAILS(onnx_failed(ctx), ONNX_ERROR_LIMIT, "max_depth");
+}
+
+TEST(a_type_is_decoded_one_level_at_a_time) {
+  onnx_value_info *info = onnx_make_tensor_value_info(ctx, "x", ONNX_FLOAT, ONNX_INTS(2));
+  onnx_optional_of(ctx, onnx_sequence_of(ctx, onnx_map_of(ctx, ONNX_INT64, info)));
+  onnx_type_parts parts = onnx_decode_type(ctx, &info->type);
+  CHECK_INT(parts.member, ONNX_FIELD_TYPE_OPTIONAL_TYPE);
+  parts = onnx_decode_type(ctx, parts.inner);
+  CHECK_INT(parts.member, ONNX_FIELD_TYPE_SEQUENCE_TYPE);
+  parts = onnx_decode_type(ctx, parts.inner);
+  CHECK_INT(parts.member, ONNX_FIELD_TYPE_MAP_TYPE);
+  CHECK_INT(parts.key_type, ONNX_INT64);
+  parts = onnx_decode_type(ctx, parts.inner);
+  REQUIRE(parts.member == ONNX_FIELD_TYPE_TENSOR_TYPE);
+  CHECK_INT(parts.tensor_type->elem_type, ONNX_FLOAT);
+  CHECK_INT(onnx_decode_type(ctx, parts.inner).member, 0);
+
+  parts = onnx_decode_type(ctx, onnx_decode_part(ctx, ONNX_KIND_TYPE, BYTES("\x42\2\x08\7")));
+  REQUIRE(parts.member == ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE);
+  CHECK_INT(parts.tensor_type->elem_type, ONNX_INT64);
+  parts = onnx_decode_type(ctx, onnx_decode_part(ctx, ONNX_KIND_TYPE, BYTES("\x3a\6\n\1d\x12\1n")));
+  CHECK_INT(parts.member, ONNX_FIELD_TYPE_OPAQUE_TYPE);
+  CHECK_SAME(parts.domain, BYTES("d"));
+  CHECK_SAME(parts.name, BYTES("n"));
+}
+
+#define FUNCTION_NAMED(letter) "\xca\1\3\n\1" letter
+
+TEST(functions_are_replaced_where_they_stand) {
+  /* The function h follows an unknown field of a higher number, so it is written last. */
+  onnx_model *model = onnx_decode_part(
+      ctx, ONNX_KIND_MODEL,
+      BYTES(FUNCTION_NAMED("f") FUNCTION_NAMED("g") "\xf0\1\7" FUNCTION_NAMED("h")));
+  const onnx_string functions[] = {{NULL, 0}, BYTES("\n\1g"), BYTES("\n\1i"), BYTES("\n\1j")};
+  onnx_set_functions(ctx, model, functions, COUNT(functions));
+  CHECK_SAME(onnx_unknown(model),
+             BYTES(FUNCTION_NAMED("g") "\xf0\1\7" FUNCTION_NAMED("i") FUNCTION_NAMED("j")));
+  CHECK_INT(model->rare->trailing, 12);
+  onnx_set_functions(ctx, model, ONNX_NONE);
+  CHECK_SAME(onnx_unknown(model), BYTES("\xf0\1\7"));
+  CHECK_INT(model->rare->trailing, 0);
+  CHECK_REFUSED(onnx_set_functions(ctx, NULL, ONNX_NONE), "model is null");
+  CHECK_REFUSED(onnx_set_functions(ctx, model, NULL, 1), "list is null");
+}
+
+TEST(the_ir_version_rises_with_later_edits_and_never_falls) {
+  onnx_model *model = onnx_make_model(ctx, empty_graph(ctx, "g"), 8);
+  model->opset_import.data[0].version = 11;
+  onnx_require_ir(ctx, model);
+  CHECK_INT(model->ir_version, 6);
+  onnx_set_functions(ctx, model, &BYTES("\n\1f"), 1);
+  onnx_require_ir(ctx, model);
+  CHECK_INT(model->ir_version, 8);
+  onnx_graph *inner = add_node_with_graphs(ctx, model->graph)->attribute.data[0].value.g;
+  onnx_add_input(ctx, inner, onnx_make_tensor_value_info(ctx, "x", ONNX_INT4, ONNX_NONE));
+  onnx_require_ir(ctx, model);
+  CHECK_INT(model->ir_version, 10);
+  inner->input.count = 0;
+  onnx_require_ir(ctx, model);
+  CHECK_INT(model->ir_version, 10);
+  CHECK_REFUSED(onnx_require_ir(ctx, NULL), "model is null");
+}
