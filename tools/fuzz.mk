@@ -1,12 +1,13 @@
-# `make fuzz` runs each libFuzzer target of test/fuzz under ASan and UBSan, from the models of the
-# unit tests; `make fuzz-session` runs one. A round is RUNS inputs from SEED, or with SECONDS lasts
-# that long. An input that fails is left in $(FUZZ): give it to the target to repeat it.
+# `make fuzz` runs each libFuzzer target of test/fuzz under ASan and UBSan, and `make fuzz-session`
+# runs one. They start from the models of the unit tests. A round tries RUNS inputs from SEED, or
+# lasts SECONDS if that is set. An input that fails is left in $(FUZZ); give it to the target to
+# repeat the failure.
 FUZZ = $(B)/sanitize
 FUZZERS = codec model session npy
 SEED ?= 1
 RUNS ?= 10000
 ROUND = $(if $(SECONDS),-max_total_time=$(SECONDS),-runs=$(RUNS))
-NPY = extras/cli/npy.c extras/cli/text.c
+NPY = extras/cli/data/npy.c extras/cli/text_buffer.c
 
 .PHONY: fuzz fuzzers
 fuzz: $(addprefix fuzz-,$(FUZZERS))

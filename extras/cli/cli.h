@@ -1,86 +1,161 @@
-/* What the parts of the onnxc command share. */
+/* What the commands of onnxc share. Those that run a model also include running.h.
+ *
+ * A command is one file in commands/, which defines its `command_spec`, and one row in main.c. */
 #ifndef ONNXC_CLI_H
 #define ONNXC_CLI_H
 
 #include "onnx.h"
 #include "onnx_files.h"
 #include "onnx_ops.h"
+#include "text_buffer.h"
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 enum { EXIT_OK, EXIT_FAILED, EXIT_USAGE };
 
-/* A command returns its exit status. A failure that sticks to `ctx` is printed for it. */
+/* ---- Commands and their options ---- */
+
+typedef struct {
+  const char *name;
+  const char *value_name; /* How the help calls its value, or null for a flag. */
+  const char *summary;
+} option_spec;
+
+/* The value name of an option that takes a list. Only such a value may be empty. */
+#define LIST_VALUE "A,B"
+
+/* The options that several commands share. Where the use differs, the command gives the summary. */
+/* clang-format off */
+#define TRUST_LINKS_OPTION \
+  {"--trust-links", NULL, "Follow links to external data, as in a Hugging Face cache"}
+#define TARGET_OPTION {"--target", "T", "cpu, the default, or static"}
+#define DATA_OPTION(summary) {"--data", "DIR", summary}
+#define INPUT_SHAPE_OPTION(summary) {"--input-shape", "NAME=1,3,8", summary}
+/* clang-format on */
+
+typedef struct {
+  const char *name;
+  const char *value; /* It is "" for a flag. */
+} given_option;
+
+/* One use of a command, with its arguments parsed. */
 typedef struct {
   onnx_context *ctx;
-  const char *command;
-  const char **words; /* the operands */
-  size_t word_count;
-  const char **options; /* pairs of a name and a value, which is "" for a flag */
+  const char *command; /* It is "" until the command is known. */
+  const char **operands;
+  size_t operand_count;
+  given_option *options;
   size_t option_count;
 } invocation;
 
-/* main.c */
-const char *option(const invocation *call, const char *name); /* the last given, or null */
-const char *next_option(const invocation *call, const char *name, size_t *index);
-int usage_error(const invocation *call, const char *format, ...) ONNX_PRINTF(2, 3);
-void notice(const char *format, ...) ONNX_PRINTF(1, 2);
+typedef struct {
+  const char *name;
+  const char *operands; /* How the help calls them. */
+  size_t min_operands;
+  size_t max_operands;
+  const char *summary;
+  const char *example; /* The arguments that follow the command's name. */
+  const option_spec *options;
+  size_t option_count;
+  /* Returns the exit status. If a failure sticks to the context, main prints it and exits with
+   * EXIT_FAILED, whatever this returns. */
+  int (*run)(const invocation *call);
+} command_spec;
 
-/* machine.c */
-void start_threads(onnx_context *ctx, size_t count);
-void parallel_for(void *unused, size_t count, void (*task)(void *, size_t), void *data);
+/* ---- arguments.c ---- */
+
+int is_help_option(const char *argument);
+/* Parses the null-terminated `arguments` into `call`, runs the command and returns its status. */
+int parse_and_run(invocation *call, const command_spec *command, char **arguments);
+
+/* ---- options.c ---- */
+
+int has_option(const invocation *call, const char *name);
+/* The value of the option's last use, or null if it is not used. */
+const char *option(const invocation *call, const char *name);
+/* Gives the value of each use in turn, and returns 0 after the last. `cursor` starts at 0. */
+int next_option(const invocation *call, const char *name, size_t *cursor, const char **value);
+/* A whole number from 1 to `max`, or `fallback` without the option, or -1 after a usage error. */
+long long count_option(const invocation *call, const char *name, long long fallback, long long max);
+
+/* ---- help.c ---- */
+
+void print_help(FILE *file, const command_spec *const *commands, size_t count);
+void print_command_help(const command_spec *command);
+
+/* ---- messages.c ---- */
+
+void notice(const char *format, ...) ONNX_PRINTF(1, 2);
+/* Prints the message with a pointer to the help, and returns EXIT_USAGE. */
+int usage_error(const invocation *call, const char *format, ...) ONNX_PRINTF(2, 3);
+
+/* ---- machine.c ---- */
+
 double milliseconds(void);
-size_t physical_memory(void); /* 0 if unknown */
-/* An onnx_allocator that asks for huge pages, which spare large graphs most of their page faults.
- */
+size_t physical_memory(void); /* It is 0 if it is unknown. */
+/* An onnx_allocator that asks for huge pages, which spare large graphs most page faults. */
 void *allocate_pages(void *unused, void *block, size_t size);
 
-/* models.c */
+/* ---- model_files.c ---- */
+
 enum { NEEDS_GRAPH = 1, NEEDS_WEIGHTS = 2 };
+/* Returns null after a failure. */
 onnx_model *open_model(const invocation *call, const char *path, int needs);
+/* For a command with the operands IN and OUT. `weights` is one of ONNX_WEIGHTS_*. */
 void store_model(const invocation *call, onnx_model *model, uint32_t weights);
-/* Infers what it can for a command that only shows the model. */
-void try_to_infer(onnx_context *ctx, onnx_model *model);
-/* The file's size with that of its external data, which it also gives apart. */
-uint64_t size_of(onnx_context *ctx, onnx_model *model, uint64_t *external);
-/* Calls `visit` for a graph and for all within it. */
-void each_graph(onnx_graph *graph, void (*visit)(onnx_graph *, void *), void *user);
 
 typedef struct {
-  onnx_string name; /* with its domain, unless that is the default */
-  size_t count[2];
+  uint64_t total;    /* The bytes of the file and its external data. */
+  uint64_t external; /* The bytes of the external data alone. */
+} model_size;
+model_size measure_model(onnx_context *ctx, onnx_model *model);
+
+/* ---- strip.c ---- */
+
+/* Drops all doc strings, and the nodes' metadata, from a model and its functions. */
+void strip_model(onnx_context *ctx, onnx_model *model);
+
+/* ---- operator_counts.c ---- */
+
+/* A command that counts only one model uses the first column. */
+typedef enum { COUNT_BEFORE, COUNT_AFTER, COUNT_COLUMNS } count_column;
+
+typedef struct {
+  onnx_string name; /* It starts with the domain, unless that is the default one. */
+  size_t count[COUNT_COLUMNS];
 } operator_count;
+
 typedef struct {
   onnx_map by_name;
-  size_t nodes[2];
+  size_t nodes[COUNT_COLUMNS];
 } operator_counts;
-/* Adds a model's nodes to one column. Sorting, most frequent first, ends the counting. */
-void count_operators(onnx_context *ctx, const onnx_model *model, operator_counts *counts,
-                     int column);
-const operator_count *operator_row(const operator_counts *counts, size_t index);
-void sort_operators(operator_counts *counts);
 
-/* text.c: names from a model stay text wherever they go. */
+onnx_string qualified_name(onnx_context *ctx, onnx_string domain, onnx_string op_type);
+/* Adds the nodes of a graph and its subgraphs to one column. */
+void count_operators(onnx_context *ctx, onnx_graph *graph, operator_counts *counts,
+                     count_column column);
+/* Puts the most frequent first. Nothing can be counted or looked up by name afterwards. */
+void sort_operators(operator_counts *counts);
+size_t operator_row_count(const operator_counts *counts);
+const operator_count *operator_row(const operator_counts *counts, size_t index);
+
+/* ---- escape.c ---- */
+
 typedef enum { FOR_TERMINAL, FOR_JSON, FOR_DOT } text_target;
-typedef ONNX_LIST(char) text_buffer;
-size_t put_text(FILE *file, onnx_string text, text_target target); /* returns the columns used */
+int is_utf8_continuation(char byte);
+/* Returns the number of columns that it used. */
+size_t put_text(FILE *file, onnx_string text, text_target target);
+/* Writes for a terminal, and then fills `width` columns with spaces. */
 void put_padded(FILE *file, onnx_string text, size_t width);
-void append(onnx_context *ctx, text_buffer *text, const char *format, ...) ONNX_PRINTF(3, 4);
-void append_string(onnx_context *ctx, text_buffer *text, onnx_string string);
-onnx_string contents(const text_buffer *text);
+/* Prints a C string for a terminal, on standard output. */
+void print_name(const char *name);
+
+/* ---- describe.c ---- */
+
+int has_dim_value(const onnx_dimension *dim);
 onnx_string type_text(onnx_context *ctx, const onnx_type *type);       /* float[batch,3] */
 onnx_string tensor_text(onnx_context *ctx, const onnx_tensor *tensor); /* float[8,3] */
 const char *size_text(onnx_context *ctx, uint64_t bytes);              /* 1.2 MB */
-uint64_t tensor_size(const onnx_tensor *tensor);
-
-int command_info(const invocation *call);
-int command_print(const invocation *call);
-int command_draw(const invocation *call);
-int command_check(const invocation *call);
-int command_convert(const invocation *call);
-int command_infer(const invocation *call);
-int command_optimize(const invocation *call);
-int command_run(const invocation *call);
-int command_test(const invocation *call);
-int command_embed(const invocation *call);
-int command_passes(const invocation *call);
+uint64_t tensor_size(const onnx_tensor *tensor);                       /* In bytes. */
 
 #endif

@@ -1,55 +1,78 @@
-/* onnxc optimize --verify: runs the model as it was and as it has become, and compares. */
-#include "values.h"
+/* --verify: runs a model as it was and as it has become, and compares the outputs. */
+#include "running.h"
 
 /* Made-up inputs have the first of these open sizes that the original can run. */
 static const int64_t open_sizes[] = {32, 1, 224};
 
+static const onnx_array **run_on_random_inputs(onnx_context *ctx, onnx_session *session,
+                                               const feed_list *shapes, feed_list *feeds) {
+  for (size_t i = 0; i < COUNT_OF(open_sizes); i++) {
+    onnx_clear(ctx);
+    feeds->count = 0;
+    add_random_feeds(ctx, inputs_of(session), ports_of(shapes), open_sizes[i], feeds);
+    const onnx_array **results = run_session(ctx, session, feeds, outputs_of(session));
+    if (results) return results;
+  }
+  return NULL;
+}
+
+/* Fills `feeds`, and returns the outputs. `session` is null if it could not be opened. */
 static const onnx_array **run_original(const invocation *call, const onnx_model *model,
-                                       onnx_session *session, feed_list *feeds) {
-  size_t input_count, count;
-  const onnx_feed *inputs = onnx_session_inputs(session, &input_count),
-                  *outputs = onnx_session_outputs(session, &count);
+                                       onnx_session *session, const feed_list *shapes,
+                                       feed_list *feeds) {
+  onnx_context *ctx = call->ctx;
   const char *folder = option(call, "--data");
   const onnx_array **results = NULL;
-  if (folder) read_data_set(call->ctx, model, folder, "input", inputs, input_count, feeds);
-  if (folder || !session) return run_session(call->ctx, session, feeds, outputs, count);
-  for (size_t i = 0; !results && i < sizeof open_sizes / sizeof *open_sizes; i++) {
-    onnx_clear(call->ctx);
-    feeds->count = 0;
-    add_random_feeds(call, session, feeds, open_sizes[i]);
-    results = run_session(call->ctx, session, feeds, outputs, count);
+  const char *hint = "";
+  if (session && folder) {
+    read_data_set(ctx, model, folder, DATA_SET_INPUTS, inputs_of(session), feeds);
+    results = run_session(ctx, session, feeds, outputs_of(session));
+  } else if (session) {
+    results = run_on_random_inputs(ctx, session, shapes, feeds);
+    hint = " on made-up inputs (try --data)";
   }
+  if (!results) onnx_locate(ctx, "nothing is written, as --verify cannot run the model%s: ", hint);
   return results;
 }
 
-double verify(const invocation *call, onnx_model *original, const onnx_model *optimized) {
+/* A pass may have renamed the inputs, so they are matched by position. */
+static void rename_feeds(feed_list *feeds, port_list old_inputs, port_list new_inputs) {
+  if (old_inputs.count != new_inputs.count) return;
+  for (size_t i = 0; i < feeds->count; i++) {
+    const onnx_feed *old = find_port(old_inputs, feeds->data[i].name);
+    if (old) feeds->data[i].name = new_inputs.data[old - old_inputs.data].name;
+  }
+}
+
+static void compare_outputs(onnx_context *ctx, onnx_session *session, const feed_list *feeds,
+                            const onnx_array *const *expected, tolerance *within) {
+  port_list outputs = outputs_of(session);
+  const onnx_array **results = run_session(ctx, session, feeds, outputs);
+  if (!results) return;
+  for (size_t i = 0; i < outputs.count; i++) {
+    compare_values(ctx, results[i], expected[i], within);
+    if (onnx_failed(ctx)) {
+      onnx_locate(ctx, "output '%s': ", outputs.data[i].name);
+      return;
+    }
+  }
+}
+
+double verify(const invocation *call, onnx_model *original, const onnx_model *rewritten,
+              const feed_list *shapes) {
   onnx_context *ctx = call->ctx;
   onnx_session_options options = {0};
-  tolerance within = {1e-4, 1e-5, 5 * share_for(original), 0};
+  tolerance within = {.relative = 1e-4, .absolute = 1e-5, .share = 5 * rounding_share(ctx, original)};
   feed_list feeds = {0};
-  size_t count, input_count, same_count;
-  onnx_session *before = open_session(call, original, &options);
-  const onnx_array **expected = run_original(call, original, before, &feeds);
-  if (!expected)
-    onnx_locate(ctx, "nothing is written, as --verify cannot run the model%s: ",
-                before && !option(call, "--data") ? " on made-up inputs (try --data)" : "");
-  onnx_session *after = open_session(call, optimized, &options);
-  const onnx_feed *outputs = onnx_session_outputs(after, &count),
-                  *inputs = onnx_session_inputs(after, &input_count);
-  const onnx_feed *old_inputs = onnx_session_inputs(before, &same_count);
-  for (size_t i = 0; i < feeds.count && same_count == input_count;
-       i++) { /* they may have been renamed */
-    const onnx_feed *old = find_feed(old_inputs, same_count, feeds.data[i].name);
-    if (old) feeds.data[i].name = inputs[old - old_inputs].name;
+  onnx_session *before = open_session(ctx, original, &options);
+  const onnx_array **expected = run_original(call, original, before, shapes, &feeds);
+  if (expected) {
+    onnx_session *after = open_session(ctx, rewritten, &options);
+    rename_feeds(&feeds, inputs_of(before), inputs_of(after));
+    compare_outputs(ctx, after, &feeds, expected, &within);
+    if (onnx_failed(ctx)) onnx_locate(ctx, "nothing is written, as --verify found a difference: ");
+    onnx_session_close(after);
   }
-  const onnx_array **results = run_session(ctx, after, &feeds, outputs, count);
-  for (size_t i = 0; expected && results && i < count && !onnx_failed(ctx); i++) {
-    compare_values(ctx, results[i], expected[i], &within);
-    if (onnx_failed(ctx)) onnx_locate(ctx, "output '%s': ", outputs[i].name);
-  }
-  if (expected && onnx_failed(ctx))
-    onnx_locate(ctx, "nothing is written, as --verify found a difference: ");
   onnx_session_close(before);
-  onnx_session_close(after);
   return within.largest_difference;
 }

@@ -1,0 +1,222 @@
+/* onnxc test: runs case folders, as ONNX's backend tests lay them out, and compares the outputs. */
+#define _POSIX_C_SOURCE 200809L
+#include "../running.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const option_spec options[] = {
+    TARGET_OPTION,
+    {"--rtol", "R", "Relative tolerance: data.json's, or 0.001"},
+    {"--atol", "A", "Absolute tolerance: data.json's, or 1e-7"},
+    {"--share", "S", "Also S times the largest value; 0.001 with several nodes"},
+    TRUST_LINKS_OPTION,
+};
+
+#define NUMBER_START "0123456789."
+#define MAX_TOLERANCE 1e300
+
+typedef struct {
+  size_t passed;
+  size_t failed;
+  size_t skipped;
+} tally;
+
+/* ---- Folders ---- */
+
+typedef ONNX_LIST(const char *) path_list;
+
+static const char *join_path(onnx_context *ctx, const char *folder, const char *name) {
+  text_buffer path = {0};
+  size_t length = strlen(folder);
+  append_string(ctx, &path, onnx_text(folder));
+  if (length > 0 && folder[length - 1] != '/') append(ctx, &path, "/");
+  append_string(ctx, &path, onnx_text(name));
+  return contents(&path).data;
+}
+
+static int alphabetically(const void *first, const void *second) {
+  return strcmp(*(const char *const *)first, *(const char *const *)second);
+}
+
+/* The folders within `folder` whose names start with `prefix`, in order, without hidden ones. */
+static path_list list_folders(onnx_context *ctx, const char *folder, const char *prefix) {
+  path_list paths = {0};
+  DIR *listing = opendir(folder);
+  if (!listing) return paths;
+  for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+    const char *name = entry->d_name;
+    if (name[0] == '.' || strncmp(name, prefix, strlen(prefix)) != 0) continue;
+    const char *path = join_path(ctx, folder, name);
+    int is_folder = path_exists(join_path(ctx, path, "."));
+    if (!is_folder) continue;
+    if (!onnx_reserve(ctx, &paths, 1, sizeof path) || !paths.data) break;
+    paths.data[paths.count++] = path;
+  }
+  closedir(listing);
+  if (paths.data) qsort(paths.data, paths.count, sizeof *paths.data, alphabetically);
+  return paths;
+}
+
+static int is_case_folder(onnx_context *ctx, const char *folder) {
+  return path_exists(join_path(ctx, folder, "model.onnx"));
+}
+
+/* ---- Tolerances ---- */
+
+/* Returns EXIT_OK or EXIT_USAGE. */
+static int validate_tolerances(const invocation *call) {
+  static const char *const names[] = {"--rtol", "--atol", "--share"};
+  for (size_t i = 0; i < COUNT_OF(names); i++) {
+    const char *text = option(call, names[i]);
+    if (!text) continue;
+    char *end;
+    double number = strtod(text, &end);
+    int is_valid = strchr(NUMBER_START, text[0]) && *end == '\0' && number < MAX_TOLERANCE;
+    if (!is_valid) {
+      return usage_error(call, "%s takes a number of 0 or more, not '%s'", names[i], text);
+    }
+  }
+  return EXIT_OK;
+}
+
+/* Reads the first number in `text`. If `text` is null, the number stays as it is. */
+static void read_number(const char *text, double *number) {
+  if (text) *number = strtod(text + strcspn(text, NUMBER_START), NULL);
+}
+
+static void read_data_json(onnx_context *ctx, const char *folder, tolerance *within) {
+  const char *path = join_path(ctx, folder, "data.json");
+  if (!path_exists(path)) return;
+  onnx_string bytes;
+  if (onnx_map_file(ctx, path, &bytes)) return;
+  const char *json = c_string(ctx, bytes);
+  read_number(strstr(json, "\"rtol\""), &within->relative);
+  read_number(strstr(json, "\"atol\""), &within->absolute);
+}
+
+/* The backend tests' tolerance suits a lone node. Through many nodes, rounding errors add up. */
+static tolerance tolerance_for(const invocation *call, const char *folder, onnx_model *model) {
+  tolerance within = {.relative = 1e-3, .absolute = 1e-7};
+  int is_given = has_option(call, "--rtol") || has_option(call, "--atol");
+  if (model->graph->node.count > 1 && !is_given) within.share = rounding_share(call->ctx, model);
+  read_data_json(call->ctx, folder, &within);
+  read_number(option(call, "--rtol"), &within.relative);
+  read_number(option(call, "--atol"), &within.absolute);
+  read_number(option(call, "--share"), &within.share);
+  return within;
+}
+
+/* ---- Cases ---- */
+
+/* Returns the number of outputs that the data set expects. */
+static size_t test_data_set(const invocation *call, const onnx_model *model, const char *folder,
+                            tolerance within) {
+  onnx_context *ctx = call->ctx;
+  onnx_session_options session_options = {0};
+  onnx_session *session = open_session(ctx, model, &session_options);
+  if (!session) return 0;
+  feed_list feeds = {0};
+  feed_list expected = {0};
+  read_data_set(ctx, model, folder, DATA_SET_INPUTS, inputs_of(session), &feeds);
+  session = switch_to_target(call, model, session, &session_options, &feeds);
+  read_data_set(ctx, model, folder, DATA_SET_OUTPUTS, outputs_of(session), &expected);
+
+  const onnx_array **results = run_session(ctx, session, &feeds, ports_of(&expected));
+  size_t result_count = results ? expected.count : 0;
+  for (size_t i = 0; i < result_count; i++) {
+    compare_values(ctx, results[i], &expected.data[i].value, &within);
+    if (onnx_failed(ctx)) {
+      const char *set_name = strrchr(folder, '/') + 1;
+      onnx_locate(ctx, "%s: output '%s' is wrong: ", set_name, expected.data[i].name);
+      break;
+    }
+  }
+  onnx_session_close(session);
+  return expected.count;
+}
+
+/* Returns the number of outputs that it compared. */
+static size_t test_data_sets(const invocation *call, const char *folder) {
+  onnx_context *ctx = call->ctx;
+  const char *path = join_path(ctx, folder, "model.onnx");
+  onnx_model *model = open_model(call, path, NEEDS_GRAPH | NEEDS_WEIGHTS);
+  if (!model) return 0;
+  const path_list sets = list_folders(ctx, folder, "test_data_set_");
+  size_t compared = 0;
+  for (size_t i = 0; i < sets.count && !onnx_failed(ctx); i++) {
+    compared += test_data_set(call, model, sets.data[i], tolerance_for(call, folder, model));
+  }
+  return compared;
+}
+
+static void print_verdict(const char *verdict, const char *folder, const char *reason) {
+  printf("%-8s", verdict);
+  print_name(folder);
+  if (reason) printf(": %s", reason);
+  puts("");
+  (void)fflush(stdout);
+}
+
+/* A case has its own context, so that its memory and its failure end with it. */
+static void test_case(const invocation *call, const char *folder, tally *cases) {
+  onnx_context *ctx = onnx_create(NULL);
+  invocation case_call = *call;
+  case_call.ctx = ctx;
+  size_t mark = onnx_begin(ctx);
+  size_t compared = test_data_sets(&case_call, folder);
+  int error = onnx_end(ctx, mark);
+  if (error) {
+    print_verdict(error == ONNX_ERROR_UNSUPPORTED ? "REFUSED" : "FAIL", folder, onnx_message(ctx));
+    cases->failed++;
+  } else if (compared) {
+    print_verdict("ok", folder, NULL);
+    cases->passed++;
+  } else {
+    print_verdict("skipped", folder, "it has no expected outputs");
+    cases->skipped++;
+  }
+  onnx_destroy(ctx);
+}
+
+/* Returns the number of cases that it found directly within `folder`. */
+static size_t test_cases_within(const invocation *call, const char *folder, tally *cases) {
+  const path_list folders = list_folders(call->ctx, folder, "");
+  size_t found = 0;
+  for (size_t i = 0; i < folders.count; i++) {
+    if (!is_case_folder(call->ctx, folders.data[i])) continue;
+    test_case(call, folders.data[i], cases);
+    found++;
+  }
+  return found;
+}
+
+static int run_test(const invocation *call) {
+  if (validate_tolerances(call) != EXIT_OK) return EXIT_USAGE;
+  tally cases = {0};
+  for (size_t i = 0; i < call->operand_count; i++) {
+    const char *folder = call->operands[i];
+    size_t found = 0;
+    if (!is_case_folder(call->ctx, folder)) found = test_cases_within(call, folder, &cases);
+    /* A folder with no model at all is tried as a case too, and fails with the reason. */
+    if (!found) test_case(call, folder, &cases);
+  }
+  printf("%zu passed, %zu failed", cases.passed, cases.failed);
+  if (cases.skipped) printf(", %zu skipped", cases.skipped);
+  puts("");
+  if (cases.failed || !cases.passed) return EXIT_FAILED;
+  return EXIT_OK;
+}
+
+const command_spec test_command = {
+    .name = "test",
+    .operands = "DIR...",
+    .min_operands = 1,
+    .max_operands = SIZE_MAX,
+    .summary = "Run case folders, or folders of them, and compare",
+    .example = "backend/test/data/node",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .run = run_test,
+};

@@ -1,0 +1,79 @@
+/* Reads values from files: one .npy or .pb file, or the files of a test data set. */
+#define _POSIX_C_SOURCE 200809L
+#include "data.h"
+#include "onnx_files.h"
+
+#include <string.h>
+#include <unistd.h>
+
+int path_exists(const char *path) { return access(path, F_OK) == 0; }
+
+static int is_npy_file(const char *path, onnx_string bytes) {
+  if (bytes.size && bytes.data[0] == NPY_MAGIC[0]) return 1;
+  const char *extension = strrchr(path, '.');
+  return extension && extension != path && strcmp(extension, ".npy") == 0;
+}
+
+static int is_zip_archive(onnx_string bytes) {
+  return bytes.size > 2 && memcmp(bytes.data, "PK", 2) == 0;
+}
+
+onnx_array *read_value(onnx_context *ctx, const char *path, const onnx_feed *port,
+                       const char **name) {
+  static const onnx_array any_tensor = {.kind = ONNX_IS_TENSOR};
+  onnx_string bytes;
+  *name = "";
+  if (onnx_map_file(ctx, path, &bytes)) return NULL;
+  if (is_zip_archive(bytes)) {
+    onnx_fail(ctx, ONNX_ERROR_FORMAT, "it is an .npz or zip archive: save each array as .npy");
+  }
+
+  if (is_npy_file(path, bytes)) {
+    onnx_array *array = decode_npy(ctx, bytes);
+    if (!array) onnx_locate(ctx, "%s: ", path);
+    return array;
+  }
+
+  onnx_string stored_name = {0};
+  onnx_array *array = decode_pb(ctx, bytes, port ? &port->value : &any_tensor, &stored_name);
+  if (array) {
+    *name = c_string(ctx, stored_name);
+  } else if (onnx_failed(ctx) == ONNX_ERROR_FORMAT) {
+    onnx_locate(ctx, "%s is neither a .npy file nor a sound .pb: ", path);
+  } else {
+    onnx_locate(ctx, "%s: ", path);
+  }
+  return array;
+}
+
+static const char *data_set_path(onnx_context *ctx, const char *folder, data_set_side side,
+                                 size_t index) {
+  text_buffer path = {0};
+  append_string(ctx, &path, onnx_text(folder));
+  append(ctx, &path, "/%s_%zu.pb", side == DATA_SET_INPUTS ? "input" : "output", index);
+  return contents(&path).data;
+}
+
+/* An input may also override an initializer, which a session does not list among its inputs. */
+static int is_known_name(const onnx_model *model, data_set_side side, port_list ports,
+                         const char *name) {
+  if (find_port(ports, name)) return 1;
+  return side == DATA_SET_INPUTS && onnx_find_initializer(model->graph, onnx_text(name));
+}
+
+void read_data_set(onnx_context *ctx, const onnx_model *model, const char *folder,
+                   data_set_side side, port_list ports, feed_list *values) {
+  if (!path_exists(folder)) onnx_fail(ctx, ONNX_ERROR_IO, "there is no folder %s", folder);
+  size_t max_files = ports.count + model->graph->input.count;
+  for (size_t i = 0; i < max_files; i++) {
+    const char *path = data_set_path(ctx, folder, side, i);
+    if (onnx_failed(ctx)) return;
+    if (!path_exists(path)) continue;
+    const onnx_feed *port = i < ports.count ? &ports.data[i] : NULL;
+    const char *name;
+    const onnx_array *value = read_value(ctx, path, port, &name);
+    if (!value) return;
+    if (port && !is_known_name(model, side, ports, name)) name = port->name;
+    set_feed(ctx, values, name, value);
+  }
+}

@@ -1,0 +1,66 @@
+/* Opening, measuring and storing the model files that commands name. */
+#define _POSIX_C_SOURCE 200809L
+#include "cli.h"
+
+#include <unistd.h>
+
+#define NO_GRAPH_MESSAGE "%s has no graph: it is truncated, or no ONNX model"
+
+enum { MIN_BYTES_FOR_PROGRESS = 100000000 };
+
+static void notice_if_newer(const onnx_model *model, const char *path) {
+  int64_t opset = onnx_get_opset(&model->opset_import, onnx_text(""));
+  if (model->ir_version <= ONNX_NEWEST_IR && opset <= ONNX_NEWEST_OPSET) return;
+  notice("%s (IR %lld, opset %lld) is newer than this onnxc (IR %d, opset %d); what it does not "
+         "know is left as it is",
+         path, (long long)model->ir_version, (long long)opset, ONNX_NEWEST_IR, ONNX_NEWEST_OPSET);
+}
+
+onnx_model *open_model(const invocation *call, const char *path, int needs) {
+  const onnx_open_options options = {.skip_external = !(needs & NEEDS_WEIGHTS),
+ .trust_links = option(call, "--trust-links") != NULL};
+  onnx_model *model;
+  if (onnx_open_model(call->ctx, path, &options, &model)) return NULL;
+  if (!model->graph) {
+    if (needs & NEEDS_GRAPH) {
+      onnx_fail(call->ctx, ONNX_ERROR_INVALID, NO_GRAPH_MESSAGE, path);
+      return NULL;
+    }
+    notice(NO_GRAPH_MESSAGE, path);
+  }
+  notice_if_newer(model, path);
+  return model;
+}
+
+static void show_progress(void *user, uint64_t done, uint64_t total) {
+  (void)user;
+  if (total < MIN_BYTES_FOR_PROGRESS) return;
+  if (done < total) {
+    (void)fprintf(stderr, "\rwriting weights: %2u%%", (unsigned)(done * 100 / total));
+  } else {
+    (void)fprintf(stderr, "\r%20s\r", ""); /* This erases the line. */
+  }
+}
+
+void store_model(const invocation *call, onnx_model *model, uint32_t weights) {
+  const char *in = call->operands[0];
+  const char *out = call->operands[1];
+  onnx_store_options options = {.weights = weights, .source = in};
+  if (isatty(STDERR_FILENO)) options.progress = show_progress;
+  onnx_store_model(call->ctx, model, out, &options);
+}
+
+static void add_external_size(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
+  model_size *size = user;
+  (void)ctx;
+  (void)temporary;
+  size->external += tensor->external_bytes.size;
+}
+
+model_size measure_model(onnx_context *ctx, onnx_model *model) {
+  model_size size = {0};
+  onnx_encoded_size(ctx, ONNX_MODEL(model), &size.total);
+  onnx_visit_tensors(ctx, model, add_external_size, &size);
+  size.total += size.external;
+  return size;
+}

@@ -1,0 +1,38 @@
+/* Looks up the options that a command was given. */
+#include "cli.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int next_option(const invocation *call, const char *name, size_t *cursor, const char **value) {
+  while (*cursor < call->option_count) {
+    const given_option *given = &call->options[*cursor];
+    *cursor += 1;
+    if (strcmp(given->name, name) == 0) {
+      *value = given->value;
+      return 1;
+    }
+  }
+  return 0;
+}
+
+const char *option(const invocation *call, const char *name) {
+  const char *last = NULL;
+  for (size_t i = 0; i < call->option_count; i++) {
+    if (strcmp(call->options[i].name, name) == 0) last = call->options[i].value;
+  }
+  return last;
+}
+
+int has_option(const invocation *call, const char *name) { return option(call, name) != NULL; }
+
+long long count_option(const invocation *call, const char *name, long long fallback,
+                       long long max) {
+  const char *text = option(call, name);
+  if (!text) return fallback;
+  char *end;
+  long long count = strtoll(text, &end, 10);
+  if (*end == '\0' && count >= 1 && count <= max) return count;
+  usage_error(call, "%s takes a number from 1 to %lld, not '%s'", name, max, text);
+  return -1;
+}

@@ -1,0 +1,72 @@
+/* What the commands that run a model share. */
+#ifndef ONNXC_CLI_RUNNING_H
+#define ONNXC_CLI_RUNNING_H
+
+#include "cli.h"
+#include "data/data.h"
+
+/* ---- sessions.c ---- */
+
+/* Opens a session within the command's limits on memory and iterations. Null after a failure. */
+onnx_session *open_session(onnx_context *ctx, const onnx_model *model,
+                           onnx_session_options *options);
+/* Returns the session for --target. A static one is planned for the shapes of `feeds`, and those
+ * are known only after a cpu `session` has listed the inputs. That one is closed if replaced. */
+onnx_session *switch_to_target(const invocation *call, const onnx_model *model,
+                               onnx_session *session, onnx_session_options *options,
+                               feed_list *feeds);
+/* Returns a result for each of `fetches`, or null after a failure. */
+const onnx_array **run_session(onnx_context *ctx, onnx_session *session, const feed_list *feeds,
+                               port_list fetches);
+
+/* ---- threads.c ---- */
+
+/* Grows the pool to `count` threads, of which the calling thread is one. */
+void start_threads(onnx_context *ctx, size_t count);
+void parallel_for(void *unused, size_t count, void (*task)(void *, size_t), void *data);
+
+/* ---- inputs.c ---- */
+
+/* Parses the uses of --input-shape into arrays without data. Returns EXIT_OK or EXIT_USAGE. */
+int parse_input_shapes(const invocation *call, feed_list *shapes);
+/* Reads --data and --input. Without either it makes inputs up, with these `shapes`. */
+void gather_inputs(const invocation *call, const onnx_model *model, port_list inputs,
+                   const feed_list *shapes, feed_list *feeds);
+
+/* ---- outputs.c ---- */
+
+typedef enum { FORMAT_NPY, FORMAT_PB } value_format;
+/* Writes a file for each result, and prints its path. It makes the folder if that is missing. */
+void write_outputs(onnx_context *ctx, const char *folder, value_format format, port_list fetches,
+                   const onnx_array *const *results);
+
+/* ---- print_value.c ---- */
+
+void print_value(FILE *file, const onnx_array *array);
+
+/* ---- profile.c ---- */
+
+typedef struct timing timing;
+
+/* Start with zeros and the context. */
+typedef struct {
+  onnx_context *ctx;
+  onnx_map by_node;
+  ONNX_LIST(timing *) running; /* The nodes that have started and not ended, outermost first. */
+  double last_event;           /* When a node last started or ended. */
+} profile;
+
+/* The `observe` callback of a session whose `user` is a profile. */
+void observe_node(void *user, const onnx_node *node, int done);
+void reset_profile(profile *times);
+/* Prints the time by operator and the slowest nodes, averaged over `runs`. It ends the profile. */
+void print_profile(profile *times, size_t runs);
+
+/* ---- verify.c ---- */
+
+/* Runs both models on --data, or on made-up inputs with these `shapes`. It fails if their outputs
+ * differ by more than rounding, and returns the largest difference. */
+double verify(const invocation *call, onnx_model *original, const onnx_model *rewritten,
+              const feed_list *shapes);
+
+#endif

@@ -1,0 +1,48 @@
+/* onnxc convert. */
+#include "command.h"
+
+static void check_file_holds(onnx_context *ctx, const char *path, const onnx_model *expected) {
+  onnx_model *model;
+  CHECK_OK(onnx_load_model(ctx, path, &model));
+  CHECK(onnx_equal(ctx, ONNX_MODEL(expected), model));
+}
+
+TEST(the_convert_command_moves_weights_out_and_back) {
+  const onnx_model *model = write_sample_model(ctx, "split.onnx");
+  CHECK_RUN("convert split.onnx split.onnx --external-data", "");
+  CHECK_RUN("print split.onnx", "value: \"split.onnx.data\"");
+  CHECK_RUN("convert split.onnx whole.onnx --inline-data", "");
+  check_file_holds(ctx, "whole.onnx", model);
+  CHECK_RUN("convert split.onnx - | $ONNXC convert - piped.onnx", "");
+  check_file_holds(ctx, "piped.onnx", model);
+  CHECK_REFUSES("convert split.onnx - --external-data", 1, "external data needs a folder");
+  CHECK_REFUSES("convert a b --external-data --inline-data", 2, "exclude each other");
+
+  /* Without its weights the model can still be shown, and a failure leaves OUT as it was. */
+  CHECK_INT(remove("split.onnx.data"), 0);
+  CHECK_RUN("info split.onnx", "external");
+  CHECK_REFUSES("convert split.onnx whole.onnx", 1, "split.onnx.data is missing");
+  check_file_holds(ctx, "whole.onnx", model);
+}
+
+TEST(the_convert_command_strips_doc_strings) {
+  onnx_model *model = write_sample_model(ctx, "noted.onnx");
+  CHECK_RUN("convert noted.onnx stripped.onnx --strip", "");
+  onnx_set_doc_string(ctx, model->graph->node.data[0], NULL);
+  check_file_holds(ctx, "stripped.onnx", model);
+}
+
+TEST(the_convert_command_strips_functions_too) {
+  const char *text = "opset 13; import my 1; function {in a; b = Neg(a); out b} F my;"
+                     "in x float[1]; y = my.F(x); out y float[1]";
+  onnx_model *model = parse_model(ctx, text);
+  onnx_string cursor = onnx_unknown(model);
+  onnx_string function;
+  REQUIRE(onnx_next_bytes(&cursor, ONNX_FIELD_MODEL_FUNCTIONS, &function));
+  const onnx_field note = {ONNX_FIELD_FUNCTION_DOC_STRING, ONNX_WIRE_BYTES, 0, BYTES("a remark")};
+  onnx_put_fields(ctx, &function, &note, 1);
+  onnx_set_functions(ctx, model, &function, 1);
+  CHECK_OK(onnx_save_model(ctx, model, "noted.onnx"));
+  CHECK_RUN("convert noted.onnx stripped.onnx --strip", "");
+  check_file_holds(ctx, "stripped.onnx", parse_model(ctx, text));
+}
