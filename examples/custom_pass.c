@@ -3,10 +3,11 @@
  *     cc -std=c99 -I. examples/custom_pass.c onnx.c wire.c passes.c */
 #include "onnx.h"
 
-/* Called for each Neg. The optimizer removes the nodes that are left without a reader. */
+/* This is called for each Neg. The optimizer removes the nodes that are left without a reader. */
 static int cancel_negations(onnx_rewriter *rw, onnx_step *step) {
   onnx_step *inner = onnx_producer(onnx_input(step, 0), "Neg");
-  return inner && onnx_replace(rw, onnx_output(step, 0), onnx_input(inner, 0));
+  if (!inner) return 0;
+  return onnx_replace(rw, onnx_output(step, 0), onnx_input(inner, 0));
 }
 
 static const onnx_pass pass = {.name = "cancel_negations",
@@ -27,12 +28,10 @@ int main(void) {
   const onnx_pass *extra = &pass;
   onnx_optimize_options options = {.extra = &extra, .extra_count = 1};
   onnx_report report;
-  int failed = onnx_optimize(ctx, model, &options, &report) ||
-               onnx_print(ctx, ONNX_NODE(graph->node.data[0]), stdout);
-  if (failed)
-    fprintf(stderr, "%s\n", onnx_message(ctx));
-  else
-    printf("%zu change, %u node left\n", report.changes, (unsigned)graph->node.count);
+  int error = onnx_optimize(ctx, model, &options, &report);
+  if (!error) error = onnx_print(ctx, ONNX_NODE(graph->node.data[0]), stdout);
+  if (!error) printf("%zu change, %u node left\n", report.changes, (unsigned)graph->node.count);
+  if (error) fprintf(stderr, "%s\n", onnx_message(ctx));
   onnx_destroy(ctx);
-  return failed;
+  return error ? 1 : 0;
 }

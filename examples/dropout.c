@@ -33,13 +33,13 @@ int main(void) {
   onnx_model *model = build(ctx);
   if (onnx_check_model(ctx, model)) fprintf(stderr, "The checker says: %s\n", onnx_message(ctx));
 
-  /* Given by pointer, this is the only pass that gets linked. */
+  /* The pass is given by pointer and not by name, so no other pass gets linked. */
   const onnx_pass *pass = onnx_pass_eliminate_nop_dropout();
-  int failed = onnx_save_model(ctx, model, "dropout.onnx") ||
-               onnx_run_passes(ctx, model, &pass, 1, NULL) ||
-               onnx_print(ctx, ONNX_MODEL(model), stdout) ||
-               onnx_save_model(ctx, model, "dropout_optimized.onnx");
-  if (failed) fprintf(stderr, "%s\n", onnx_message(ctx));
+  int error = onnx_save_model(ctx, model, "dropout.onnx");
+  if (!error) error = onnx_run_passes(ctx, model, &pass, 1, NULL);
+  if (!error) error = onnx_print(ctx, ONNX_MODEL(model), stdout);
+  if (!error) error = onnx_save_model(ctx, model, "dropout_optimized.onnx");
+  if (error) fprintf(stderr, "%s\n", onnx_message(ctx));
   onnx_destroy(ctx);
-  return failed;
+  return error ? 1 : 0;
 }

@@ -23,12 +23,12 @@ static onnx_model *build(onnx_context *ctx) {
 }
 
 static int show_nodes(onnx_context *ctx, const char *title, const onnx_graph *graph) {
-  int failed = 0;
-  for (size_t i = 0; i < graph->node.count && !failed; i++) {
+  for (size_t i = 0; i < graph->node.count; i++) {
     printf("# %s: node %zu of %u\n", title, i + 1, (unsigned)graph->node.count);
-    failed = onnx_print(ctx, ONNX_NODE(graph->node.data[i]), stdout);
+    int error = onnx_print(ctx, ONNX_NODE(graph->node.data[i]), stdout);
+    if (error) return error;
   }
-  return failed;
+  return ONNX_OK;
 }
 
 int main(void) {
@@ -36,11 +36,13 @@ int main(void) {
   onnx_model *model = build(ctx);
   onnx_optimize_options options = {.names = ONNX_NAMES("fuse_transpose_into_gemm")};
 
-  int failed =
-      onnx_check_model(ctx, model) || onnx_save_model(ctx, model, "gemm.onnx") ||
-      show_nodes(ctx, "Before", model->graph) || onnx_optimize(ctx, model, &options, NULL) ||
-      show_nodes(ctx, "After", model->graph) || onnx_save_model(ctx, model, "gemm_optimized.onnx");
-  if (failed) fprintf(stderr, "%s\n", onnx_message(ctx));
+  int error = onnx_check_model(ctx, model);
+  if (!error) error = onnx_save_model(ctx, model, "gemm.onnx");
+  if (!error) error = show_nodes(ctx, "Before", model->graph);
+  if (!error) error = onnx_optimize(ctx, model, &options, NULL);
+  if (!error) error = show_nodes(ctx, "After", model->graph);
+  if (!error) error = onnx_save_model(ctx, model, "gemm_optimized.onnx");
+  if (error) fprintf(stderr, "%s\n", onnx_message(ctx));
   onnx_destroy(ctx);
-  return failed;
+  return error ? 1 : 0;
 }

@@ -19,10 +19,11 @@ int main(void) {
   onnx_model *model = onnx_make_model(ctx, graph, 10);
   onnx_set_producer(ctx, model, "onnx_example", NULL);
 
-  /* Had a builder failed, the first of these would say so. */
-  int failed = onnx_print(ctx, ONNX_MODEL(model), stdout) || onnx_check_model(ctx, model) ||
-               onnx_save_model(ctx, model, "pad.onnx");
-  if (failed) fprintf(stderr, "%s\n", onnx_message(ctx));
+  /* If a builder has failed, the first operation returns that failure. */
+  int error = onnx_print(ctx, ONNX_MODEL(model), stdout);
+  if (!error) error = onnx_check_model(ctx, model);
+  if (!error) error = onnx_save_model(ctx, model, "pad.onnx");
+  if (error) fprintf(stderr, "%s\n", onnx_message(ctx));
   onnx_destroy(ctx);
-  return failed;
+  return error ? 1 : 0;
 }

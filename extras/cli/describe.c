@@ -34,18 +34,12 @@ static void append_tensor_type(onnx_context *ctx, text_buffer *text, const onnx_
 /* The name of a member of TypeProto that is written as name<...>, or null for a plain tensor. */
 static const char *wrapper_name(uint32_t member) {
   switch (member) {
-  case ONNX_FIELD_TYPE_SEQUENCE_TYPE:
-    return "sequence";
-  case ONNX_FIELD_TYPE_MAP_TYPE:
-    return "map";
-  case ONNX_FIELD_TYPE_OPAQUE_TYPE:
-    return "opaque";
-  case ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE:
-    return "sparse";
-  case ONNX_FIELD_TYPE_OPTIONAL_TYPE:
-    return "optional";
-  default:
-    return NULL;
+  case ONNX_FIELD_TYPE_SEQUENCE_TYPE: return "sequence";
+  case ONNX_FIELD_TYPE_MAP_TYPE: return "map";
+  case ONNX_FIELD_TYPE_OPAQUE_TYPE: return "opaque";
+  case ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE: return "sparse";
+  case ONNX_FIELD_TYPE_OPTIONAL_TYPE: return "optional";
+  default: return NULL;
   }
 }
 

@@ -8,17 +8,17 @@
 #endif
 
 /* The commands, in the order of the help. commands/NAME.c defines NAME_command. */
-#define COMMANDS(X) \
-  X(info) \
-  X(print) \
-  X(draw) \
-  X(check) \
-  X(convert) \
-  X(infer) \
-  X(optimize) \
-  X(passes) \
-  X(run) \
-  X(test) \
+#define COMMANDS(X)                                                                                \
+  X(info)                                                                                          \
+  X(print)                                                                                         \
+  X(draw)                                                                                          \
+  X(check)                                                                                         \
+  X(convert)                                                                                       \
+  X(infer)                                                                                         \
+  X(optimize)                                                                                      \
+  X(passes)                                                                                        \
+  X(run)                                                                                           \
+  X(test)                                                                                          \
   X(embed)
 
 #define DECLARE_COMMAND(name) extern const command_spec name##_command;

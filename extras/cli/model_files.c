@@ -18,7 +18,7 @@ static void notice_if_newer(const onnx_model *model, const char *path) {
 
 onnx_model *open_model(const invocation *call, const char *path, int needs) {
   const onnx_open_options options = {.skip_external = !(needs & NEEDS_WEIGHTS),
- .trust_links = option(call, "--trust-links") != NULL};
+                                     .trust_links = option(call, "--trust-links") != NULL};
   onnx_model *model;
   if (onnx_open_model(call->ctx, path, &options, &model)) return NULL;
   if (!model->graph) {

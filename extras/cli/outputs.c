@@ -47,7 +47,8 @@ static const char *output_path(onnx_context *ctx, const char *folder, value_form
   return contents(&path).data;
 }
 
-/* Makes the missing parents too. A parent that cannot be made shows when the folder itself fails. */
+/* Makes the missing parents too. A parent that cannot be made shows when the folder itself fails.
+ */
 static void make_folder(onnx_context *ctx, const char *folder) {
   if (onnx_failed(ctx)) return;
   for (size_t length = 1; folder[length]; length++) {

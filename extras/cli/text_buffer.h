@@ -1,4 +1,5 @@
-/* Text or bytes that grow in a context. A buffer starts as zeros, and its functions are builders. */
+/* Text or bytes that grow in a context. A buffer starts as zeros, and its functions are builders.
+ */
 #ifndef ONNXC_CLI_TEXT_BUFFER_H
 #define ONNXC_CLI_TEXT_BUFFER_H
 

@@ -62,7 +62,8 @@ double verify(const invocation *call, onnx_model *original, const onnx_model *re
               const feed_list *shapes) {
   onnx_context *ctx = call->ctx;
   onnx_session_options options = {0};
-  tolerance within = {.relative = 1e-4, .absolute = 1e-5, .share = 5 * rounding_share(ctx, original)};
+  tolerance within = {
+      .relative = 1e-4, .absolute = 1e-5, .share = 5 * rounding_share(ctx, original)};
   feed_list feeds = {0};
   onnx_session *before = open_session(ctx, original, &options);
   const onnx_array **expected = run_original(call, original, before, shapes, &feeds);

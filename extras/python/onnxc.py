@@ -22,13 +22,30 @@ import numpy as np
 
 _TENSOR, _SEQUENCE, _MAP, _NOTHING = range(4)
 _MAX_RANK = 12
-_NAMES = "f4 u1 i1 u2 i2 i4 i8 O ? f2 f8 u4 u8 c8 c16"  # of ONNX's data types, from 1
-_DTYPES = dict(enumerate(map(np.dtype, _NAMES.split()), 1))
+_MESSAGE_SIZE = 380
+# NumPy's type for each of ONNX's data types that has one.
+_DTYPES: dict[int, np.dtype[Any]] = {
+    1: np.dtype("float32"),
+    2: np.dtype("uint8"),
+    3: np.dtype("int8"),
+    4: np.dtype("uint16"),
+    5: np.dtype("int16"),
+    6: np.dtype("int32"),
+    7: np.dtype("int64"),
+    8: np.dtype("object"),
+    9: np.dtype("bool"),
+    10: np.dtype("float16"),
+    11: np.dtype("float64"),
+    12: np.dtype("uint32"),
+    13: np.dtype("uint64"),
+    14: np.dtype("complex64"),
+    15: np.dtype("complex128"),
+}
 _CODES = {dtype: code for code, dtype in _DTYPES.items()}
 
 
 class _Status(ctypes.Structure):
-    _fields_ = [("code", c_int32), ("message", ctypes.c_char * 380)]
+    _fields_ = [("code", c_int32), ("message", ctypes.c_char * _MESSAGE_SIZE)]
 
     def check(self) -> None:
         if self.code:
@@ -59,28 +76,39 @@ class _Feed(ctypes.Structure):
     _fields_ = [("name", c_char_p), ("value", _Array)]
 
 
-class _Options(ctypes.Structure):
-    _fields_ = [("target", c_char_p), ("config", c_int64 * 64)]  # more zeros than a config has
+# The library's option structs grow at the end, and zero is the default of every option. So these
+# two end with more zeros than the structs have fields.
+class _SessionOptions(ctypes.Structure):
+    _fields_ = [("target", c_char_p), ("config", c_int64 * 64)]
+
+
+class _OpenOptions(ctypes.Structure):
+    _fields_ = [("skip_external", c_int32), ("trust_links", c_int32), ("rest", c_int32 * 14)]
+
+
+def _find_library() -> str:
+    named = os.environ.get("ONNXC_LIBRARY")
+    if named:
+        return named
+    here = Path(__file__).resolve().parent
+    for path in (here / "libonnxc.so", here.parent.parent / "build/libonnxc.so"):
+        if path.exists():
+            return str(path)
+    installed = ctypes.util.find_library("onnxc")
+    if not installed:
+        raise RuntimeError("libonnxc is not found: run `make shared`, or set ONNXC_LIBRARY")
+    return installed
 
 
 @functools.cache
 def _library() -> ctypes.CDLL:
-    here = Path(__file__).resolve().parent
-    near = [here / "libonnxc.so", here.parent.parent / "build/libonnxc.so"]
-    path = os.environ.get("ONNXC_LIBRARY") or next((str(p) for p in near if p.exists()), None)
-    path = path or ctypes.util.find_library("onnxc")
-    if not path:
-        raise RuntimeError("libonnxc is not found: run `make shared`, or set ONNXC_LIBRARY")
-    library = ctypes.CDLL(path)
-    for name in (
-        "create",
-        "session_create",
-        "session_inputs",
-        "session_outputs",
-        "default_session",
-    ):
-        getattr(library, f"onnx_{name}").restype = c_void_p
+    library = ctypes.CDLL(_find_library())
+    library.onnx_create.restype = c_void_p
     library.onnx_message.restype = c_char_p
+    library.onnx_session_create.restype = c_void_p
+    library.onnx_session_inputs.restype = c_void_p
+    library.onnx_session_outputs.restype = c_void_p
+    library.onnx_default_session.restype = c_void_p
     return library
 
 
@@ -88,59 +116,93 @@ def _encode(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def _to_array(value: Any, keep: list[Any], declared: _Array | None = None) -> _Array:
-    """A list of arrays is a sequence. `keep` holds what the result points to."""
+def _decode(data: bytes) -> str:
+    return data.decode(errors="surrogateescape")
+
+
+def _to_array(value: Any, keep_alive: list[Any], declared: _Array | None = None) -> _Array:
+    """A dict is a map, and a list of arrays is a sequence.
+
+    The objects that the result points to are added to `keep_alive`.
+    """
     if value is None:
         return _Array(kind=_NOTHING, optional=1, rank=-1)
     if isinstance(value, dict):
-        key_type, value_type = (declared.key_type, declared.type) if declared else (0, 0)
-        keys = np.array(list(value), None if value else _DTYPES.get(key_type))
-        items, kind = [keys, np.array(list(value.values()), _DTYPES.get(value_type))], _MAP
-    elif isinstance(value, list) and all(isinstance(item, np.ndarray) for item in value):
-        items, kind = value, _SEQUENCE
-    else:
-        return _to_tensor(np.asarray(value), keep)
-    keep.append([_to_array(item, keep) for item in items])
-    pointers = (c_void_p * len(items))(*map(ctypes.addressof, keep[-1]))
-    return _Array(kind=kind, rank=-1, count=len(items), items=pointers)
+        return _to_container(_MAP, _keys_and_values(value, declared), keep_alive)
+    if isinstance(value, list) and all(isinstance(item, np.ndarray) for item in value):
+        return _to_container(_SEQUENCE, value, keep_alive)
+    return _to_tensor(np.asarray(value), keep_alive)
 
 
-def _to_tensor(array: Any, keep: list[Any]) -> _Array:
-    dtype = np.dtype("O") if array.dtype.kind in "OSU" else array.dtype.newbyteorder("=")
+def _keys_and_values(mapping: dict[Any, Any], declared: _Array | None) -> list[Any]:
+    """The values get the declared type. The keys get theirs only if there are none to tell it."""
+    key_dtype = None
+    value_dtype = None
+    if declared:
+        value_dtype = _DTYPES.get(declared.type)
+        if not mapping:
+            key_dtype = _DTYPES.get(declared.key_type)
+    return [np.array(list(mapping), key_dtype), np.array(list(mapping.values()), value_dtype)]
+
+
+def _to_container(kind: int, items: list[Any], keep_alive: list[Any]) -> _Array:
+    arrays = [_to_array(item, keep_alive) for item in items]
+    keep_alive.append(arrays)
+    pointers = (c_void_p * len(arrays))(*map(ctypes.addressof, arrays))
+    return _Array(kind=kind, rank=-1, count=len(arrays), items=pointers)
+
+
+def _to_tensor(array: Any, keep_alive: list[Any]) -> _Array:
+    is_text = array.dtype.kind in "OSU"
+    dtype = np.dtype("object") if is_text else array.dtype.newbyteorder("=")
     if dtype not in _CODES or array.ndim > _MAX_RANK:
         raise RuntimeError(f"an array of {array.dtype} and rank {array.ndim} cannot be fed")
-    array = np.require(array, dtype, ["C", "A"])
-    keep.append(array)
-    address = array.ctypes.data
-    if dtype.kind == "O":
-        texts = [item if isinstance(item, bytes) else _encode(str(item)) for item in array.flat]
-        slices = (_String * len(texts))(
-            *(_String(ctypes.cast(c_char_p(text), c_void_p), len(text)) for text in texts)
-        )
-        keep += [texts, slices]
-        address = ctypes.addressof(slices)
+    array = np.require(array, dtype, ["C_CONTIGUOUS", "ALIGNED"])
+    keep_alive.append(array)
+    address = _to_strings(array, keep_alive) if is_text else array.ctypes.data
     return _Array(_CODES[dtype], array.ndim, array.shape, address)
 
 
+def _to_strings(array: Any, keep_alive: list[Any]) -> int:
+    """Returns the address of an onnx_string for each element."""
+    strings = (_String * array.size)()
+    keep_alive.append(strings)
+    for i, item in enumerate(array.flat):
+        text = item if isinstance(item, bytes) else _encode(str(item))
+        keep_alive.append(text)
+        strings[i] = _String(ctypes.cast(c_char_p(text), c_void_p), len(text))
+    return ctypes.addressof(strings)
+
+
 def _from_array(address: int) -> Any:
+    """Copies a result, which the session may overwrite in a later run."""
     array = _Array.from_address(address)
     if array.kind == _NOTHING:
         return None
-    if array.kind != _TENSOR:
-        items = [_from_array(array.items[i]) for i in range(array.count)]
-        return dict(zip(*(i.tolist() for i in items), strict=True)) if array.kind == _MAP else items
+    if array.kind == _TENSOR:
+        return _from_tensor(array)
+    items = [_from_array(array.items[i]) for i in range(array.count)]
+    if array.kind == _SEQUENCE:
+        return items
+    keys, values = items
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
+
+
+def _from_tensor(array: _Array) -> Any:
     if array.type not in _DTYPES:
         raise RuntimeError(f"NumPy has no type for ONNX's data type {array.type}")
     result = np.empty(array.dims[: array.rank], _DTYPES[array.type])
     if result.dtype.kind != "O":
         ctypes.memmove(result.ctypes.data, array.data, result.nbytes)
         return result
-    for i, text in enumerate((_String * result.size).from_address(array.data)):
-        result.flat[i] = ctypes.string_at(text.data, text.size).decode(errors="surrogateescape")
+    strings = (_String * result.size).from_address(array.data)
+    for i, string in enumerate(strings):
+        result.flat[i] = _decode(ctypes.string_at(string.data, string.size))
     return result
 
 
-_sessions: dict[int, "Session"] = {}  # those that are a default on some thread
+# The sessions that are a default on some thread, by their address.
+_sessions: dict[int, "Session"] = {}
 
 
 def default_session() -> "Session | None":
@@ -155,14 +217,22 @@ class Session:
         self, path: str | os.PathLike[str], target: str = "cpu", trust_links: bool = False
     ) -> None:
         self._lock = threading.Lock()
-        self._handle = self._context = c_void_p()
+        self._handle = c_void_p()
+        self._context = c_void_p()
         self._entered: list[c_void_p] = []
-        library, model, status = _library(), c_void_p(), _Status()
+        library = _library()
         self._context = c_void_p(library.onnx_create(None))
-        opening = (c_int32 * 16)(0, trust_links)  # with more zeros than the options have
-        if library.onnx_open_model(self._context, os.fsencode(path), opening, byref(model)):
+
+        model = c_void_p()
+        open_options = _OpenOptions(trust_links=trust_links)
+        error = library.onnx_open_model(
+            self._context, os.fsencode(path), byref(open_options), byref(model)
+        )
+        if error:
             raise RuntimeError(library.onnx_message(self._context).decode(errors="replace"))
-        options = _Options(target.encode())
+
+        options = _SessionOptions(target.encode())
+        status = _Status()
         self._handle = c_void_p(library.onnx_session_create(model, byref(options), byref(status)))
         status.check()
         self._declared = dict(self._ports(library.onnx_session_inputs))
@@ -173,7 +243,7 @@ class Session:
         count = c_size_t()
         ports = ctypes.cast(listing(self._handle, byref(count)), POINTER(_Feed))
         return [
-            (port.name.decode(errors="surrogateescape"), _Array.from_buffer_copy(port.value))
+            (_decode(port.name), _Array.from_buffer_copy(port.value))
             for port in ports[: count.value]
         ]
 
@@ -181,16 +251,17 @@ class Session:
         self, fetches: str | Sequence[str] | None = None, feeds: Mapping[str, Any] | None = None
     ) -> Any:
         """The value of one name, or a list for several; by default, of all the outputs."""
-        names = (
-            self.outputs if fetches is None else [fetches] if isinstance(fetches, str) else fetches
-        )
-        keep: list[Any] = []
+        if isinstance(fetches, str):
+            return self.run([fetches], feeds)[0]
+        names = self.outputs if fetches is None else fetches
+        keep_alive: list[Any] = []
         given = [
-            _Feed(_encode(n), _to_array(v, keep, self._declared.get(n)))
-            for n, v in (feeds or {}).items()
+            _Feed(_encode(name), _to_array(value, keep_alive, self._declared.get(name)))
+            for name, value in (feeds or {}).items()
         ]
         wanted = (c_char_p * len(names))(*map(_encode, names))
-        results, status = (c_void_p * len(names))(), _Status()
+        results = (c_void_p * len(names))()
+        status = _Status()
         with self._lock:
             if not self._handle:
                 raise RuntimeError("the session is closed")
@@ -204,8 +275,7 @@ class Session:
                 byref(status),
             )
             status.check()
-            values = [_from_array(result or 0) for result in results]
-        return values[0] if isinstance(fetches, str) else values
+            return [_from_array(result or 0) for result in results]
 
     def close(self) -> None:
         with self._lock:
@@ -213,7 +283,8 @@ class Session:
             if self._context:
                 _library().onnx_session_close(self._handle)
                 _library().onnx_destroy(self._context)
-            self._handle = self._context = c_void_p()
+            self._handle = c_void_p()
+            self._context = c_void_p()
 
     def __enter__(self) -> "Session":
         status = _Status()
@@ -234,5 +305,6 @@ class Session:
             self.close()
 
     def __del__(self) -> None:
-        with contextlib.suppress(TypeError):  # the interpreter may be shutting down
+        # While the interpreter shuts down, the module's functions may already be None.
+        with contextlib.suppress(TypeError):
             self.close()

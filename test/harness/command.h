@@ -7,9 +7,9 @@
 
 /* Each checks the exit status and returns the standard output. CHECK_PRINTS expects `part` there.
  * CHECK_REFUSES expects it on standard error, and nothing on standard output. */
-#define CHECK_PRINTS(arguments, status, part) \
+#define CHECK_PRINTS(arguments, status, part)                                                      \
   check_prints(__FILE__, __LINE__, ctx, arguments, status, part)
-#define CHECK_REFUSES(arguments, status, part) \
+#define CHECK_REFUSES(arguments, status, part)                                                     \
   check_refuses(__FILE__, __LINE__, ctx, arguments, status, part)
 #define CHECK_RUN(arguments, part) CHECK_PRINTS(arguments, 0, part)
 

@@ -115,29 +115,16 @@ static void label_list(const onnx_attribute *attribute, size_t count) {
 static void label_attribute(onnx_context *ctx, const onnx_attribute *attribute) {
   label("\\n", attribute->name);
   switch (attribute->type) {
-  case ONNX_ATTR_INT:
-    printf(" = %lld", (long long)attribute->value.i);
-    break;
-  case ONNX_ATTR_FLOAT:
-    printf(" = %g", (double)attribute->value.f);
-    break;
-  case ONNX_ATTR_STRING:
-    label(" = ", attribute->value.s);
-    break;
+  case ONNX_ATTR_INT: printf(" = %lld", (long long)attribute->value.i); break;
+  case ONNX_ATTR_FLOAT: printf(" = %g", (double)attribute->value.f); break;
+  case ONNX_ATTR_STRING: label(" = ", attribute->value.s); break;
   case ONNX_ATTR_TENSOR:
     if (attribute->value.t) label_weight(ctx, attribute->value.t);
     break;
-  case ONNX_ATTR_INTS:
-    label_list(attribute, attribute->value.ints.count);
-    break;
-  case ONNX_ATTR_FLOATS:
-    label_list(attribute, attribute->value.floats.count);
-    break;
-  case ONNX_ATTR_STRINGS:
-    label_list(attribute, attribute->value.strings.count);
-    break;
-  default:
-    break;
+  case ONNX_ATTR_INTS: label_list(attribute, attribute->value.ints.count); break;
+  case ONNX_ATTR_FLOATS: label_list(attribute, attribute->value.floats.count); break;
+  case ONNX_ATTR_STRINGS: label_list(attribute, attribute->value.strings.count); break;
+  default: break;
   }
 }
 
@@ -207,7 +194,8 @@ static size_t draw_port(drawing *canvas, onnx_string name) {
 static void draw_graph(drawing *canvas, const onnx_graph *graph, const drawn_scope *outer,
                        size_t owner_box);
 
-static void draw_bodies(drawing *canvas, const onnx_node *node, const drawn_scope *scope, size_t box) {
+static void draw_bodies(drawing *canvas, const onnx_node *node, const drawn_scope *scope,
+                        size_t box) {
   onnx_subgraph_cursor body = {0};
   while (onnx_next_subgraph(node, &body)) {
     printf("  subgraph cluster_%zu {\n  style=rounded; color=gray60; ", new_box(canvas));
@@ -218,7 +206,8 @@ static void draw_bodies(drawing *canvas, const onnx_node *node, const drawn_scop
   }
 }
 
-static void draw_node(drawing *canvas, const onnx_node *node, const drawn_scope *scope, size_t box) {
+static void draw_node(drawing *canvas, const onnx_node *node, const drawn_scope *scope,
+                      size_t box) {
   printf("  n%zu [fillcolor=\"%s\", ", box, color_of(canvas, node));
   label("tooltip=\"", node->name);
   label("\", label=\"", node->op_type);
@@ -265,7 +254,8 @@ static void draw_graph(drawing *canvas, const onnx_graph *graph, const drawn_sco
     onnx_string name = graph->output.data[i]->name;
     const drawn_value *source = find_source(&scope, name);
     size_t port = draw_port(canvas, name);
-    if (source) add_edge(canvas, (drawn_edge){.from = source->box, .to = port, .type = source->type});
+    if (source)
+      add_edge(canvas, (drawn_edge){.from = source->box, .to = port, .type = source->type});
     if (owner_box != NO_BOX) {
       add_edge(canvas, (drawn_edge){.from = port, .to = owner_box, .is_dashed = 1});
     }
@@ -298,7 +288,8 @@ static int run_draw(const invocation *call) {
   index_colored_operators(&canvas);
   puts("digraph model {");
   puts("  graph [fontname=Helvetica, fontsize=10, ranksep=0.3];");
-  puts("  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10, height=0.3];");
+  puts(
+      "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10, height=0.3];");
   puts("  edge [fontname=Helvetica, fontsize=9, fontcolor=gray30, color=gray40, arrowsize=0.7];");
   draw_graph(&canvas, model->graph, NULL, NO_BOX);
   for (size_t i = 0; i < canvas.edges.count; i++) draw_edge(ctx, &canvas.edges.data[i]);

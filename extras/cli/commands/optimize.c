@@ -39,7 +39,8 @@ static const char *const *pass_names(const invocation *call, const char *name, s
   return names.data;
 }
 
-/* Tries the passes on an empty model, so that a wrong name is refused before a large file is read. */
+/* Tries the passes on an empty model, so that a wrong name is refused before a large file is read.
+ */
 static int validate_pass_names(const invocation *call, const onnx_simplify_options *settings) {
   onnx_graph graph = {0};
   onnx_model empty = {.graph = &graph};
@@ -60,7 +61,8 @@ static void set_shapes(onnx_context *ctx, onnx_simplify_options *settings, const
 }
 
 /* Returns EXIT_OK or EXIT_USAGE. */
-static int read_options(const invocation *call, onnx_simplify_options *settings, feed_list *shapes) {
+static int read_options(const invocation *call, onnx_simplify_options *settings,
+                        feed_list *shapes) {
   long long max_growth = count_option(call, "--max-growth", 0, INT32_MAX);
   if (max_growth < 0) return EXIT_USAGE;
   if (parse_input_shapes(call, shapes) != EXIT_OK) return EXIT_USAGE;

@@ -95,7 +95,8 @@ static void print_latency(double *latencies, size_t count, double opening) {
   qsort(latencies, count, sizeof *latencies, ascending);
   printf("Latency of %lld runs: min %.3f ms, median %.3f ms, max %.3f ms; opening %.3f ms, first "
          "run %.3f ms\n",
-         (long long)count, latencies[0], latencies[count / 2], latencies[count - 1], opening, first);
+         (long long)count, latencies[0], latencies[count / 2], latencies[count - 1], opening,
+         first);
 }
 
 /* ---- The command ---- */

@@ -82,7 +82,8 @@ static int elements_agree(const tensor_comparison *comparison, size_t index) {
   size_t size = (size_t)onnx_data_type_bits(got->type) / 8;
   if (size > 1 && !comparison->is_float) {
     size_t offset = index * size;
-    return memcmp((const char *)got->data + offset, (const char *)expected->data + offset, size) == 0;
+    return memcmp((const char *)got->data + offset, (const char *)expected->data + offset, size) ==
+           0;
   }
   return numbers_agree(comparison, number_at(got, index), number_at(expected, index));
 }

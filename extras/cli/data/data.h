@@ -36,7 +36,8 @@ onnx_string encode_npy(onnx_context *ctx, const onnx_array *array);
 
 /* ---- pb.c ---- */
 
-/* The bytes do not say which message they are, so `declared` does. `name` is set if they hold one. */
+/* The bytes do not say which message they are, so `declared` does. `name` is set if they hold one.
+ */
 onnx_array *decode_pb(onnx_context *ctx, onnx_string bytes, const onnx_array *declared,
                       onnx_string *name);
 /* `name` may be null. */

@@ -27,9 +27,10 @@ typedef struct {
 } npy_dtype;
 
 static const npy_dtype npy_dtypes[] = {
-    {ONNX_FLOAT, 'f', 4},  {ONNX_DOUBLE, 'f', 8},    {ONNX_FLOAT16, 'f', 2},    {ONNX_INT8, 'i', 1},
-    {ONNX_INT16, 'i', 2},  {ONNX_INT32, 'i', 4},     {ONNX_INT64, 'i', 8},      {ONNX_UINT8, 'u', 1},
-    {ONNX_UINT16, 'u', 2}, {ONNX_UINT32, 'u', 4},    {ONNX_UINT64, 'u', 8},     {ONNX_BOOL, 'b', 1},
+    {ONNX_FLOAT, 'f', 4},     {ONNX_DOUBLE, 'f', 8},     {ONNX_FLOAT16, 'f', 2},
+    {ONNX_INT8, 'i', 1},      {ONNX_INT16, 'i', 2},      {ONNX_INT32, 'i', 4},
+    {ONNX_INT64, 'i', 8},     {ONNX_UINT8, 'u', 1},      {ONNX_UINT16, 'u', 2},
+    {ONNX_UINT32, 'u', 4},    {ONNX_UINT64, 'u', 8},     {ONNX_BOOL, 'b', 1},
     {ONNX_COMPLEX64, 'c', 8}, {ONNX_COMPLEX128, 'c', 16}};
 enum { NPY_DTYPE_COUNT = sizeof npy_dtypes / sizeof *npy_dtypes };
 

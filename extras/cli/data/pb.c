@@ -1,4 +1,5 @@
-/* Values as the messages of ONNX's test data: TensorProto, SequenceProto, OptionalProto, MapProto. */
+/* Values as the messages of ONNX's test data: TensorProto, SequenceProto, OptionalProto, MapProto.
+ */
 #include "data.h"
 
 /* SequenceProto and OptionalProto have the same fields, and MapProto shares the name. */
@@ -110,7 +111,8 @@ static void append_sequence(onnx_context *ctx, text_buffer *message, const onnx_
     field = VALUE_FIELD_MAPS;
   }
   append_varint_field(ctx, message, VALUE_FIELD_ELEM_TYPE, elem_type);
-  for (int64_t i = 0; i < sequence->count; i++) append_item(ctx, message, field, sequence->items[i]);
+  for (int64_t i = 0; i < sequence->count; i++)
+    append_item(ctx, message, field, sequence->items[i]);
 }
 
 /* A MapProto holds its values as a sequence of scalars. */

@@ -10,8 +10,9 @@ static const char *optimized_with(onnx_context *ctx, const char *options) {
 }
 
 TEST(the_optimize_command_runs_the_chosen_passes) {
-  write_model(ctx, "before.onnx",
-              "opset 13; in x float[2]; dead = Abs(x); t = Identity(x); y = Neg(t); out y float[2]");
+  write_model(
+      ctx, "before.onnx",
+      "opset 13; in x float[2]; dead = Abs(x); t = Identity(x); y = Neg(t); out y float[2]");
   const char *nodes = optimized_with(ctx, "");
   CHECK(!strstr(nodes, "Abs") && !strstr(nodes, "Identity"));
   nodes = optimized_with(ctx, "--passes eliminate_deadend");
