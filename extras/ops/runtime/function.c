@@ -1,17 +1,28 @@
-/* Local functions: finding them, and making a body ready for one caller. */
+/* A model's local functions: finding them, and making a body ready for one caller. Both the number
+ * of nodes that a call expands to and the bytes that it copies are limited. */
 #include "driver.h"
 
-enum { MAX_CALL_ATTRIBUTES = 1024, COPIED_PER_NODE = 256, FEW_IMPORTS = 16 };
+enum {
+  MAX_CALL_ATTRIBUTES = 1024,
+  COPIED_BYTES_PER_NODE = 256, /* This turns a limit on nodes into a limit on copied bytes. */
+  MAX_UNINDEXED_IMPORTS = 16
+};
 
-/* The map that a map of maps has for a key, made if need be. */
-static onnx_map *inner_map(onnx_context *ctx, onnx_map *map, onnx_string key) {
-  void **slot = map ? onnx_map_put(ctx, map, key) : NULL;
-  if (slot && !*slot) *slot = onnx_scratch(ctx, 1, sizeof *map);
-  return slot ? (onnx_map *)*slot : NULL;
+/* ---- Finding functions and opsets ---- */
+
+/* Returns the map that a map of maps holds for a key, and makes it if it is missing. */
+static onnx_map *library_inner_map(onnx_context *ctx, onnx_map *map, onnx_string key) {
+  if (!map) return NULL;
+  void **slot = onnx_map_put(ctx, map, key);
+  if (!slot) return NULL;
+  if (!*slot) *slot = onnx_scratch(ctx, 1, sizeof *map);
+  return (onnx_map *)*slot;
 }
 
-static onnx_string domain_key(onnx_string domain) {
-  return onnx_is_default_domain(domain) ? onnx_text("") : domain;
+/* The default domain has two spellings, which must share one key. */
+static onnx_string library_domain_key(onnx_string domain) {
+  if (onnx_is_default_domain(domain)) return onnx_text("");
+  return domain;
 }
 
 void onnxi_open_library(onnx_context *ctx, onnxi_library *library, const onnx_model *model) {
@@ -19,214 +30,287 @@ void onnxi_open_library(onnx_context *ctx, onnxi_library *library, const onnx_mo
   onnx_toggle_scratch(ctx);
   library->functions = onnx_decode_functions(ctx, model, &library->count);
   onnx_toggle_scratch(ctx);
-  if (library->count)
-    library->expanded = (size_t *)onnx_scratch(ctx, library->count, sizeof *library->expanded);
+  if (!library->count) return;
+  library->expanded = (size_t *)onnx_scratch(ctx, library->count, sizeof *library->expanded);
   for (size_t i = 0; i < library->count; i++) {
     onnx_function *function = &library->functions[i];
-    onnx_map *overloads = inner_map(ctx, inner_map(ctx, &library->by_name, function->body.name),
-                                    domain_key(function->domain));
-    void **slot = overloads ? onnx_map_put(ctx, overloads, function->overload) : NULL;
+    onnx_map *domains = library_inner_map(ctx, &library->by_name, function->body.name);
+    onnx_map *overloads = library_inner_map(ctx, domains, library_domain_key(function->domain));
+    if (!overloads) return;
+    void **slot = onnx_map_put(ctx, overloads, function->overload);
     if (slot) *slot = function;
   }
 }
 
 const onnx_function *onnxi_find_function(const onnxi_library *library, const onnx_node *node) {
-  const onnx_map *map = (const onnx_map *)onnx_map_get(&library->by_name, node->op_type);
-  if (map) map = (const onnx_map *)onnx_map_get(map, domain_key(node->domain));
-  return map ? (const onnx_function *)onnx_map_get(map, node->rare ? node->rare->overload
-                                                                   : onnx_text(""))
-             : NULL;
+  const onnx_map *domains = (const onnx_map *)onnx_map_get(&library->by_name, node->op_type);
+  if (!domains) return NULL;
+  const onnx_map *overloads =
+      (const onnx_map *)onnx_map_get(domains, library_domain_key(node->domain));
+  if (!overloads) return NULL;
+  onnx_string overload = node->rare ? node->rare->overload : onnx_text("");
+  return (const onnx_function *)onnx_map_get(overloads, overload);
+}
+
+/* Returns a map from domains to imports, which is built on first use. Its key in the library is the
+ * bytes of the list's struct, which say where the list is and how long it is. */
+static const onnx_map *library_import_index(onnx_context *ctx, onnxi_library *library,
+                                            const onnx_opsets *imports) {
+  onnx_string key = {(const char *)imports, sizeof *imports};
+  onnx_map *index = (onnx_map *)onnx_map_get(&library->imports, key);
+  if (index) return index;
+  char *lasting_key = (char *)onnx_scratch(ctx, 1, key.size);
+  if (!lasting_key) return NULL;
+  memcpy(lasting_key, key.data, key.size);
+  key.data = lasting_key;
+  index = library_inner_map(ctx, &library->imports, key);
+  if (!index) return NULL;
+  for (size_t i = 0; i < imports->count; i++) {
+    void **slot = onnx_map_put(ctx, index, imports->data[i].domain);
+    if (slot) *slot = &imports->data[i];
+  }
+  return index;
 }
 
 int64_t onnxi_find_opset(onnx_context *ctx, onnxi_library *library, const onnx_opsets *imports,
                          onnx_string domain) {
-  onnx_string key = {(const char *)imports, sizeof *imports};
-  if (imports->count <= FEW_IMPORTS) return onnx_get_opset(imports, domain);
-  onnx_map *index = (onnx_map *)onnx_map_get(&library->imports, key);
-  void *lasting = index ? NULL : onnx_scratch(ctx, 1, key.size);
-  if (lasting)
-    key.data = (const char *)memcpy(lasting, key.data, key.size),
-    index = inner_map(ctx, &library->imports, key);
-  for (size_t i = 0; lasting && index && i < imports->count; i++) {
-    void **slot = onnx_map_put(ctx, index, imports->data[i].domain);
-    if (slot) *slot = &imports->data[i];
+  if (imports->count <= MAX_UNINDEXED_IMPORTS) return onnx_get_opset(imports, domain);
+  const onnx_map *index = library_import_index(ctx, library, imports);
+  if (!index) return 0;
+  const onnx_opset *opset = (const onnx_opset *)onnx_map_get(index, domain);
+  if (!opset && onnx_is_default_domain(domain)) {
+    const char *other_spelling = domain.size ? "" : "ai.onnx";
+    opset = (const onnx_opset *)onnx_map_get(index, onnx_text(other_spelling));
   }
-  const onnx_opset *import = index ? (const onnx_opset *)onnx_map_get(index, domain) : NULL;
-  if (!import && index && onnx_is_default_domain(domain))
-    import = (const onnx_opset *)onnx_map_get(index, onnx_text(domain.size ? "" : "ai.onnx"));
-  return import ? import->version : 0;
+  if (!opset) return 0;
+  return opset->version;
 }
 
-/* ---- Limits ---- */
+/* ---- Counting the nodes of an expansion ---- */
 
-static size_t count_expanded(onnx_context *ctx, onnxi_library *library, const onnx_graph *graph);
+static size_t expanded_graph_size(onnx_context *ctx, onnxi_library *library,
+                                  const onnx_graph *graph);
 
-/* Each function is counted once, so that one which would expand too far is refused at no cost. */
-static size_t size_of_function(onnx_context *ctx, onnxi_library *library,
-                               const onnx_function *function) {
-  const size_t being_counted = (size_t)-1;
-  size_t *known = &library->expanded[function - library->functions];
-  if (*known == being_counted) {
+/* Each function is counted only once, so one that would expand too far is refused quickly. */
+static size_t expanded_function_size(onnx_context *ctx, onnxi_library *library,
+                                     const onnx_function *function) {
+  const size_t being_counted = SIZE_MAX;
+  size_t *cached = &library->expanded[function - library->functions];
+  if (*cached == being_counted) {
     onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s calls itself, and so expands without end",
               ONNX_FORMAT(function->body.name));
     return 0;
   }
-  if (*known) return *known;
-  *known = being_counted;
-  size_t size = count_expanded(ctx, library, &function->body);
-  return *known = onnx_failed(ctx) ? 0 : size;
+  if (*cached) return *cached;
+  *cached = being_counted;
+  size_t size = expanded_graph_size(ctx, library, &function->body);
+  if (onnx_failed(ctx)) size = 0;
+  *cached = size;
+  return size;
 }
 
-static size_t count_expanded(onnx_context *ctx, onnxi_library *library, const onnx_graph *graph) {
-  const size_t most = (size_t)-1 / 4;
+/* The graph itself counts as one node. The total saturates, so that it cannot overflow. */
+static size_t expanded_graph_size(onnx_context *ctx, onnxi_library *library,
+                                  const onnx_graph *graph) {
+  const size_t saturated = SIZE_MAX / 4;
   size_t total = 1;
-  if (!graph || !onnx_nest(ctx, 3)) return total;
-  for (size_t i = 0; i < graph->node.count && total < most && !onnx_failed(ctx); i++) {
+  if (!graph) return total;
+  if (!onnx_nest(ctx, ONNXI_LEVELS_PER_GRAPH)) return total;
+  for (size_t i = 0; i < graph->node.count; i++) {
+    if (total >= saturated || onnx_failed(ctx)) break;
     const onnx_node *node = graph->node.data[i];
     const onnx_function *function = onnxi_find_function(library, node);
-    total += 1 + (function ? size_of_function(ctx, library, function) : 0);
-    for (size_t k = 0; !function && k < node->attribute.count && total < most; k++)
-      if (node->attribute.data[k].type == ONNX_ATTR_GRAPH)
-        total += count_expanded(ctx, library, node->attribute.data[k].value.g);
+    total++;
+    if (function) {
+      total += expanded_function_size(ctx, library, function);
+      continue;
+    }
+    for (size_t k = 0; k < node->attribute.count; k++) {
+      const onnx_attribute *attribute = &node->attribute.data[k];
+      if (attribute->type == ONNX_ATTR_GRAPH && total < saturated)
+        total += expanded_graph_size(ctx, library, attribute->value.g);
+    }
   }
-  onnx_nest(ctx, -3);
-  return total < most ? total : most;
+  onnx_nest(ctx, -ONNXI_LEVELS_PER_GRAPH);
+  if (total > saturated) return saturated;
+  return total;
 }
 
-static void too_many_nodes(onnx_context *ctx) {
+void onnxi_fail_max_nodes(onnx_context *ctx) {
   onnx_fail(ctx, ONNX_ERROR_LIMIT,
             "functions and bodies expand to more nodes than max_nodes allows");
 }
 
-/* ---- Binding ---- */
+/* ---- Copying a body, with the caller's attributes in place of references ---- */
 
 typedef struct {
   onnx_context *ctx;
-  const onnx_node *caller, *defaults; /* null to leave references as they are */
-  uint64_t *copied, most_copied;      /* bytes, so that wide nodes count for what they cost */
-} binding;
+  const onnx_node *caller;   /* If it is null, references stay as they are. */
+  const onnx_node *defaults; /* Its attributes are the function's defaults. */
+  uint64_t *copied;          /* Bytes are counted, so that a wide node costs what it takes. */
+  uint64_t max_copied;
+} function_binding;
 
-static void charge_copy(const binding *b, uint64_t bytes) {
-  if ((*b->copied += bytes) > b->most_copied) too_many_nodes(b->ctx);
+static void charge_copied_bytes(const function_binding *binding, uint64_t bytes) {
+  *binding->copied += bytes;
+  if (*binding->copied > binding->max_copied) onnxi_fail_max_nodes(binding->ctx);
 }
 
 /* Inference reads a small tensor anew for each call, and copies it if it cannot point at it. */
-static void charge_tensor(const binding *b, const onnx_tensor *tensor) {
-  int64_t count = tensor && !onnx_view_tensor(tensor) ? onnx_tensor_count(tensor) : 0;
-  charge_copy(b, count > 0 && count <= ONNXI_MAX_READ_CONSTANT ? (uint64_t)count * 4 : 0);
+static void charge_copied_tensor(const function_binding *binding, const onnx_tensor *tensor) {
+  const uint64_t typical_element_size = 4;
+  if (!tensor || onnx_view_tensor(tensor)) return;
+  int64_t count = onnx_tensor_count(tensor);
+  if (count > 0 && count <= ONNXI_MAX_READ_CONSTANT)
+    charge_copied_bytes(binding, (uint64_t)count * typical_element_size);
 }
 
-static void *duplicate(onnx_context *ctx, const void *items, size_t count, size_t size) {
-  void *copy = onnx_alloc(ctx, count, size);
-  return copy && count ? memcpy(copy, items, count * size) : copy;
+static void *bind_struct(onnx_context *ctx, const void *original, size_t size) {
+  void *copy = onnx_alloc(ctx, 1, size);
+  if (copy) memcpy(copy, original, size);
+  return copy;
 }
 
-/* Gives a list an array of its own. */
-#define UNSHARE(ctx, list)                                                                         \
-  ((list).capacity = 0, !(list).count || onnx_reserve(ctx, &(list), 0, sizeof *(list).data))
+/* Gives a list an array of its own: onnx_reserve copies the items of one that has no capacity. */
+static int unshare_list(onnx_context *ctx, void *list, uint32_t count, uint32_t *capacity,
+                        size_t item_size) {
+  *capacity = 0;
+  if (!count) return 1;
+  return onnx_reserve(ctx, list, 0, item_size);
+}
+#define UNSHARE_LIST(ctx, list)                                                                    \
+  unshare_list(ctx, &(list), (list).count, &(list).capacity, sizeof *(list).data)
 
-static const onnx_attribute *attribute_named(const onnx_node *node, onnx_string name) {
+static const onnx_attribute *find_bound_attribute(const onnx_node *node, onnx_string name) {
   for (size_t i = 0; i < node->attribute.count; i++)
     if (onnx_same(node->attribute.data[i].name, name)) return &node->attribute.data[i];
   return NULL;
 }
 
-static onnx_graph *bind_graph(const binding *b, const onnx_graph *original);
+static onnx_graph *bind_graph(const function_binding *binding, const onnx_graph *original);
 
-static onnx_node *bind_node(const binding *b, const onnx_node *original) {
-  charge_copy(b,
-              sizeof *original +
-                  ((uint64_t)original->input.count + original->output.count) * sizeof(onnx_string) +
-                  (uint64_t)original->attribute.count * sizeof(onnx_attribute));
-  onnx_node *node = (onnx_node *)duplicate(b->ctx, original, 1, sizeof *node);
-  if (!node || !UNSHARE(b->ctx, node->input) || !UNSHARE(b->ctx, node->output) ||
-      !UNSHARE(b->ctx, node->attribute))
-    return NULL;
-  node->attribute.count = 0;
-  for (size_t i = 0; i < original->attribute.count; i++) {
-    const onnx_attribute *source = &original->attribute.data[i];
-    binding inner = *b;
-    if (b->caller && source->rare && source->rare->ref_attr_name.size) {
-      onnx_string name = source->rare->ref_attr_name;
-      source = attribute_named(b->caller, name);
-      if (!source && (source = attribute_named(b->defaults, name)) == NULL) continue;
-      inner.caller = NULL;
-    }
-    onnx_attribute *attribute = &node->attribute.data[node->attribute.count++];
-    *attribute = *source;
-    attribute->name = original->attribute.data[i].name;
-    if (attribute->type == ONNX_ATTR_TENSOR) charge_tensor(b, source->value.t);
-    if (attribute->type == ONNX_ATTR_GRAPH && source->value.g)
-      attribute->value.g = bind_graph(&inner, source->value.g);
-    if (attribute->type != ONNX_ATTR_GRAPHS || !UNSHARE(b->ctx, attribute->value.graphs)) continue;
-    for (size_t k = 0; k < source->value.graphs.count; k++)
-      attribute->value.graphs.data[k] = bind_graph(&inner, source->value.graphs.data[k]);
+/* Appends a copy of an attribute to a node. A reference that has no value is dropped. */
+static void bind_attribute(const function_binding *outer, onnx_node *node,
+                           const onnx_attribute *original) {
+  function_binding binding = *outer;
+  const onnx_attribute *source = original;
+  if (outer->caller && original->rare && original->rare->ref_attr_name.size) {
+    source = find_bound_attribute(outer->caller, original->rare->ref_attr_name);
+    if (!source) source = find_bound_attribute(outer->defaults, original->rare->ref_attr_name);
+    if (!source) return;
+    binding.caller = NULL; /* References within the value belong to the caller's own scope. */
   }
+  onnx_attribute *copy = &node->attribute.data[node->attribute.count];
+  node->attribute.count++;
+  *copy = *source;
+  copy->name = original->name;
+  if (copy->type == ONNX_ATTR_TENSOR) {
+    charge_copied_tensor(outer, source->value.t);
+  } else if (copy->type == ONNX_ATTR_GRAPH && source->value.g) {
+    copy->value.g = bind_graph(&binding, source->value.g);
+  } else if (copy->type == ONNX_ATTR_GRAPHS) {
+    if (!UNSHARE_LIST(outer->ctx, copy->value.graphs)) return;
+    for (size_t i = 0; i < source->value.graphs.count; i++)
+      copy->value.graphs.data[i] = bind_graph(&binding, source->value.graphs.data[i]);
+  }
+}
+
+static onnx_node *bind_node(const function_binding *binding, const onnx_node *original) {
+  onnx_context *ctx = binding->ctx;
+  uint64_t name_count = (uint64_t)original->input.count + original->output.count;
+  uint64_t attribute_bytes = (uint64_t)original->attribute.count * sizeof(onnx_attribute);
+  charge_copied_bytes(binding,
+                      sizeof *original + name_count * sizeof(onnx_string) + attribute_bytes);
+  onnx_node *node = (onnx_node *)bind_struct(ctx, original, sizeof *node);
+  if (!node) return NULL;
+  if (!UNSHARE_LIST(ctx, node->input)) return NULL;
+  if (!UNSHARE_LIST(ctx, node->output)) return NULL;
+  if (!UNSHARE_LIST(ctx, node->attribute)) return NULL;
+  node->attribute.count = 0;
+  for (size_t i = 0; i < original->attribute.count; i++)
+    bind_attribute(binding, node, &original->attribute.data[i]);
   return node;
 }
 
-static onnx_graph *bind_graph(const binding *b, const onnx_graph *original) {
-  onnx_context *ctx = b->ctx;
-  charge_copy(b, ((uint64_t)original->input.count + original->output.count +
-                  original->value_info.count + original->initializer.count) *
-                         sizeof(onnx_value_info) +
-                     onnx_unknown(original).size);
+static void bind_declarations(onnx_context *ctx, onnx_value_infos *list) {
+  if (!UNSHARE_LIST(ctx, *list)) return;
+  for (size_t i = 0; i < list->count; i++)
+    list->data[i] = (onnx_value_info *)bind_struct(ctx, list->data[i], sizeof(onnx_value_info));
+}
+
+static onnx_graph *bind_graph(const function_binding *binding, const onnx_graph *original) {
+  onnx_context *ctx = binding->ctx;
+  uint64_t value_count = (uint64_t)original->input.count + original->output.count +
+                         original->value_info.count + original->initializer.count;
+  charge_copied_bytes(binding, value_count * sizeof(onnx_value_info) + onnx_unknown(original).size);
   for (size_t i = 0; i < original->initializer.count; i++)
-    charge_tensor(b, original->initializer.data[i]);
-  onnx_graph *graph = (onnx_graph *)duplicate(ctx, original, 1, sizeof *graph);
-  if (!graph || !onnx_nest(ctx, 3)) return NULL;
-  onnx_value_infos *lists[] = {&graph->input, &graph->output, &graph->value_info};
-  for (size_t which = 0; which < 3 && UNSHARE(ctx, *lists[which]); which++)
-    for (size_t i = 0; i < lists[which]->count; i++)
-      lists[which]->data[i] =
-          (onnx_value_info *)duplicate(ctx, lists[which]->data[i], 1, sizeof(onnx_value_info));
-  if (UNSHARE(ctx, graph->initializer))
+    charge_copied_tensor(binding, original->initializer.data[i]);
+
+  onnx_graph *graph = (onnx_graph *)bind_struct(ctx, original, sizeof *graph);
+  if (!graph) return NULL;
+  if (!onnx_nest(ctx, ONNXI_LEVELS_PER_GRAPH)) return NULL;
+  bind_declarations(ctx, &graph->input);
+  bind_declarations(ctx, &graph->output);
+  bind_declarations(ctx, &graph->value_info);
+  if (UNSHARE_LIST(ctx, graph->initializer)) {
+    onnx_tensor **tensors = graph->initializer.data;
     for (size_t i = 0; i < graph->initializer.count; i++)
-      graph->initializer.data[i] =
-          (onnx_tensor *)duplicate(ctx, graph->initializer.data[i], 1, sizeof(onnx_tensor));
-  if (UNSHARE(ctx, graph->node))
+      tensors[i] = (onnx_tensor *)bind_struct(ctx, tensors[i], sizeof(onnx_tensor));
+  }
+  if (UNSHARE_LIST(ctx, graph->node)) {
     for (size_t i = 0; i < graph->node.count; i++)
-      graph->node.data[i] = bind_node(b, graph->node.data[i]);
-  onnx_nest(ctx, -3);
-  return onnx_failed(ctx) ? NULL : graph;
+      graph->node.data[i] = bind_node(binding, graph->node.data[i]);
+  }
+  onnx_nest(ctx, -ONNXI_LEVELS_PER_GRAPH);
+  if (onnx_failed(ctx)) return NULL;
+  return graph;
 }
 
 onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph) {
+  if (!graph) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the graph is null");
+    return NULL;
+  }
   uint64_t copied = 0;
-  binding b = {ctx, NULL, NULL, &copied, UINT64_MAX};
-  if (!graph) onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the graph is null");
-  return graph ? bind_graph(&b, graph) : NULL;
+  function_binding binding = {ctx, NULL, NULL, &copied, UINT64_MAX};
+  return bind_graph(&binding, graph);
 }
 
-static onnx_graph *bind_body(const binding *b, const onnx_function *function) {
-  onnx_context *ctx = b->ctx;
-  const onnx_node *caller = b->caller;
+/* ---- Calls ---- */
+
+static onnx_graph *bind_function_body(const function_binding *binding,
+                                      const onnx_function *function) {
+  const onnx_node *caller = binding->caller;
+  const onnx_graph *body = &function->body;
   if (caller->attribute.count > MAX_CALL_ATTRIBUTES ||
-      b->defaults->attribute.count > MAX_CALL_ATTRIBUTES)
-    onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s has more than %d attributes",
-              ONNX_FORMAT(function->body.name), MAX_CALL_ATTRIBUTES);
-  if (caller->input.count > function->body.input.count ||
-      caller->output.count > function->body.output.count)
-    onnx_fail(ctx, ONNX_ERROR_INVALID,
+      binding->defaults->attribute.count > MAX_CALL_ATTRIBUTES)
+    onnx_fail(binding->ctx, ONNX_ERROR_LIMIT, "function %.*s has more than %d attributes",
+              ONNX_FORMAT(body->name), MAX_CALL_ATTRIBUTES);
+  if (caller->input.count > body->input.count || caller->output.count > body->output.count)
+    onnx_fail(binding->ctx, ONNX_ERROR_INVALID,
               "function %.*s is called with more inputs or outputs than it has",
-              ONNX_FORMAT(function->body.name));
-  return bind_graph(b, &function->body);
+              ONNX_FORMAT(body->name));
+  return bind_graph(binding, body);
 }
 
 onnx_graph *onnxi_bind_function(onnx_context *ctx, const onnx_function *function,
                                 const onnx_node *caller) {
+  const uint64_t max_nodes = (uint64_t)1 << 20;
   uint64_t copied = 0;
-  binding b = {ctx, caller, &function->defaults, &copied, (uint64_t)COPIED_PER_NODE << 20};
-  return bind_body(&b, function);
+  function_binding binding = {ctx, caller, &function->defaults, &copied,
+                              max_nodes * COPIED_BYTES_PER_NODE};
+  return bind_function_body(&binding, function);
 }
 
 onnx_graph *onnxi_expand_call(onnx_context *ctx, onnxi_library *library,
                               const onnx_function *function, const onnx_node *caller,
                               size_t nodes_left) {
+  const uint64_t spare_nodes = (uint64_t)1 << 16; /* A small budget still allows wide nodes. */
   if (library->most_nodes < nodes_left) library->most_nodes = nodes_left;
-  uint64_t nodes = library->most_nodes < UINT32_MAX ? library->most_nodes : UINT32_MAX;
-  binding b = {ctx, caller, &function->defaults, &library->copied,
-               (nodes + (1 << 16)) * COPIED_PER_NODE};
-  if (size_of_function(ctx, library, function) > nodes_left) too_many_nodes(ctx);
-  return bind_body(&b, function);
+  uint64_t max_nodes = library->most_nodes;
+  if (max_nodes > UINT32_MAX) max_nodes = UINT32_MAX;
+  function_binding binding = {ctx, caller, &function->defaults, &library->copied,
+                              (max_nodes + spare_nodes) * COPIED_BYTES_PER_NODE};
+  if (expanded_function_size(ctx, library, function) > nodes_left) onnxi_fail_max_nodes(ctx);
+  return bind_function_body(&binding, function);
 }
