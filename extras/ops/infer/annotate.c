@@ -1,93 +1,129 @@
 /* Writing what inference knows into a model's declarations. */
 #include "inference.h"
 
-/* An output of the model is its interface: what it declares stays, unless more is known. */
-static int keeps_dimension(onnxi_symbols *symbols, const onnx_dimension *dim, onnx_size size) {
+/* ---- One declaration ---- */
+
+/* The model's outputs are its interface, so a declared dimension stays unless inference knows a
+ * number or a formula of named sizes. A declared name stays only if it means nothing else. */
+static int keeps_declared_dimension(onnxi_symbols *symbols, const onnx_dimension *dim,
+                                    onnx_size size) {
   if (size != ONNX_UNKNOWN && !onnxi_is_newer(symbols, size, 0)) return 0;
   if (!dim->dim_param) return dim->dim_value > 0;
   return dim->dim_param->size > 1 && !onnx_map_get(&symbols->by_name, *dim->dim_param);
 }
 
-static void write_type(onnxi_inference *inference, onnx_value_info *info, const onnx_array *array,
-                       int is_interface) {
-  onnx_context *ctx = inference->ctx;
-  const onnx_shape *old = &info->type.tensor_type.shape;
-  int is_tensor = array->kind == ONNX_IS_TENSOR && !array->optional,
-      same_rank = array->rank >= 0 && old->dim.count == (uint32_t)array->rank;
-  if (!array->type || array->kind == ONNX_IS_NOTHING ||
-      (is_interface && array->rank < 0 && onnx_unknown(&info->type).size))
-    return;
-  onnx_value_info fresh;
-  onnx_shape *shape = &fresh.type.tensor_type.shape;
-  memset(&fresh, 0, sizeof fresh);
-  fresh.type.present = fresh.type.tensor_type.present = 1;
-  fresh.type.tensor_type.elem_type = array->type;
-  shape->present = array->rank >= 0;
-  if (array->rank < 0 && is_interface) *shape = *old;
-  if (array->rank > 0 &&
-      !onnx_reserve(ctx, &shape->dim, (size_t)array->rank, sizeof(onnx_dimension)))
-    return;
-  for (int32_t i = 0; i < array->rank && shape->dim.data; i++) {
-    onnx_dimension *dim = &shape->dim.data[shape->dim.count++];
-    if (same_rank && is_interface &&
-        keeps_dimension(&inference->symbols, &old->dim.data[i], array->dims[i])) {
-      *dim = old->dim.data[i];
-      continue;
-    }
-    if (array->dims[i] > 0)
-      dim->dim_value = array->dims[i];
-    else
-      dim->dim_param = onnxi_symbol_text(&inference->symbols, array->dims[i]);
-    if (!array->dims[i] && onnx_edit_rare(ctx, dim)) dim->rare->present = 1 << 1;
-    if (same_rank && old->dim.data[i].rare && old->dim.data[i].rare->denotation.data &&
-        onnx_edit_rare(ctx, dim))
-      dim->rare->denotation = old->dim.data[i].rare->denotation;
+/* `old` is the dimension that was declared before, or null. Its denotation is kept. */
+static void annotate_dimension(onnxi_inference *inference, onnx_dimension *dim, onnx_size size,
+                               const onnx_dimension *old) {
+  if (size > 0)
+    dim->dim_value = size;
+  else
+    dim->dim_param = onnxi_symbol_text(&inference->symbols, size);
+  if (size == 0) {
+    /* A dim_value of zero is written only if it is marked as present. */
+    if (!onnx_edit_rare(inference->ctx, dim)) return;
+    dim->rare->present = 1 << ONNX_FIELD_DIMENSION_DIM_VALUE;
   }
+  if (old && old->rare && old->rare->denotation.data) {
+    if (!onnx_edit_rare(inference->ctx, dim)) return;
+    dim->rare->denotation = old->rare->denotation;
+  }
+}
+
+static void annotate_shape(onnxi_inference *inference, onnx_shape *shape, const onnx_shape *old,
+                           const onnx_array *array, int is_interface) {
+  if (array->rank < 0) {
+    if (is_interface) *shape = *old;
+    return;
+  }
+  size_t rank = (size_t)array->rank;
+  shape->present = 1;
+  if (rank == 0) return;
+  onnx_reserve(inference->ctx, &shape->dim, rank, sizeof(onnx_dimension));
+  if (!shape->dim.data) return;
+  shape->dim.count = (uint32_t)rank;
+  for (size_t i = 0; i < rank; i++) {
+    const onnx_dimension *old_dim = old->dim.count == rank ? &old->dim.data[i] : NULL;
+    onnx_size size = array->dims[i];
+    if (is_interface && old_dim && keeps_declared_dimension(&inference->symbols, old_dim, size))
+      shape->dim.data[i] = *old_dim;
+    else
+      annotate_dimension(inference, &shape->dim.data[i], size, old_dim);
+  }
+}
+
+static void annotate_value(onnxi_inference *inference, onnx_value_info *info,
+                           const onnx_array *array, int is_interface) {
+  onnx_context *ctx = inference->ctx;
+  /* Sequences, maps and optionals are declared in the fields that a type keeps as bytes. */
+  int declares_container = onnx_unknown(&info->type).size != 0;
+  if (!array->type || array->kind == ONNX_IS_NOTHING) return;
+  if (is_interface && array->rank < 0 && declares_container) return;
+
+  onnx_value_info fresh;
+  memset(&fresh, 0, sizeof fresh);
+  fresh.type.present = 1;
+  fresh.type.tensor_type.present = 1;
+  fresh.type.tensor_type.elem_type = array->type;
+  onnx_shape *shape = &fresh.type.tensor_type.shape;
+  annotate_shape(inference, shape, &info->type.tensor_type.shape, array, is_interface);
   if (array->kind == ONNX_IS_MAP || array->of_maps) {
     memset(shape, 0, sizeof *shape);
     onnx_map_of(ctx, array->key_type, &fresh);
   }
   if (array->kind == ONNX_IS_SEQUENCE) onnx_sequence_of(ctx, &fresh);
   if (array->optional) onnx_optional_of(ctx, &fresh);
-  if (is_tensor && !onnx_unknown(&info->type).size) fresh.type.rare = info->type.rare;
+  int is_plain_tensor = array->kind == ONNX_IS_TENSOR && !array->optional;
+  if (is_plain_tensor && !declares_container) fresh.type.rare = info->type.rare;
   if (!onnx_failed(ctx)) info->type = fresh.type;
+}
+
+/* ---- A graph ---- */
+
+/* Rewrites a list of declarations, and adds their names to `declared` unless that is null. */
+static void annotate_declarations(onnxi_inference *inference, const onnxi_facts *facts,
+                                  const onnx_value_infos *list, onnx_map *declared,
+                                  int is_interface) {
+  for (size_t i = 0; i < list->count; i++) {
+    onnx_value_info *info = list->data[i];
+    if (declared) {
+      void **slot = onnx_map_put(inference->ctx, declared, info->name);
+      if (slot) *slot = info;
+    }
+    const onnx_array *array = (const onnx_array *)onnx_map_get(&facts->values, info->name);
+    if (array) annotate_value(inference, info, array, is_interface);
+  }
+}
+
+static void declare_inferred_value(onnxi_inference *inference, const onnxi_facts *facts,
+                                   onnx_graph *graph, onnx_string name) {
+  const onnx_array *array = (const onnx_array *)onnx_map_get(&facts->values, name);
+  if (!array || !array->type) return;
+  onnx_value_info *info = (onnx_value_info *)onnx_alloc(inference->ctx, 1, sizeof *info);
+  if (!info) return;
+  info->name = name;
+  annotate_value(inference, info, array, 0);
+  onnx_add_value_info(inference->ctx, graph, info);
 }
 
 static void annotate_graph(onnxi_inference *inference, const onnx_graph *constant_graph,
                            const onnxi_facts *facts) {
-  onnx_context *ctx = inference->ctx;
-  onnx_graph *graph; /* onnx_infer_shapes was given the model to change */
+  /* This drops `const`, which is safe because onnx_infer_shapes was given the model to change. */
+  onnx_graph *graph;
   memcpy(&graph, &constant_graph, sizeof graph);
+  int is_main_graph = !facts->outer;
   onnx_map declared;
   memset(&declared, 0, sizeof declared);
-  onnx_value_infos *lists[] = {&graph->output, &graph->value_info};
-  onnx_map_reserve(ctx, &declared, (size_t)graph->output.count + graph->value_info.count);
-  for (size_t which = 0; which < 2; which++) {
-    for (size_t i = 0; i < lists[which]->count; i++) {
-      onnx_value_info *info = lists[which]->data[i];
-      const onnx_array *array = (const onnx_array *)onnx_map_get(&facts->values, info->name);
-      void **slot = onnx_map_put(ctx, &declared, info->name);
-      if (slot) *slot = info;
-      if (array) write_type(inference, info, array, !which && !facts->outer);
-    }
-  }
-  for (size_t i = 0; i < graph->input.count && facts->outer; i++) {
-    const onnx_array *array =
-        (const onnx_array *)onnx_map_get(&facts->values, graph->input.data[i]->name);
-    if (array) write_type(inference, graph->input.data[i], array, 0);
-  }
+  size_t declared_count = (size_t)graph->output.count + graph->value_info.count;
+  onnx_map_reserve(inference->ctx, &declared, declared_count);
+  annotate_declarations(inference, facts, &graph->output, &declared, is_main_graph);
+  annotate_declarations(inference, facts, &graph->value_info, &declared, 0);
+  if (!is_main_graph) annotate_declarations(inference, facts, &graph->input, NULL, 0);
   for (size_t i = 0; i < graph->node.count; i++) {
-    for (size_t k = 0; k < graph->node.data[i]->output.count; k++) {
-      onnx_string name = graph->node.data[i]->output.data[k];
-      const onnx_array *array = onnx_map_get(&declared, name)
-                                    ? NULL
-                                    : (const onnx_array *)onnx_map_get(&facts->values, name);
-      onnx_value_info *info =
-          array && array->type ? (onnx_value_info *)onnx_alloc(ctx, 1, sizeof *info) : NULL;
-      if (!info) continue;
-      info->name = name;
-      write_type(inference, info, array, 0);
-      onnx_add_value_info(ctx, graph, info);
+    const onnx_node *node = graph->node.data[i];
+    for (size_t k = 0; k < node->output.count; k++) {
+      onnx_string name = node->output.data[k];
+      if (!onnx_map_get(&declared, name)) declare_inferred_value(inference, facts, graph, name);
     }
   }
 }

@@ -1,19 +1,26 @@
 /* The full check: the types that each operator takes at each opset, and strict inference. */
 #include "inference.h"
 
-/* A bit for each data type: of tensors, of tensors in sequences, and of either in an optional. */
+/* Each mask has a bit for each data type, by its number. tools/constraints.py refuses a type whose
+ * number is too large for the masks. */
+enum { TYPE_SET_BITS = 64 };
 typedef struct {
-  uint32_t tensors, sequences, optionals;
-  uint8_t maps;
+  uint64_t tensors;
+  uint64_t sequences; /* These are the types of the tensors in a sequence. */
+  uint64_t optionals; /* An optional holds a tensor or a sequence of these types. */
+  uint8_t maps;       /* It is 1 if maps and sequences of maps are allowed. */
 } type_set;
 
-/* A letter for each input and output, the last of which repeats. Equal small letters have equal
- * types, from the set at that letter's place; a capital has any type from the set. */
+/* An operator's types from opset `since` on. Each input and output has a letter for its type
+ * variable, and the last letter repeats. Values with the same small letter have one type, while a
+ * capital lets each have its own. The letter's place in the alphabet is its index in `sets`. */
+enum { MAX_TYPE_VARIABLES = 6 };
 typedef struct {
   const char *op_type;
   uint8_t since;
-  char inputs[10], outputs[6];
-  uint8_t sets[6];
+  char inputs[10];
+  char outputs[6];
+  uint8_t sets[MAX_TYPE_VARIABLES]; /* These are indices into type_sets. */
 } type_constraint;
 
 /* clang-format off */
@@ -288,51 +295,74 @@ static const type_constraint type_constraints[] = {
 /* END constraints */
 /* clang-format on */
 
-static const type_constraint *constraint_for(const onnx_call *call) {
-  size_t low = 0, high = sizeof type_constraints / sizeof *type_constraints;
+/* The rows are sorted by name and then by opset. The search finds the last that is not later than
+ * the call. */
+static const type_constraint *find_type_constraint(const onnx_call *call) {
+  static const char onnx_domains[] = "ai.onnx.";
+  const onnx_operator *op = call->op;
+  if (!IS_STANDARD(op) && strncmp(op->domain, onnx_domains, strlen(onnx_domains)) != 0) return NULL;
+  size_t low = 0;
+  size_t high = sizeof type_constraints / sizeof *type_constraints;
   while (low < high) {
     size_t middle = (low + high) / 2;
-    int order = strcmp(type_constraints[middle].op_type, call->op->op_type);
-    if (order < 0 || (!order && type_constraints[middle].since <= call->opset))
+    int order = strcmp(type_constraints[middle].op_type, op->op_type);
+    if (order < 0 || (order == 0 && type_constraints[middle].since <= call->opset))
       low = middle + 1;
     else
       high = middle;
   }
-  int is_built_in = IS_STANDARD(call->op) || !strncmp(call->op->domain, "ai.onnx.", 8);
-  return is_built_in && low && !strcmp(type_constraints[low - 1].op_type, call->op->op_type)
-             ? &type_constraints[low - 1]
-             : NULL;
+  if (low == 0 || strcmp(type_constraints[low - 1].op_type, op->op_type) != 0) return NULL;
+  return &type_constraints[low - 1];
 }
 
-static int is_in_set(const type_set *set, const onnx_array *array) {
-  uint32_t types = array->optional                   ? set->optionals
-                   : array->kind == ONNX_IS_SEQUENCE ? set->sequences
-                                                     : set->tensors;
+static int type_set_allows(const type_set *set, const onnx_array *array) {
   if (array->kind == ONNX_IS_MAP || array->of_maps) return set->maps;
-  return array->type > 0 && array->type < 32 && types >> array->type & 1;
+  if (array->type < 1 || array->type >= TYPE_SET_BITS) return 0;
+  uint64_t mask = set->tensors;
+  if (array->optional)
+    mask = set->optionals;
+  else if (array->kind == ONNX_IS_SEQUENCE)
+    mask = set->sequences;
+  return (mask & ((uint64_t)1 << array->type)) != 0;
 }
 
-static void vet_types(onnx_call *call) {
-  const type_constraint *constraint = constraint_for(call);
-  int32_t bound[6] = {0};
-  for (int side = 0; constraint && side < 2; side++) {
-    const char *letters = side ? constraint->outputs : constraint->inputs,
-               *what = side ? "output" : "input";
-    size_t count = side ? call->node->output.count : call->node->input.count;
-    for (size_t i = 0; i < count && *letters; i++, letters += letters[1] != 0) {
-      const onnx_array *array = side ? onnx_out(call, i) : onnx_in(call, i);
-      int variable = (*letters | 0x20) - 'a';
-      char text[80];
-      if (!array->type || array->kind == ONNX_IS_NOTHING) continue;
-      if (!is_in_set(&type_sets[constraint->sets[variable]], array))
-        onnx_refuse(call, "at opset %d, %s %zu cannot be %s", (int)call->opset, what, i,
-                    onnx_describe_array(array, text, sizeof text));
-      if (*letters >= 'a' && bound[variable] && bound[variable] != array->type)
-        onnx_refuse(call, "%s %zu must be %s like the values before it", what, i,
-                    onnx_data_type_name(bound[variable]));
-      bound[variable] = array->type;
-    }
+typedef struct {
+  onnx_call *call;
+  const type_constraint *constraint;
+  int32_t bound[MAX_TYPE_VARIABLES]; /* This is the type that each variable has so far, or 0. */
+} constraint_check;
+
+/* `role` is "input" or "output", and `letters` are the constraint's for that role. */
+static void validate_value_type(constraint_check *check, const char *role, const char *letters,
+                                size_t index, const onnx_array *array) {
+  size_t letter_count = strlen(letters);
+  if (!letter_count || !array->type || array->kind == ONNX_IS_NOTHING) return;
+  char letter = letters[letter_count - 1];
+  if (index < letter_count) letter = letters[index];
+  int is_homogeneous = letter >= 'a';
+  int variable = is_homogeneous ? letter - 'a' : letter - 'A';
+
+  if (!type_set_allows(&type_sets[check->constraint->sets[variable]], array)) {
+    char text[80];
+    onnx_describe_array(array, text, sizeof text);
+    onnx_refuse(check->call, "at opset %d, %s %zu cannot be %s", (int)check->call->opset, role,
+                index, text);
   }
+  int32_t bound = check->bound[variable];
+  if (is_homogeneous && bound && bound != array->type)
+    onnx_refuse(check->call, "%s %zu must be %s like the values before it", role, index,
+                onnx_data_type_name(bound));
+  check->bound[variable] = array->type;
+}
+
+static void validate_call_types(onnx_call *call) {
+  const type_constraint *constraint = find_type_constraint(call);
+  if (!constraint) return;
+  constraint_check check = {call, constraint, {0}};
+  for (size_t i = 0; i < call->node->input.count; i++)
+    validate_value_type(&check, "input", constraint->inputs, i, onnx_in(call, i));
+  for (size_t i = 0; i < call->node->output.count; i++)
+    validate_value_type(&check, "output", constraint->outputs, i, onnx_out(call, i));
 }
 
 int onnx_check_shapes(onnx_context *ctx, const onnx_model *model,
@@ -341,7 +371,7 @@ int onnx_check_shapes(onnx_context *ctx, const onnx_model *model,
   onnxi_inference inference;
   onnxi_start_inference(&inference, ctx, model, options);
   inference.strict = 1;
-  inference.vet = vet_types;
+  inference.vet = validate_call_types;
   onnxi_infer_model(&inference);
   return onnx_end(ctx, mark);
 }

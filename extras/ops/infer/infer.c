@@ -1,86 +1,97 @@
-/* Inference: applies the rules to a graph's nodes in order, into bodies and functions. */
+/* Inference: applies the rules to a graph's nodes in order, and follows them into bodies and
+ * functions. What is known of a value, its facts, is an onnx_array in scratch memory. */
 #include "inference.h"
 
-/* The host of a call. */
-typedef struct {
-  onnxi_inference *inference;
-  const onnxi_facts *facts;
-} inference_site;
-
-/* What an op_type was last found to be. */
-typedef struct {
-  const onnx_opsets *imports;
-  onnx_string domain;
-  const onnx_operator *op;
-  int32_t opset;
-} known_operator;
+/* ---- The facts of one value ---- */
 
 static onnx_array *new_facts(onnxi_inference *inference) {
   onnx_array *array = (onnx_array *)onnx_scratch(inference->ctx, 1, sizeof *array);
-  if (array) array->rank = -1, array->count = -1;
+  if (!array) return NULL;
+  array->rank = -1;
+  array->count = -1;
   return array;
 }
 
-/* Forgets a failure that only says that something cannot be known. */
-static void forgive(onnx_context *ctx) {
-  if (onnx_failed(ctx) != ONNX_ERROR_MEMORY && onnx_failed(ctx) != ONNX_ERROR_LIMIT)
-    onnx_clear(ctx);
+/* Clears a failure that only means that something cannot be known. */
+static void clear_inference_refusal(onnx_context *ctx) {
+  int code = onnx_failed(ctx);
+  if (code != ONNX_ERROR_MEMORY && code != ONNX_ERROR_LIMIT) onnx_clear(ctx);
+}
+
+static void name_unknown_sizes(onnxi_inference *inference, onnx_array *array) {
+  if (array->kind != ONNX_IS_TENSOR) return;
+  for (int32_t i = 0; i < array->rank; i++)
+    if (array->dims[i] == ONNX_UNKNOWN) array->dims[i] = onnxi_fresh_symbol(&inference->symbols);
 }
 
 onnx_array *onnxi_facts_of_tensor(onnxi_inference *inference, const onnx_tensor *tensor) {
+  onnx_context *ctx = inference->ctx;
   int64_t count = onnx_tensor_count(tensor);
   int has_shape = count >= 0 && tensor->dims.count <= ONNX_MAX_RANK;
-  onnx_array *array = NULL;
-  if (has_shape && count <= ONNXI_MAX_READ_CONSTANT && !onnx_failed(inference->ctx)) {
-    onnx_toggle_scratch(inference->ctx);
-    array = onnx_array_from_tensor(inference->ctx, tensor);
-    onnx_toggle_scratch(inference->ctx);
-    forgive(inference->ctx);
+  if (has_shape && count <= ONNXI_MAX_READ_CONSTANT && !onnx_failed(ctx)) {
+    onnx_toggle_scratch(ctx);
+    onnx_array *with_values = onnx_array_from_tensor(ctx, tensor);
+    onnx_toggle_scratch(ctx);
+    clear_inference_refusal(ctx);
+    if (with_values) return with_values;
   }
-  if (array || (array = new_facts(inference)) == NULL) return array;
+  onnx_array *array = new_facts(inference);
+  if (!array) return NULL;
   array->type = tensor->data_type;
   if (has_shape) array->rank = (int32_t)tensor->dims.count;
   for (int32_t i = 0; i < array->rank; i++) array->dims[i] = tensor->dims.data[i];
   return array;
 }
 
-static void name_unknown_sizes(onnxi_inference *inference, onnx_array *array) {
-  for (int32_t i = 0; array->kind == ONNX_IS_TENSOR && i < array->rank; i++)
-    if (array->dims[i] == ONNX_UNKNOWN) array->dims[i] = onnxi_fresh_symbol(&inference->symbols);
-}
-
 onnx_array *onnxi_facts_of_info(onnxi_inference *inference, const onnx_value_info *info) {
   onnx_array *array = new_facts(inference);
   if (!array || !info) return array;
-  const onnx_shape *shape = &info->type.tensor_type.shape;
   onnxi_array_of_type(inference->ctx, array, &info->type);
-  for (int32_t i = 0; shape->dim.count && i < array->rank; i++)
-    if (shape->dim.data[i].dim_param)
-      array->dims[i] = onnxi_named_symbol(&inference->symbols, *shape->dim.data[i].dim_param);
+  /* This shape is empty for a sequence or an optional, whose names of sizes are not used. */
+  const onnx_shape *shape = &info->type.tensor_type.shape;
+  if (shape->dim.count) {
+    for (int32_t i = 0; i < array->rank; i++) {
+      const onnx_string *name = shape->dim.data[i].dim_param;
+      if (name) array->dims[i] = onnxi_named_symbol(&inference->symbols, *name);
+    }
+  }
   name_unknown_sizes(inference, array);
   return array;
 }
 
-static const onnx_array *facts_named(const onnxi_facts *facts, onnx_string name) {
-  for (; name.size; facts = facts->outer) {
+/* ---- Scopes ---- */
+
+static const onnx_array *find_facts(const onnxi_facts *facts, onnx_string name) {
+  if (!name.size) return NULL;
+  for (;;) {
     const onnx_array *array = (const onnx_array *)onnx_map_get(&facts->values, name);
-    if (array || !facts->outer)
-      return array || !facts->resolve ? array : facts->resolve(facts->user, name);
+    if (array) return array;
+    if (!facts->outer) break;
+    facts = facts->outer;
   }
-  return NULL;
+  if (!facts->resolve) return NULL;
+  return facts->resolve(facts->user, name);
 }
 
-static void learn(onnxi_inference *inference, onnxi_facts *facts, onnx_string name,
-                  const onnx_array *array) {
-  void **slot = name.size ? onnx_map_put(inference->ctx, &facts->values, name) : NULL;
-  if (slot) memcpy(slot, &array, sizeof array);
+static void define_facts(onnxi_inference *inference, onnxi_facts *facts, onnx_string name,
+                         const onnx_array *array) {
+  if (!name.size) return;
+  void **slot = onnx_map_put(inference->ctx, &facts->values, name);
+  if (slot) memcpy(slot, &array, sizeof array); /* A map's slots cannot say `const`. */
 }
 
-/* ---- Nodes ---- */
-
+/* The main graph has null `inputs` and `outputs`. */
 static void infer_graph(onnxi_inference *inference, const onnx_graph *graph, onnxi_facts *facts,
                         const onnx_array *const *inputs, size_t input_count,
                         const onnx_array **outputs);
+
+/* ---- The driver of a call ---- */
+
+/* This is the call's `host`. */
+typedef struct {
+  onnxi_inference *inference;
+  const onnxi_facts *facts;
+} inference_site;
 
 static void *inference_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
   (void)lifetime;
@@ -89,279 +100,415 @@ static void *inference_memory(onnx_call *call, size_t size, onnxi_lifetime lifet
 
 static onnx_size inference_symbolic(onnx_call *call, onnxi_size_operation operation, onnx_size a,
                                     onnx_size b) {
-  return onnxi_combine_symbols(&((const inference_site *)call->host)->inference->symbols, operation,
-                               a, b);
+  const inference_site *site = (const inference_site *)call->host;
+  return onnxi_combine_symbols(&site->inference->symbols, operation, a, b);
 }
 
-/* A copy without the symbols that were made within a body, which may differ from run to run of it.
- */
-static const onnx_array *seen_from_outside(onnxi_inference *inference, const onnx_array *inner,
-                                           size_t symbol_count) {
+/* Copies a body's result without the symbols that were made within the body, since those may stand
+ * for other numbers each time that it runs. */
+static const onnx_array *facts_outside_body(onnxi_inference *inference, const onnx_array *inner,
+                                            size_t outer_symbol_count) {
+  const onnxi_symbols *symbols = &inference->symbols;
   onnx_array *array = new_facts(inference);
   if (!array) return NULL;
   *array = *inner;
   array->items = NULL;
-  for (int64_t i = array->sizes ? onnx_array_count(array) : 0; i-- > 0 && array->sizes;)
-    if (onnxi_is_newer(&inference->symbols, array->sizes[i], symbol_count)) array->sizes = NULL;
+  if (inner->sizes) {
+    int64_t count = onnx_array_count(inner);
+    for (int64_t i = 0; i < count; i++)
+      if (onnxi_is_newer(symbols, inner->sizes[i], outer_symbol_count)) array->sizes = NULL;
+  }
   for (int32_t i = 0; i < array->rank; i++)
-    if (onnxi_is_newer(&inference->symbols, array->dims[i], symbol_count))
-      array->dims[i] = ONNX_UNKNOWN;
+    if (onnxi_is_newer(symbols, array->dims[i], outer_symbol_count)) array->dims[i] = ONNX_UNKNOWN;
   return array;
+}
+
+static int is_untaken_branch(const onnx_call *call, const onnx_graph *body) {
+  const onnx_attribute *then_branch = onnx_find_attribute(call->node, "then_branch");
+  const onnx_array *condition = onnx_in(call, 0);
+  if (!then_branch || !condition->data || onnx_array_bytes(condition) != 1) return 0;
+  if (*(const uint8_t *)condition->data) return body != then_branch->value.g;
+  return body == then_branch->value.g;
 }
 
 static void infer_body(onnx_call *call, const onnx_graph *body, const onnx_array *const *inputs,
                        const onnx_array **outputs) {
   const inference_site *site = (const inference_site *)call->host;
   onnxi_inference *inference = site->inference;
-  const onnx_attribute *then = onnx_find_attribute(call->node, "then_branch");
-  const onnx_array *condition = onnx_in(call, 0);
-  size_t symbol_count = inference->symbols.list.count;
-  int strict = inference->strict;
+  size_t outer_symbol_count = inference->symbols.list.count;
   onnxi_facts facts;
   memset(&facts, 0, sizeof facts);
   facts.outer = site->facts;
   facts.imports = site->facts->imports;
   facts.in_function = site->facts->in_function;
-  /* A branch that is never taken need not make sense. */
-  if (then && condition->data && onnx_array_bytes(condition) == 1 &&
-      (*(const char *)condition->data != 0) != (then->value.g == body))
-    inference->strict = 0;
+
+  /* A branch that is never taken need not be valid. */
+  int was_strict = inference->strict;
+  if (is_untaken_branch(call, body)) inference->strict = 0;
   infer_graph(inference, body, &facts, inputs, body->input.count, outputs);
-  inference->strict = strict;
-  for (size_t i = 0; i < body->output.count && !onnx_failed(call->ctx); i++)
-    outputs[i] = seen_from_outside(inference, outputs[i], symbol_count);
+  inference->strict = was_strict;
+  if (onnx_failed(call->ctx)) return;
+  for (size_t i = 0; i < body->output.count; i++)
+    outputs[i] = facts_outside_body(inference, outputs[i], outer_symbol_count);
+}
+
+/* ---- One node ---- */
+
+/* What an op_type resolved to when it was last seen, and in which domain and imports. */
+typedef struct {
+  const onnx_opsets *imports;
+  onnx_string domain;
+  const onnx_operator *op;
+  int32_t opset;
+} cached_operator;
+
+static const cached_operator *
+find_cached_operator(onnxi_inference *inference, const onnxi_facts *facts, const onnx_node *node) {
+  onnx_context *ctx = inference->ctx;
+  void **slot = onnx_map_put(ctx, &inference->operators, node->op_type);
+  if (!slot) return NULL;
+  if (!*slot) *slot = onnx_scratch(ctx, 1, sizeof(cached_operator));
+  cached_operator *cached = (cached_operator *)*slot;
+  if (!cached) return NULL;
+  if (cached->imports == facts->imports && onnx_same(cached->domain, node->domain)) return cached;
+
+  int64_t opset = onnxi_find_opset(ctx, &inference->library, facts->imports, node->domain);
+  const onnx_operator *(*built_in)(size_t) = NULL;
+  if (onnxi_knows_opset(node->domain, opset)) built_in = onnxi_rule_at;
+  cached->imports = facts->imports;
+  cached->domain = node->domain;
+  cached->opset = (int32_t)opset;
+  cached->op = onnxi_find_operator(node, inference->options.operators,
+                                   inference->options.operator_count, built_in);
+  return cached;
 }
 
 static void infer_function(onnxi_inference *inference, const onnx_function *function,
                            const onnx_node *node, const onnx_array *const *inputs,
                            onnx_array *const *outputs) {
+  onnx_context *ctx = inference->ctx;
+  onnx_toggle_scratch(ctx);
+  const onnx_graph *body =
+      onnxi_expand_call(ctx, &inference->library, function, node, inference->nodes_left);
+  onnx_toggle_scratch(ctx);
+  const onnx_array **results =
+      (const onnx_array **)onnx_scratch(ctx, function->body.output.count, sizeof *results);
+  if (!body || !results) return;
+
   onnxi_facts facts;
   memset(&facts, 0, sizeof facts);
   facts.imports = &function->opset_import;
   facts.in_function = 1;
-  onnx_toggle_scratch(inference->ctx);
-  const onnx_graph *body =
-      onnxi_expand_call(inference->ctx, &inference->library, function, node, inference->nodes_left);
-  onnx_toggle_scratch(inference->ctx);
-  const onnx_array **results = (const onnx_array **)onnx_scratch(
-      inference->ctx, function->body.output.count, sizeof *results);
-  if (!body || !results) return;
   infer_graph(inference, body, &facts, inputs, node->input.count, results);
-  for (size_t i = 0; i < node->output.count && !onnx_failed(inference->ctx); i++)
+  if (onnx_failed(ctx)) return;
+  for (size_t i = 0; i < node->output.count; i++)
     if (outputs[i]) *outputs[i] = *results[i];
 }
 
-static const known_operator *operator_of(onnxi_inference *inference, const onnxi_facts *facts,
-                                         const onnx_node *node) {
-  void **slot = onnx_map_put(inference->ctx, &inference->operators, node->op_type);
-  known_operator *known =
-      (known_operator *)(!slot   ? NULL
-                         : *slot ? *slot
-                                 : (*slot = onnx_scratch(inference->ctx, 1, sizeof *known)));
-  if (!known || (known->imports == facts->imports && onnx_same(known->domain, node->domain)))
-    return known;
-  int64_t opset =
-      onnxi_find_opset(inference->ctx, &inference->library, facts->imports, node->domain);
-  known->imports = facts->imports;
-  known->domain = node->domain;
-  known->opset = (int32_t)opset;
-  known->op =
-      onnxi_find_operator(node, inference->options.operators, inference->options.operator_count,
-                          onnxi_knows_opset(node->domain, opset) ? onnxi_rule_at : NULL);
-  return known;
+/* A Constant's tensor is read like an initializer. Returns 0 for any other node. */
+static int infer_constant_tensor(onnxi_inference *inference, const onnx_operator *op,
+                                 const onnx_node *node, onnx_array *const *outputs) {
+  if (node->input.count || !node->output.count || !outputs[0]) return 0;
+  if (!IS_STANDARD(op) || !onnx_is(node->op_type, "Constant")) return 0;
+  const onnx_attribute *value = onnx_find_attribute(node, "value");
+  if (!value || value->type != ONNX_ATTR_TENSOR || !value->value.t) return 0;
+  const onnx_array *array = onnxi_facts_of_tensor(inference, value->value.t);
+  if (array) *outputs[0] = *array;
+  return 1;
 }
 
-/* A small tensor whose elements are all numbers gets them as data too. */
-static void settle_values(onnx_context *ctx, onnx_array *array) {
-  int64_t count = array->sizes && !array->data ? onnx_array_count(array) : -1;
-  if (!onnxi_all_numbers(array->sizes, count) ||
-      (array->data = onnx_scratch(ctx, (size_t)count, 8)) == NULL)
-    return;
-  onnx_convert(array->type, array->data, ONNX_INT64, array->sizes, (size_t)count);
+/* A view's elements are those of its input. */
+static void forward_view_elements(onnx_call *call) {
+  onnx_array *output = onnx_out(call, 0);
+  const onnx_array *input = onnx_in(call, 0);
+  int64_t count = onnx_array_count(output);
+  if (output->type != input->type || count < 0 || count != onnx_array_count(input)) return;
+  output->data = input->data;
+  output->sizes = input->sizes;
 }
 
-static void apply_inference(inference_site *site, const known_operator *known,
-                            const onnx_node *node, const onnx_array *const *inputs,
-                            onnx_array *const *outputs) {
+static void infer_by_rule(inference_site *site, const cached_operator *cached,
+                          const onnx_node *node, const onnx_array *const *inputs,
+                          onnx_array *const *outputs) {
   static const onnxi_driver driver = {inference_memory,   NULL, NULL, NULL, NULL, infer_body,
                                       inference_symbolic, NULL};
   onnxi_inference *inference = site->inference;
+  onnx_context *ctx = inference->ctx;
   onnx_call call;
-  memset(&call, 0, offsetof(onnx_call, spare));
-  call.ctx = inference->ctx;
+  memset(&call, 0, offsetof(onnx_call, spare)); /* onnx_out prepares the spare output itself. */
+  call.ctx = ctx;
   call.driver = &driver;
   call.host = site;
   call.node = node;
-  call.op = known->op;
-  call.opset = known->opset;
+  call.op = cached->op;
+  call.opset = cached->opset;
   call.inputs = inputs;
   call.outputs = outputs;
-  int vets = inference->strict && inference->vet;
-  if (vets) inference->vet(&call);
-  if (!onnx_failed(call.ctx) && onnxi_apply_rule(&call) && vets) inference->vet(&call);
-  if (onnx_failed(call.ctx)) {
+
+  /* The inputs are validated before the rule reads them, and the outputs after it sets them. */
+  int validates = inference->strict && inference->vet;
+  if (validates) inference->vet(&call);
+  if (!onnx_failed(ctx)) onnxi_apply_rule(&call);
+  if (validates && !onnx_failed(ctx)) inference->vet(&call);
+  if (onnx_failed(ctx)) {
     onnxi_locate_call(&call);
     return;
   }
-  onnx_array *first = onnx_out(&call, 0);
-  const onnx_array *source = onnx_in(&call, 0);
-  if (call.op->flags & ONNX_VIEW && first->type == source->type && onnx_array_count(first) >= 0 &&
-      onnx_array_count(first) == onnx_array_count(source)) {
-    first->data = source->data;
-    first->sizes = source->sizes;
-  }
+  if (call.op->flags & ONNX_VIEW) forward_view_elements(&call);
   if (call.work < 0)
     inference->work.uncounted_nodes++;
   else
     inference->work.multiply_accumulates += (uint64_t)call.work;
 }
 
+static void keep_only_type(onnx_array *array) {
+  array->rank = -1;
+  array->count = -1;
+  array->data = NULL;
+  array->sizes = NULL;
+  array->items = NULL;
+}
+
+/* A small tensor whose elements are all numbers gets them as data too. */
+static void materialize_sizes(onnx_context *ctx, onnx_array *array) {
+  if (!array->sizes || array->data) return;
+  int64_t count = onnx_array_count(array);
+  if (!onnxi_all_numbers(array->sizes, count)) return;
+  array->data = onnx_scratch(ctx, (size_t)count, sizeof(int64_t));
+  if (array->data) onnx_convert(array->type, array->data, ONNX_INT64, array->sizes, (size_t)count);
+}
+
 int onnxi_infer_node(onnxi_inference *inference, const onnxi_facts *facts, const onnx_node *node,
                      const onnx_array *const *inputs, onnx_array *const *outputs) {
   onnx_context *ctx = inference->ctx;
-  inference_site site = {inference, facts};
+  if (onnx_failed(ctx)) return 0;
   const onnx_function *function = onnxi_find_function(&inference->library, node);
-  const known_operator *known = function ? NULL : operator_of(inference, facts, node);
-  int is_standard = known && known->op && IS_STANDARD(known->op);
-  const onnx_attribute *constant =
-      is_standard && !node->input.count && onnx_is(node->op_type, "Constant")
-          ? onnx_find_attribute(node, "value")
-          : NULL;
-  if (onnx_failed(ctx) || (!function && (!known || !known->op || !known->op->rule))) return 0;
   if (function) {
     infer_function(inference, function, node, inputs, outputs);
-  } else if (constant && constant->type == ONNX_ATTR_TENSOR && constant->value.t &&
-             node->output.count && outputs[0]) {
-    const onnx_array *array = onnxi_facts_of_tensor(inference, constant->value.t);
-    if (array) *outputs[0] = *array;
   } else {
-    apply_inference(&site, known, node, inputs, outputs);
+    const cached_operator *cached = find_cached_operator(inference, facts, node);
+    if (onnx_failed(ctx) || !cached || !cached->op || !cached->op->rule) return 0;
+    inference_site site = {inference, facts};
+    if (!infer_constant_tensor(inference, cached->op, node, outputs))
+      infer_by_rule(&site, cached, node, inputs, outputs);
   }
-  int refused = onnx_failed(ctx);
-  if (!inference->strict || refused == ONNX_ERROR_UNSUPPORTED) forgive(ctx);
+
+  int failure = onnx_failed(ctx);
+  if (!inference->strict || failure == ONNX_ERROR_UNSUPPORTED) clear_inference_refusal(ctx);
   for (size_t i = 0; i < node->output.count; i++) {
-    onnx_array *array = outputs[i];
-    if (!array) continue;
-    if (refused)
-      array->rank = -1, array->count = -1, array->data = NULL, array->sizes = NULL,
-      array->items = NULL;
-    settle_values(ctx, array);
-    name_unknown_sizes(inference, array);
+    if (!outputs[i]) continue;
+    if (failure) keep_only_type(outputs[i]);
+    materialize_sizes(ctx, outputs[i]);
+    name_unknown_sizes(inference, outputs[i]);
   }
   return 1;
 }
 
-/* ---- Graphs ---- */
+/* ---- Checking declarations ---- */
+
+static int contradicts_declaration(const onnx_array *array, const onnx_array *declared) {
+  if (array->kind == ONNX_IS_NOTHING) return 0;
+  if (array->type && declared->type) {
+    if (array->type != declared->type || array->kind != declared->kind) return 1;
+  }
+  if (array->kind != ONNX_IS_TENSOR || array->rank < 0 || declared->rank < 0) return 0;
+  if (array->rank != declared->rank) return 1;
+  for (int32_t i = 0; i < array->rank; i++) {
+    int are_numbers = array->dims[i] >= 0 && declared->dims[i] >= 0;
+    if (are_numbers && array->dims[i] != declared->dims[i]) return 1;
+  }
+  return 0;
+}
 
 static void compare_with_declared(onnx_context *ctx, const onnx_array *array,
                                   const onnx_value_info *info) {
   onnx_array declared;
-  char texts[2][80];
   onnxi_array_of_type(ctx, &declared, &info->type);
-  int differs = array->type && declared.type &&
-                (array->type != declared.type || array->kind != declared.kind);
-  if (array->kind == ONNX_IS_TENSOR && array->rank >= 0 && declared.rank >= 0)
-    differs |= array->rank != declared.rank;
-  for (int32_t i = 0;
-       !differs && array->kind == ONNX_IS_TENSOR && i < array->rank && i < declared.rank; i++)
-    differs = array->dims[i] >= 0 && declared.dims[i] >= 0 && array->dims[i] != declared.dims[i];
-  if (differs && array->kind != ONNX_IS_NOTHING)
-    onnx_fail(ctx, ONNX_ERROR_INVALID, "'%.*s' is declared as %s, but it is %s",
-              ONNX_FORMAT(info->name), onnx_describe_array(&declared, texts[0], sizeof texts[0]),
-              onnx_describe_array(array, texts[1], sizeof texts[1]));
+  if (!contradicts_declaration(array, &declared)) return;
+  char declared_text[80];
+  char inferred_text[80];
+  onnx_describe_array(&declared, declared_text, sizeof declared_text);
+  onnx_describe_array(array, inferred_text, sizeof inferred_text);
+  onnx_fail(ctx, ONNX_ERROR_INVALID, "'%.*s' is declared as %s, but it is %s",
+            ONNX_FORMAT(info->name), declared_text, inferred_text);
 }
 
-static void learn_sources(onnxi_inference *inference, const onnx_graph *graph, onnxi_facts *facts,
-                          const onnx_array *const *inputs, size_t input_count) {
+static void compare_with_declarations(onnx_context *ctx, const onnxi_facts *facts,
+                                      const onnx_value_infos *list) {
+  for (size_t i = 0; i < list->count; i++) {
+    const onnx_array *array = find_facts(facts, list->data[i]->name);
+    if (array) compare_with_declared(ctx, array, list->data[i]);
+  }
+}
+
+/* ---- A graph's initializers and inputs ---- */
+
+static void infer_initializers(onnxi_inference *inference, const onnx_graph *graph,
+                               onnxi_facts *facts) {
   onnx_context *ctx = inference->ctx;
-  onnx_string rest = onnx_unknown(graph), sparse, name;
-  for (size_t i = 0; i < graph->initializer.count; i++)
-    learn(inference, facts, graph->initializer.data[i]->name,
-          onnxi_facts_of_tensor(inference, graph->initializer.data[i]));
-  while (!onnx_failed(ctx) && onnx_next_bytes(&rest, 15, &sparse)) {
+  for (size_t i = 0; i < graph->initializer.count; i++) {
+    const onnx_tensor *tensor = graph->initializer.data[i];
+    define_facts(inference, facts, tensor->name, onnxi_facts_of_tensor(inference, tensor));
+  }
+  onnx_string rest = onnx_unknown(graph);
+  onnx_string sparse;
+  while (onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse)) {
+    if (onnx_failed(ctx)) return;
+    onnx_string name;
     onnx_toggle_scratch(ctx);
     const onnx_array *array = onnxi_array_from_sparse(ctx, sparse, ONNXI_MAX_READ_CONSTANT, &name);
     onnx_toggle_scratch(ctx);
-    forgive(ctx);
-    learn(inference, facts, name, array);
-  }
-  for (size_t i = 0; i < graph->input.count; i++) {
-    const onnx_value_info *info = graph->input.data[i];
-    const onnx_array *weight = (const onnx_array *)onnx_map_get(&facts->values, info->name);
-    if (weight && inference->vet) compare_with_declared(ctx, weight, info);
-    if (!inputs && weight && (inference->model->ir_version < 4 || inference->assumed_size))
-      continue;
-    onnx_array *array = onnxi_facts_of_info(
-        inference, !inputs || (i < input_count && inputs[i] && !inputs[i]->type) ? info : NULL);
-    if (!array) return;
-    if (inputs && (i >= input_count || !inputs[i]))
-      array->kind = ONNX_IS_NOTHING; /* a function's, left out */
-    else if (inputs && inputs[i]->type)
-      *array = *inputs[i];
-    else if (inputs)
-      array->rank = -1; /* only the declared type is of use */
-    for (int32_t k = 0; !inputs && inference->assumed_size && k < array->rank; k++)
-      if (array->dims[k] < 0)
-        array->dims[k] = inference->assumed_size, inference->work.assumed_sizes++;
-    for (int32_t k = 0; !inputs && !inference->assumed_size && k < array->rank &&
-                        array->kind == ONNX_IS_TENSOR && !array->optional;
-         k++) {
-      const onnx_dimension *dim = &info->type.tensor_type.shape.dim.data[k];
-      if (!dim->dim_value && dim->rare && dim->rare->present)
-        array->dims[k] = 0; /* an empty input */
-    }
-    name_unknown_sizes(inference, array);
-    learn(inference, facts, info->name, array);
+    clear_inference_refusal(ctx);
+    define_facts(inference, facts, name, array);
   }
 }
 
-static void index_declarations(onnx_context *ctx, const onnx_graph *graph, onnx_map *declared) {
-  for (size_t i = 0; i < (size_t)graph->value_info.count + graph->output.count; i++) {
-    onnx_value_info *info = i < graph->value_info.count
-                                ? graph->value_info.data[i]
-                                : graph->output.data[i - graph->value_info.count];
+static onnx_array *facts_of_model_input(onnxi_inference *inference, const onnx_value_info *info) {
+  onnx_array *array = onnxi_facts_of_info(inference, info);
+  if (!array) return NULL;
+  if (inference->assumed_size) {
+    for (int32_t i = 0; i < array->rank; i++) {
+      if (array->dims[i] >= 0) continue;
+      array->dims[i] = inference->assumed_size;
+      inference->work.assumed_sizes++;
+    }
+  } else if (array->kind == ONNX_IS_TENSOR && !array->optional) {
+    /* In other declarations a size of 0 counts as unknown. Here it means an empty input. */
+    for (int32_t i = 0; i < array->rank; i++) {
+      const onnx_dimension *dim = &info->type.tensor_type.shape.dim.data[i];
+      if (!dim->dim_value && dim->rare && dim->rare->present) array->dims[i] = 0;
+    }
+  }
+  return array;
+}
+
+/* `argument` is what a body or a function receives. It is null if the caller leaves it out. */
+static onnx_array *facts_of_argument(onnxi_inference *inference, const onnx_value_info *info,
+                                     const onnx_array *argument) {
+  if (argument && !argument->type) {
+    /* The declaration supplies the type, but its shape need not hold for every call. */
+    onnx_array *declared = onnxi_facts_of_info(inference, info);
+    if (declared) declared->rank = -1;
+    return declared;
+  }
+  onnx_array *array = new_facts(inference);
+  if (!array) return NULL;
+  if (argument)
+    *array = *argument;
+  else
+    array->kind = ONNX_IS_NOTHING;
+  return array;
+}
+
+static void infer_graph_inputs(onnxi_inference *inference, const onnx_graph *graph,
+                               onnxi_facts *facts, const onnx_array *const *inputs,
+                               size_t input_count) {
+  /* From this IR version an initializer that is also an input is only a default. */
+  const int64_t ir_with_defaults = 4;
+  int defaults_are_constant =
+      inference->model->ir_version < ir_with_defaults || inference->assumed_size;
+  for (size_t i = 0; i < graph->input.count; i++) {
+    const onnx_value_info *info = graph->input.data[i];
+    const onnx_array *initializer = (const onnx_array *)onnx_map_get(&facts->values, info->name);
+    if (initializer && inference->vet) compare_with_declared(inference->ctx, initializer, info);
+    if (initializer && !inputs && defaults_are_constant) continue;
+    onnx_array *array;
+    if (inputs)
+      array = facts_of_argument(inference, info, i < input_count ? inputs[i] : NULL);
+    else
+      array = facts_of_model_input(inference, info);
+    if (!array) return;
+    name_unknown_sizes(inference, array);
+    define_facts(inference, facts, info->name, array);
+  }
+}
+
+/* ---- A graph's nodes ---- */
+
+/* Of two declarations of one name, the later wins unless it has no type. */
+static void index_declared_values(onnx_context *ctx, const onnx_value_infos *list,
+                                  onnx_map *declared) {
+  for (size_t i = 0; i < list->count; i++) {
+    onnx_value_info *info = list->data[i];
     void **slot = onnx_map_put(ctx, declared, info->name);
     if (slot && (!*slot || info->type.present)) *slot = info;
   }
 }
 
+/* Returns what the graph declares of a value. `declared` is an index that is built on first use. */
+static onnx_array *declared_facts(onnxi_inference *inference, const onnx_graph *graph,
+                                  const onnxi_facts *facts, onnx_map *declared, onnx_string name) {
+  if (!declared->slots) {
+    index_declared_values(inference->ctx, &graph->value_info, declared);
+    index_declared_values(inference->ctx, &graph->output, declared);
+  }
+  const onnx_value_info *info = (const onnx_value_info *)onnx_map_get(declared, name);
+  onnx_array *array = onnxi_facts_of_info(inference, info);
+  if (!array || !facts->in_function) return array;
+  /* A function's symbols stand for other sizes in each call. */
+  for (int32_t i = 0; i < array->rank; i++)
+    if (array->dims[i] < 0) array->dims[i] = onnxi_fresh_symbol(&inference->symbols);
+  return array;
+}
+
+/* A declaration counts in full where there is no rule. Otherwise it supplies the type that the rule
+ * did not find. */
+static const onnx_array *complete_from_declaration(onnx_array *inferred, const onnx_array *declared,
+                                                   int has_rule) {
+  if (!declared) return inferred;
+  if (!has_rule) return declared;
+  if (declared->kind == inferred->kind)
+    inferred->type = declared->type;
+  else if (declared->type)
+    return declared;
+  return inferred;
+}
+
+/* Returns null for an input that is left out, here or by the caller of the enclosing function. */
+static const onnx_array *facts_of_node_input(onnxi_inference *inference, const onnxi_facts *facts,
+                                             onnx_string name) {
+  if (!name.size) return NULL;
+  const onnx_array *array = find_facts(facts, name);
+  if (!array) return new_facts(inference);
+  if (array->kind == ONNX_IS_NOTHING && !array->optional) return NULL;
+  return array;
+}
+
+static size_t most_values_of_a_node(const onnx_graph *graph) {
+  size_t most = 0;
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    size_t count = (size_t)node->input.count + node->output.count;
+    if (count > most) most = count;
+  }
+  return most;
+}
+
 static void infer_nodes(onnxi_inference *inference, const onnx_graph *graph, onnxi_facts *facts) {
   onnx_context *ctx = inference->ctx;
-  size_t widest = 0;
-  onnx_map declared;
-  memset(&declared, 0, sizeof declared);
+  size_t capacity = most_values_of_a_node(graph);
+  const onnx_array **inputs = (const onnx_array **)onnx_scratch(ctx, capacity, sizeof *inputs);
+  onnx_array **outputs = (onnx_array **)onnx_scratch(ctx, capacity, sizeof *outputs);
+  if (!inputs || !outputs) return;
+  onnx_map declarations;
+  memset(&declarations, 0, sizeof declarations);
   for (size_t i = 0; i < graph->node.count; i++) {
-    size_t width = (size_t)graph->node.data[i]->input.count + graph->node.data[i]->output.count;
-    if (width > widest) widest = width;
-  }
-  const onnx_array **inputs = (const onnx_array **)onnx_scratch(ctx, widest, sizeof *inputs);
-  onnx_array **outputs = (onnx_array **)onnx_scratch(ctx, widest, sizeof *outputs);
-  for (size_t i = 0; inputs && outputs && i < graph->node.count && !onnx_failed(ctx); i++) {
     const onnx_node *node = graph->node.data[i];
-    for (size_t k = 0; k < node->input.count; k++) {
-      inputs[k] = facts_named(facts, node->input.data[k]);
-      if (!inputs[k] && node->input.data[k].size) inputs[k] = new_facts(inference);
-      if (inputs[k] && inputs[k]->kind == ONNX_IS_NOTHING && !inputs[k]->optional) inputs[k] = NULL;
-    }
+    for (size_t k = 0; k < node->input.count; k++)
+      inputs[k] = facts_of_node_input(inference, facts, node->input.data[k]);
     for (size_t k = 0; k < node->output.count; k++)
       outputs[k] = node->output.data[k].size ? new_facts(inference) : NULL;
     int has_rule = onnxi_infer_node(inference, facts, node, inputs, outputs);
-    for (size_t k = 0; k < node->output.count && !onnx_failed(ctx); k++) {
+    if (onnx_failed(ctx)) return;
+    for (size_t k = 0; k < node->output.count; k++) {
+      onnx_string name = node->output.data[k];
       const onnx_array *array = outputs[k];
-      if (array && (!has_rule || !array->type) && !declared.slots)
-        index_declarations(ctx, graph, &declared);
-      if (array && (!has_rule || !array->type)) {
-        onnx_array *said = onnxi_facts_of_info(
-            inference, (const onnx_value_info *)onnx_map_get(&declared, node->output.data[k]));
-        /* A function's symbols stand for other sizes in each call. */
-        for (int32_t axis = 0; said && facts->in_function && axis < said->rank; axis++)
-          if (said->dims[axis] < 0) said->dims[axis] = onnxi_fresh_symbol(&inference->symbols);
-        if (said && has_rule && said->kind == array->kind)
-          outputs[k]->type = said->type;
-        else if (said && (!has_rule || said->type))
-          array = said;
+      if (!array) continue;
+      if (!has_rule || !array->type) {
+        const onnx_array *declared = declared_facts(inference, graph, facts, &declarations, name);
+        array = complete_from_declaration(outputs[k], declared, has_rule);
       }
-      learn(inference, facts, node->output.data[k], array);
+      define_facts(inference, facts, name, array);
     }
   }
 }
@@ -369,48 +516,56 @@ static void infer_nodes(onnxi_inference *inference, const onnx_graph *graph, onn
 static void infer_graph(onnxi_inference *inference, const onnx_graph *graph, onnxi_facts *facts,
                         const onnx_array *const *inputs, size_t input_count,
                         const onnx_array **outputs) {
+  const size_t spare_names = 8; /* Some nodes have more than one output. */
   onnx_context *ctx = inference->ctx;
-  if (inference->nodes_left <= graph->node.count)
-    onnx_fail(ctx, ONNX_ERROR_LIMIT,
-              "functions and bodies expand to more nodes than max_nodes allows");
-  if (!onnx_nest(ctx, 3)) return;
-  inference->nodes_left -= (size_t)graph->node.count + 1;
-  onnx_map_reserve(ctx, &facts->values,
-                   (size_t)graph->input.count + graph->initializer.count + graph->node.count + 8);
-  learn_sources(inference, graph, facts, inputs, input_count);
+  if (inference->nodes_left <= graph->node.count) onnxi_fail_max_nodes(ctx);
+  if (!onnx_nest(ctx, ONNXI_LEVELS_PER_GRAPH)) return;
+  inference->nodes_left -= (size_t)graph->node.count + 1; /* An empty graph has a cost too. */
+  size_t name_count = (size_t)graph->input.count + graph->initializer.count + graph->node.count;
+  onnx_map_reserve(ctx, &facts->values, name_count + spare_names);
+  infer_initializers(inference, graph, facts);
+  infer_graph_inputs(inference, graph, facts, inputs, input_count);
   infer_nodes(inference, graph, facts);
-  onnx_nest(ctx, -3);
-  for (size_t i = 0; outputs && i < graph->output.count; i++)
-    if ((outputs[i] = facts_named(facts, graph->output.data[i]->name)) == NULL)
-      outputs[i] = new_facts(inference);
-  for (size_t i = 0; inference->vet && i < (size_t)graph->output.count + graph->value_info.count;
-       i++) {
-    const onnx_value_info *info = i < graph->output.count
-                                      ? graph->output.data[i]
-                                      : graph->value_info.data[i - graph->output.count];
-    const onnx_array *array = facts_named(facts, info->name);
-    if (array && !facts->outer && !facts->in_function) compare_with_declared(ctx, array, info);
+  onnx_nest(ctx, -ONNXI_LEVELS_PER_GRAPH);
+
+  if (outputs) {
+    for (size_t i = 0; i < graph->output.count; i++) {
+      outputs[i] = find_facts(facts, graph->output.data[i]->name);
+      if (!outputs[i]) outputs[i] = new_facts(inference);
+    }
   }
-  if (inference->record && !facts->in_function && !onnx_failed(ctx))
-    inference->record(inference, graph, facts);
+  if (facts->in_function) return;
+  if (inference->vet && !facts->outer) {
+    compare_with_declarations(ctx, facts, &graph->output);
+    compare_with_declarations(ctx, facts, &graph->value_info);
+  }
+  if (inference->record && !onnx_failed(ctx)) inference->record(inference, graph, facts);
 }
+
+/* ---- Models ---- */
 
 void onnxi_start_inference(onnxi_inference *inference, onnx_context *ctx, const onnx_model *model,
                            const onnx_infer_options *options) {
+  const size_t default_extra_nodes = 1000000;
   memset(inference, 0, sizeof *inference);
-  inference->ctx = inference->symbols.ctx = ctx;
+  inference->ctx = ctx;
+  inference->symbols.ctx = ctx;
   inference->model = model;
   if (options) inference->options = *options;
-  if (!model || !model->graph) onnx_fail(ctx, ONNX_ERROR_INVALID, "the model has no graph");
-  if (!model || !model->graph) return;
+  if (!model || !model->graph) {
+    onnx_fail(ctx, ONNX_ERROR_INVALID, "the model has no graph");
+    return;
+  }
   onnxi_open_library(ctx, &inference->library, model);
-  inference->nodes_left = inference->options.max_nodes ? inference->options.max_nodes + 1
-                                                       : (size_t)model->graph->node.count + 1000000;
+  if (inference->options.max_nodes)
+    inference->nodes_left = inference->options.max_nodes + 1;
+  else
+    inference->nodes_left = model->graph->node.count + default_extra_nodes;
 }
 
 void onnxi_infer_model(onnxi_inference *inference) {
-  onnxi_facts facts;
   if (onnx_failed(inference->ctx)) return;
+  onnxi_facts facts;
   memset(&facts, 0, sizeof facts);
   facts.imports = &inference->model->opset_import;
   infer_graph(inference, inference->model->graph, &facts, NULL, 0, NULL);

@@ -1,354 +1,564 @@
-/* Sizes with symbols. A size is a short polynomial over atoms, kept in one normal form and stored
- * once, so that equal sizes are ==. An atom stands for a number that is not negative: a dimension
- * with a name, a fresh one, or a quotient, minimum, maximum or broadcast of two sizes. */
+/* Sizes with symbols. A size is a short polynomial over atoms. It is kept in one normal form and
+ * stored once, so equal sizes are ==. An atom stands for a number that is not negative: a dimension
+ * with a name, a fresh one, or the quotient, minimum, maximum or broadcast of two sizes. */
 #include "inference.h"
 
 enum { MAX_TERMS = 6, MAX_FACTORS = 6, MAX_SYMBOL_TEXT = 64 };
+enum { POLYNOMIAL_TOO_COMPLEX = MAX_TERMS + 1 };
 
 typedef struct {
   int64_t coefficient;
-  uint32_t atoms[MAX_FACTORS]; /* descending, then zeros */
+  uint32_t atoms[MAX_FACTORS]; /* The symbols' numbers descend, and zeros fill the rest. */
 } monomial;
 
 typedef struct {
-  size_t count; /* above MAX_TERMS: too complex to keep */
-  monomial terms[MAX_TERMS];
+  size_t count;              /* It is POLYNOMIAL_TOO_COMPLEX if the value could not be kept. */
+  monomial terms[MAX_TERMS]; /* They descend by their atoms, so a constant comes last. */
 } polynomial;
 
+/* An atom that is made of two sizes. Its bytes are a key in a map, so it has no padding. */
+typedef struct {
+  int64_t operation;
+  onnx_size left;
+  onnx_size right;
+} compound_atom;
+
 struct onnxi_symbol {
-  const monomial *terms; /* null for an atom */
-  uint32_t term_count, newest_fresh;
-  const int64_t *form; /* of an atom that is made of two sizes: the operation, and those */
-  const onnx_string *name, *text;
+  const monomial *terms; /* It is null for an atom. */
+  uint32_t term_count;
+  uint32_t newest_fresh; /* This is the number of the newest fresh symbol within, or 0. */
+  const compound_atom *compound;
+  const onnx_string *name; /* This is what the model calls it, or null. */
+  const onnx_string *text; /* It is null until onnxi_symbol_text is asked for it. */
 };
 
-static onnxi_symbol *symbol_of(const onnxi_symbols *symbols, onnx_size size) {
+/* ---- The table of symbols ---- */
+
+static onnxi_symbol *symbol_of_size(const onnxi_symbols *symbols, onnx_size size) {
   uint64_t number = (uint64_t)size - (uint64_t)ONNX_UNKNOWN;
-  return number >= 1 && number <= symbols->list.count ? symbols->list.data[number - 1] : NULL;
+  if (number < 1 || number > symbols->list.count) return NULL;
+  return symbols->list.data[number - 1];
 }
 
-static uint32_t newest_in(const onnxi_symbols *symbols, onnx_size size, uint32_t newest) {
-  const onnxi_symbol *symbol = symbol_of(symbols, size);
-  return symbol && symbol->newest_fresh > newest ? symbol->newest_fresh : newest;
+static onnx_size size_of_atom(uint32_t atom) { return ONNX_UNKNOWN + atom; }
+
+static uint32_t atom_of_size(onnx_size size) { return (uint32_t)(size - ONNX_UNKNOWN); }
+
+/* Records that `symbol` contains `part`, and so depends on its fresh symbols. */
+static void inherit_fresh_symbols(const onnxi_symbols *symbols, onnxi_symbol *symbol,
+                                  onnx_size part) {
+  const onnxi_symbol *inner = symbol_of_size(symbols, part);
+  if (inner && inner->newest_fresh > symbol->newest_fresh)
+    symbol->newest_fresh = inner->newest_fresh;
 }
 
 int onnxi_is_newer(const onnxi_symbols *symbols, onnx_size size, size_t count) {
-  return newest_in(symbols, size, 0) > count;
+  const onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  return symbol && symbol->newest_fresh > count;
 }
 
 onnx_size onnxi_fresh_symbol(onnxi_symbols *symbols) {
   onnxi_symbol *symbol = (onnxi_symbol *)onnx_scratch(symbols->ctx, 1, sizeof *symbol);
   onnx_toggle_scratch(symbols->ctx);
-  int has_room = onnx_reserve(symbols->ctx, &symbols->list, 1, sizeof symbol);
+  int is_reserved = onnx_reserve(symbols->ctx, &symbols->list, 1, sizeof symbol);
   onnx_toggle_scratch(symbols->ctx);
-  if (!symbol || !has_room) return ONNX_UNKNOWN;
-  symbols->list.data[symbols->list.count++] = symbol;
+  if (!symbol || !is_reserved) return ONNX_UNKNOWN;
+  symbols->list.data[symbols->list.count] = symbol;
+  symbols->list.count++;
   symbol->newest_fresh = symbols->list.count;
-  return ONNX_UNKNOWN + symbols->list.count;
+  return size_of_atom(symbols->list.count);
 }
 
-/* The size for a key. If it is new, `*made` is its symbol, and `*key` points to a lasting copy. */
-static onnx_size intern(onnxi_symbols *symbols, onnx_map *map, onnx_string *key,
-                        onnxi_symbol **made) {
-  const onnx_size *known = (const onnx_size *)onnx_map_get(map, *key);
-  onnx_size *size =
-      known ? NULL : (onnx_size *)onnx_scratch(symbols->ctx, 1, sizeof *size + key->size);
+/* Returns the size for a key. If the key is new, `*made` is its symbol and `*key` is changed to a
+ * lasting copy. Otherwise `*made` is null. */
+static onnx_size intern_symbol(onnxi_symbols *symbols, onnx_map *map, onnx_string *key,
+                               onnxi_symbol **made) {
   *made = NULL;
-  if (!size) return known ? *known : ONNX_UNKNOWN;
-  key->data = (const char *)memcpy(size + 1, key->data, key->size);
+  const onnx_size *known = (const onnx_size *)onnx_map_get(map, *key);
+  if (known) return *known;
+  /* One block holds the size and then the key. */
+  onnx_size *size = (onnx_size *)onnx_scratch(symbols->ctx, 1, sizeof *size + key->size);
+  if (!size) return ONNX_UNKNOWN;
+  memcpy(size + 1, key->data, key->size);
+  key->data = (const char *)(size + 1);
   *size = onnxi_fresh_symbol(symbols);
   void **slot = onnx_map_put(symbols->ctx, map, *key);
   if (!slot) return ONNX_UNKNOWN;
   *slot = size;
-  *made = symbol_of(symbols, *size);
+  *made = symbol_of_size(symbols, *size);
   if (*made) (*made)->newest_fresh = 0;
   return *size;
 }
 
+/* Exporters write names such as "?" and "-1" for sizes that have nothing to do with each other. */
+static int is_placeholder_size_name(onnx_string name) {
+  if (onnx_is(name, "None") || onnx_is(name, "unk") || onnx_is(name, "unknown")) return 1;
+  for (size_t i = 0; i < name.size; i++)
+    if (!name.data[i] || !strchr("?*-1 ", name.data[i])) return 0;
+  return 1;
+}
+
 onnx_size onnxi_named_symbol(onnxi_symbols *symbols, onnx_string name) {
+  if (is_placeholder_size_name(name)) return onnxi_fresh_symbol(symbols);
   onnx_string key = name;
   onnxi_symbol *made;
-  size_t i = 0;
-  while (i < name.size && name.data[i] && strchr("?*-1 ", name.data[i])) i++;
-  if (i == name.size || onnx_is(name, "None") || onnx_is(name, "unk") || onnx_is(name, "unknown"))
-    return onnxi_fresh_symbol(symbols);
-  onnx_size size = intern(symbols, &symbols->by_name, &key, &made);
-  onnx_string *text = made ? (onnx_string *)onnx_scratch(symbols->ctx, 1, sizeof *text) : NULL;
-  if (text) *text = name, made->name = text;
+  onnx_size size = intern_symbol(symbols, &symbols->by_name, &key, &made);
+  if (!made) return size;
+  onnx_string *kept_name = (onnx_string *)onnx_scratch(symbols->ctx, 1, sizeof *kept_name);
+  if (kept_name) *kept_name = name;
+  made->name = kept_name;
   return size;
 }
 
-static onnx_size compound(onnxi_symbols *symbols, onnxi_size_operation operation, onnx_size a,
-                          onnx_size b) {
-  int swaps = operation != ONNXI_SIZE_DIV && a > b; /* so a number comes second */
-  int64_t form[3] = {operation, swaps ? b : a, swaps ? a : b};
-  onnx_string key = {(const char *)form, sizeof form};
+static onnx_size make_compound_atom(onnxi_symbols *symbols, onnxi_size_operation operation,
+                                    onnx_size a, onnx_size b) {
+  compound_atom atom = {operation, a, b};
+  /* The operands of a commutative operation are sorted, which puts a number on the right. */
+  if (operation != ONNXI_SIZE_DIV && a > b) {
+    atom.left = b;
+    atom.right = a;
+  }
+  onnx_string key = {(const char *)&atom, sizeof atom};
   onnxi_symbol *made;
-  onnx_size size = intern(symbols, &symbols->by_form, &key, &made);
-  if (made) made->form = (const int64_t *)(const void *)key.data;
-  if (made) made->newest_fresh = newest_in(symbols, a, newest_in(symbols, b, 0));
+  onnx_size size = intern_symbol(symbols, &symbols->by_form, &key, &made);
+  if (!made) return size;
+  made->compound = (const compound_atom *)(const void *)key.data;
+  inherit_fresh_symbols(symbols, made, a);
+  inherit_fresh_symbols(symbols, made, b);
   return size;
+}
+
+/* Returns the operands of a size that is an atom of this operation, or null. */
+static const compound_atom *as_compound_atom(const onnxi_symbols *symbols, onnx_size size,
+                                             onnxi_size_operation operation) {
+  const onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  if (!symbol || !symbol->compound || symbol->compound->operation != operation) return NULL;
+  return symbol->compound;
 }
 
 /* ---- Polynomials ---- */
 
-static void add_term(polynomial *p, const monomial *term) {
-  size_t at = 0;
-  int order = -1;
-  if (term->coefficient > INT32_MAX || term->coefficient < -INT32_MAX) p->count = MAX_TERMS + 1;
-  if (p->count > MAX_TERMS || !term->coefficient) return;
-  for (; at < p->count; at++) {
-    size_t k = 0;
-    while (k < MAX_FACTORS - 1 && p->terms[at].atoms[k] == term->atoms[k]) k++;
-    order = (p->terms[at].atoms[k] > term->atoms[k]) - (p->terms[at].atoms[k] < term->atoms[k]);
-    if (order <= 0) break;
+static int polynomial_is_lost(const polynomial *p) { return p->count > MAX_TERMS; }
+
+static int monomial_order(const monomial *a, const monomial *b) {
+  for (size_t k = 0; k < MAX_FACTORS; k++) {
+    if (a->atoms[k] > b->atoms[k]) return 1;
+    if (a->atoms[k] < b->atoms[k]) return -1;
   }
-  if (at < p->count && !order) {
-    monomial sum = p->terms[at];
+  return 0;
+}
+
+static void polynomial_remove_term(polynomial *p, size_t index) {
+  p->count--;
+  memmove(&p->terms[index], &p->terms[index + 1], (p->count - index) * sizeof(monomial));
+}
+
+/* Coefficients are kept within 32 bits, so that a product of two cannot overflow. */
+static void polynomial_add_term(polynomial *p, const monomial *term) {
+  if (term->coefficient > INT32_MAX || term->coefficient < -INT32_MAX)
+    p->count = POLYNOMIAL_TOO_COMPLEX;
+  if (polynomial_is_lost(p) || term->coefficient == 0) return;
+  size_t index = 0;
+  while (index < p->count && monomial_order(&p->terms[index], term) > 0) index++;
+  if (index < p->count && monomial_order(&p->terms[index], term) == 0) {
+    /* The sum is added anew, since it may be zero or too large. */
+    monomial sum = p->terms[index];
     sum.coefficient += term->coefficient;
-    memmove(&p->terms[at], &p->terms[at + 1], (--p->count - at) * sizeof sum);
-    add_term(p, &sum);
-  } else if (p->count++ < MAX_TERMS) {
-    memmove(&p->terms[at + 1], &p->terms[at], (p->count - 1 - at) * sizeof *term);
-    p->terms[at] = *term;
+    polynomial_remove_term(p, index);
+    polynomial_add_term(p, &sum);
+  } else if (p->count == MAX_TERMS) {
+    p->count = POLYNOMIAL_TOO_COMPLEX;
+  } else {
+    memmove(&p->terms[index + 1], &p->terms[index], (p->count - index) * sizeof *term);
+    p->terms[index] = *term;
+    p->count++;
   }
 }
 
-static void expand(const onnxi_symbols *symbols, onnx_size size, polynomial *p) {
-  const onnxi_symbol *symbol = symbol_of(symbols, size);
-  monomial term = {symbol ? 1 : size, {symbol ? (uint32_t)(size - ONNX_UNKNOWN) : 0}};
+static void polynomial_of_size(const onnxi_symbols *symbols, onnx_size size, polynomial *p) {
+  const onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  if (symbol && symbol->terms) {
+    p->count = symbol->term_count;
+    memcpy(p->terms, symbol->terms, p->count * sizeof(monomial));
+    return;
+  }
+  monomial term = {size, {0}};
+  if (symbol) {
+    term.coefficient = 1;
+    term.atoms[0] = atom_of_size(size);
+  }
   p->count = 0;
-  if (!symbol || !symbol->terms)
-    add_term(p, &term);
-  else
-    memcpy(p->terms, symbol->terms, (p->count = symbol->term_count) * sizeof term);
+  polynomial_add_term(p, &term);
 }
 
-static onnx_size contract(onnxi_symbols *symbols, const polynomial *p) {
-  const monomial *first = p->terms;
-  if (p->count > MAX_TERMS) return ONNX_UNKNOWN;
-  if (!p->count || !first->atoms[0]) return p->count ? first->coefficient : 0;
-  if (p->count == 1 && first->coefficient == 1 && !first->atoms[1])
-    return ONNX_UNKNOWN + first->atoms[0];
-  onnx_string key = {(const char *)p->terms, p->count * sizeof *first};
+static onnx_size size_of_polynomial(onnxi_symbols *symbols, const polynomial *p) {
+  if (polynomial_is_lost(p)) return ONNX_UNKNOWN;
+  if (p->count == 0) return 0;
+  const monomial *first = &p->terms[0];
+  if (!first->atoms[0]) return first->coefficient;
+  int is_one_atom = p->count == 1 && first->coefficient == 1 && !first->atoms[1];
+  if (is_one_atom) return size_of_atom(first->atoms[0]);
+
+  onnx_string key = {(const char *)p->terms, p->count * sizeof(monomial)};
   onnxi_symbol *made;
-  onnx_size size = intern(symbols, &symbols->by_form, &key, &made);
-  for (size_t i = 0; made && i < p->count * MAX_FACTORS; i++)
-    made->newest_fresh =
-        newest_in(symbols, ONNX_UNKNOWN + p->terms[i / MAX_FACTORS].atoms[i % MAX_FACTORS],
-                  made->newest_fresh);
-  if (made)
-    made->terms = (const monomial *)(const void *)key.data, made->term_count = (uint32_t)p->count;
+  onnx_size size = intern_symbol(symbols, &symbols->by_form, &key, &made);
+  if (!made) return size;
+  made->terms = (const monomial *)(const void *)key.data;
+  made->term_count = (uint32_t)p->count;
+  for (size_t i = 0; i < p->count; i++)
+    for (size_t k = 0; k < MAX_FACTORS; k++)
+      inherit_fresh_symbols(symbols, made, size_of_atom(p->terms[i].atoms[k]));
   return size;
 }
 
-/* sum += p * factor */
-static void add_product(polynomial *sum, const polynomial *p, const monomial *factor) {
-  if (p->count > MAX_TERMS) sum->count = MAX_TERMS + 1;
-  for (size_t i = 0; sum->count <= MAX_TERMS && i < p->count; i++) {
-    monomial term = {p->terms[i].coefficient * factor->coefficient, {0}};
-    const uint32_t *x = p->terms[i].atoms, *y = factor->atoms;
-    size_t a = 0, b = 0;
-    for (size_t k = 0; k < MAX_FACTORS; k++) term.atoms[k] = x[a] >= y[b] ? x[a++] : y[b++];
-    if ((a < MAX_FACTORS && x[a]) || (b < MAX_FACTORS && y[b])) sum->count = MAX_TERMS + 1;
-    add_term(sum, &term);
+/* Merges the atoms of two terms. Returns 0 if the product has too many factors. */
+static int monomial_multiply(monomial *product, const monomial *a, const monomial *b) {
+  size_t i = 0;
+  size_t j = 0;
+  product->coefficient = a->coefficient * b->coefficient;
+  for (size_t k = 0; k < MAX_FACTORS; k++) {
+    if (a->atoms[i] >= b->atoms[j])
+      product->atoms[k] = a->atoms[i++];
+    else
+      product->atoms[k] = b->atoms[j++];
   }
+  if (i < MAX_FACTORS && a->atoms[i]) return 0;
+  if (j < MAX_FACTORS && b->atoms[j]) return 0;
+  return 1;
 }
 
-static int divide_term(monomial *term, const monomial *by) {
-  size_t kept = 0, used = 0;
+/* Returns 0 if the division is not exact, and then leaves `term` meaningless. */
+static int monomial_divide(monomial *term, const monomial *divisor) {
+  size_t kept = 0;
+  size_t cancelled = 0;
   for (size_t k = 0; k < MAX_FACTORS; k++) {
     uint32_t atom = term->atoms[k];
     term->atoms[k] = 0;
-    if (atom && atom == by->atoms[used])
-      used++;
+    if (atom && atom == divisor->atoms[cancelled])
+      cancelled++;
     else
       term->atoms[kept++] = atom;
   }
-  if ((used < MAX_FACTORS && by->atoms[used]) || term->coefficient % by->coefficient) return 0;
-  term->coefficient /= by->coefficient;
+  if (cancelled < MAX_FACTORS && divisor->atoms[cancelled]) return 0;
+  if (term->coefficient % divisor->coefficient != 0) return 0;
+  term->coefficient /= divisor->coefficient;
   return 1;
 }
 
-static int has_no_negative_term(const polynomial *p) {
+/* sum += p * factor */
+static void polynomial_add_product(polynomial *sum, const polynomial *p, const monomial *factor) {
+  if (polynomial_is_lost(p)) {
+    sum->count = POLYNOMIAL_TOO_COMPLEX;
+    return;
+  }
+  for (size_t i = 0; i < p->count; i++) {
+    monomial term;
+    if (!monomial_multiply(&term, &p->terms[i], factor)) sum->count = POLYNOMIAL_TOO_COMPLEX;
+    polynomial_add_term(sum, &term);
+  }
+}
+
+/* No atom is negative, so a polynomial without a negative coefficient is not negative either. */
+static int polynomial_is_natural(const polynomial *p) {
+  if (polynomial_is_lost(p)) return 0;
   for (size_t i = 0; i < p->count; i++)
-    if (p->count > MAX_TERMS || p->terms[i].coefficient < 0) return 0;
+    if (p->terms[i].coefficient < 0) return 0;
   return 1;
 }
 
-static const int64_t *form_of(const onnxi_symbols *symbols, onnx_size size,
-                              onnxi_size_operation operation) {
-  const onnxi_symbol *symbol = symbol_of(symbols, size);
-  return symbol && symbol->form && symbol->form[0] == operation ? symbol->form : NULL;
+/* ---- Operations on sizes ---- */
+
+static int atom_has_operand(const compound_atom *atom, onnx_size size) {
+  return atom->left == size || atom->right == size;
 }
 
-/* Whether a <= b for certain. No size is as large as the numbers that stand for "to the end". */
-static int is_at_most(const onnxi_symbols *symbols, onnx_size a, onnx_size b) {
+/* Returns whether a <= b for certain. */
+static int size_is_at_most(const onnxi_symbols *symbols, onnx_size a, onnx_size b) {
+  /* No size is as large as the numbers with which Slice means "to the end". */
+  if (ONNXI_IS_NUMBER(b) && b >= INT32_MAX) return 1;
+  if (ONNXI_IS_NUMBER(a) && a <= -INT32_MAX) return 1;
+
+  const compound_atom *minimum = as_compound_atom(symbols, a, ONNXI_SIZE_MIN);
+  const compound_atom *maximum = as_compound_atom(symbols, b, ONNXI_SIZE_MAX);
+  const compound_atom *quotient = as_compound_atom(symbols, a, ONNXI_SIZE_DIV);
+  if (minimum && atom_has_operand(minimum, b)) return 1;
+  if (minimum && minimum->right >= 0 && minimum->right <= b) return 1;
+  if (maximum && atom_has_operand(maximum, a)) return 1;
+  if (quotient && quotient->left == b) return 1;
+
   const monomial minus_one = {-1, {0}};
-  const int64_t *least = form_of(symbols, a, ONNXI_SIZE_MIN),
-                *most = form_of(symbols, b, ONNXI_SIZE_MAX),
-                *part = form_of(symbols, a, ONNXI_SIZE_DIV);
-  polynomial difference, low;
-  if ((ONNXI_IS_NUMBER(b) && b >= INT32_MAX) || (ONNXI_IS_NUMBER(a) && a <= -INT32_MAX)) return 1;
-  if (least && (least[1] == b || least[2] == b || (least[2] >= 0 && least[2] <= b))) return 1;
-  if ((most && (most[1] == a || most[2] == a)) || (part && part[1] == b)) return 1;
-  expand(symbols, b, &difference);
-  expand(symbols, a, &low);
-  add_product(&difference, &low, &minus_one);
-  return has_no_negative_term(&difference);
+  polynomial difference;
+  polynomial subtrahend;
+  polynomial_of_size(symbols, b, &difference);
+  polynomial_of_size(symbols, a, &subtrahend);
+  polynomial_add_product(&difference, &subtrahend, &minus_one);
+  return polynomial_is_natural(&difference);
 }
 
-/* Exact where `b` divides `a`. By a number, what it divides comes out of the floor. */
-static onnx_size quotient_of(onnxi_symbols *symbols, onnx_size a, onnx_size b, polynomial *x,
-                             const polynomial *y) {
-  polynomial whole, rest;
-  whole.count = rest.count = 0;
-  for (int round = 0; x->count && x->count <= MAX_TERMS; round++) {
+/* An atom must not be negative. That holds for a minimum if it does for both operands, and for a
+ * maximum if it does for one. */
+static onnx_size symbolic_minimum(onnxi_symbols *symbols, onnx_size a, onnx_size b) {
+  if (size_is_at_most(symbols, a, b)) return a;
+  if (size_is_at_most(symbols, b, a)) return b;
+  if (!size_is_at_most(symbols, 0, a) || !size_is_at_most(symbols, 0, b)) return ONNX_UNKNOWN;
+  return make_compound_atom(symbols, ONNXI_SIZE_MIN, a, b);
+}
+
+static onnx_size symbolic_maximum(onnxi_symbols *symbols, onnx_size a, onnx_size b) {
+  if (size_is_at_most(symbols, a, b)) return b;
+  if (size_is_at_most(symbols, b, a)) return a;
+  if (!size_is_at_most(symbols, 0, a) && !size_is_at_most(symbols, 0, b)) return ONNX_UNKNOWN;
+  return make_compound_atom(symbols, ONNXI_SIZE_MAX, a, b);
+}
+
+/* Returns whether broadcasting `a` with `b` can only give `a`. It looks `depth` broadcasts deep. */
+static int broadcast_absorbs(const onnxi_symbols *symbols, onnx_size a, onnx_size b, int depth) {
+  if (a == b) return 1;
+  /* With n > 1, min(a, n) is 1 only if `a` is, so in a valid model it equals `a`. */
+  const compound_atom *minimum = as_compound_atom(symbols, b, ONNXI_SIZE_MIN);
+  if (minimum && minimum->left == a && minimum->right > 1) return 1;
+  const compound_atom *broadcast = as_compound_atom(symbols, a, ONNXI_SIZE_BROADCAST);
+  if (!broadcast || depth == 0) return 0;
+  return broadcast_absorbs(symbols, broadcast->left, b, depth - 1) ||
+         broadcast_absorbs(symbols, broadcast->right, b, depth - 1);
+}
+
+static onnx_size symbolic_broadcast(onnxi_symbols *symbols, onnx_size a, onnx_size b) {
+  const int max_depth = 3;
+  if (broadcast_absorbs(symbols, a, b, max_depth)) return a;
+  if (broadcast_absorbs(symbols, b, a, max_depth)) return b;
+  return make_compound_atom(symbols, ONNXI_SIZE_BROADCAST, a, b);
+}
+
+/* Makes floor(size / divisor) for a positive number, by floor(floor(x / m) / n) = floor(x / mn)
+ * where that applies. */
+static onnx_size make_floor_atom(onnxi_symbols *symbols, onnx_size size, int64_t divisor) {
+  const compound_atom *inner = as_compound_atom(symbols, size, ONNXI_SIZE_DIV);
+  if (inner && inner->right > 0 && inner->right * divisor <= INT32_MAX)
+    return make_compound_atom(symbols, ONNXI_SIZE_DIV, inner->left, inner->right * divisor);
+  return make_compound_atom(symbols, ONNXI_SIZE_DIV, size, divisor);
+}
+
+/* Divides a by b, whose polynomials are x and y, by long division, which uses up x. The result is
+ * exact where b divides a. If b is a number, its multiples come out of the floor:
+ * floor((5n + 3) / 2) = 2n + 1 + floor((n + 1) / 2). */
+static onnx_size symbolic_quotient(onnxi_symbols *symbols, onnx_size a, onnx_size b, polynomial *x,
+                                   const polynomial *y) {
+  const int max_exact_steps = 4 * MAX_TERMS;
+  polynomial quotient;
+  polynomial remainder;
+  quotient.count = 0;
+  remainder.count = 0;
+  for (int step = 0; x->count > 0; step++) {
+    if (polynomial_is_lost(x)) return ONNX_UNKNOWN;
     monomial term = x->terms[0];
-    if (round < 4 * MAX_TERMS && divide_term(&term, y->terms)) {
-      add_term(&whole, &term);
+    if (step < max_exact_steps && monomial_divide(&term, &y->terms[0])) {
+      polynomial_add_term(&quotient, &term);
       term.coefficient = -term.coefficient;
-      add_product(x, y, &term);
+      polynomial_add_product(x, y, &term);
       continue;
     }
-    if (b <= 0) return compound(symbols, ONNXI_SIZE_DIV, a, b);
-    monomial left = term = x->terms[0];
-    left.coefficient = (term.coefficient % b + b) % b;
-    term.coefficient = (term.coefficient - left.coefficient) / b;
-    add_term(&whole, &term);
-    add_term(&rest, &left);
-    memmove(x->terms, x->terms + 1, --x->count * sizeof term);
+    int divisor_is_symbol = b <= 0;
+    if (divisor_is_symbol) return make_compound_atom(symbols, ONNXI_SIZE_DIV, a, b);
+    monomial whole = x->terms[0];
+    monomial rest = x->terms[0];
+    rest.coefficient = (whole.coefficient % b + b) % b;
+    whole.coefficient = (whole.coefficient - rest.coefficient) / b;
+    polynomial_add_term(&quotient, &whole);
+    polynomial_add_term(&remainder, &rest);
+    polynomial_remove_term(x, 0);
   }
-  onnx_size remainder = x->count ? ONNX_UNKNOWN : contract(symbols, &rest);
-  if (remainder == ONNX_UNKNOWN) return remainder;
-  if (!ONNXI_IS_NUMBER(remainder)) {
-    const int64_t *inner = form_of(symbols, remainder, ONNXI_SIZE_DIV);
-    int nests = inner && inner[2] > 0 && inner[2] * b <= INT32_MAX;
-    onnx_size atom =
-        compound(symbols, ONNXI_SIZE_DIV, nests ? inner[1] : remainder, nests ? inner[2] * b : b);
-    monomial floor_term = {1, {(uint32_t)(atom - ONNX_UNKNOWN)}};
-    if (atom == ONNX_UNKNOWN) return atom;
-    add_term(&whole, &floor_term);
+
+  onnx_size left_over = size_of_polynomial(symbols, &remainder);
+  if (left_over == ONNX_UNKNOWN) return ONNX_UNKNOWN;
+  /* A remainder that is a number is below the divisor, and adds nothing. */
+  if (!ONNXI_IS_NUMBER(left_over)) {
+    onnx_size atom = make_floor_atom(symbols, left_over, b);
+    if (atom == ONNX_UNKNOWN) return ONNX_UNKNOWN;
+    monomial floor_term = {1, {atom_of_size(atom)}};
+    polynomial_add_term(&quotient, &floor_term);
   }
-  return contract(symbols, &whole);
+  return size_of_polynomial(symbols, &quotient);
 }
 
-/* Whether broadcasting `a` with `b` can only give `a`. */
-static int absorbs(const onnxi_symbols *symbols, onnx_size a, onnx_size b, int depth) {
-  const int64_t *least = form_of(symbols, b, ONNXI_SIZE_MIN),
-                *both = form_of(symbols, a, ONNXI_SIZE_BROADCAST);
-  if (a == b || (least && least[1] == a && least[2] > 1)) return 1;
-  return both && depth &&
-         (absorbs(symbols, both[1], b, depth - 1) || absorbs(symbols, both[2], b, depth - 1));
+/* Adds, multiplies or divides. */
+static onnx_size symbolic_arithmetic(onnxi_symbols *symbols, onnxi_size_operation operation,
+                                     onnx_size a, onnx_size b) {
+  polynomial x;
+  polynomial y;
+  polynomial_of_size(symbols, a, &x);
+  polynomial_of_size(symbols, b, &y);
+  if (polynomial_is_lost(&x) || polynomial_is_lost(&y)) return ONNX_UNKNOWN;
+  if (operation == ONNXI_SIZE_ADD) {
+    for (size_t i = 0; i < y.count; i++) polynomial_add_term(&x, &y.terms[i]);
+    return size_of_polynomial(symbols, &x);
+  }
+  if (operation == ONNXI_SIZE_MUL) {
+    polynomial product;
+    product.count = 0;
+    for (size_t i = 0; i < y.count; i++) polynomial_add_product(&product, &x, &y.terms[i]);
+    return size_of_polynomial(symbols, &product);
+  }
+  if (y.count && polynomial_is_natural(&y)) return symbolic_quotient(symbols, a, b, &x, &y);
+  if (a == b) return 1;
+  return ONNX_UNKNOWN;
 }
 
 onnx_size onnxi_combine_symbols(onnxi_symbols *symbols, onnxi_size_operation operation, onnx_size a,
                                 onnx_size b) {
-  const monomial one = {1, {0}};
-  polynomial x, y, result;
-  if (operation == ONNXI_SIZE_MUL && (!a || !b)) return 0;
+  if (operation == ONNXI_SIZE_MUL && (a == 0 || b == 0)) return 0;
   if (a == ONNX_UNKNOWN || b == ONNX_UNKNOWN) return ONNX_UNKNOWN;
-  if (operation == ONNXI_SIZE_IS_NATURAL) return is_at_most(symbols, 0, a);
-  if (operation == ONNXI_SIZE_BROADCAST)
-    return absorbs(symbols, a, b, 3)   ? a
-           : absorbs(symbols, b, a, 3) ? b
-                                       : compound(symbols, operation, a, b);
-  if (operation == ONNXI_SIZE_MIN || operation == ONNXI_SIZE_MAX) {
-    if (is_at_most(symbols, a, b)) return operation == ONNXI_SIZE_MIN ? a : b;
-    if (is_at_most(symbols, b, a)) return operation == ONNXI_SIZE_MIN ? b : a;
-    int naturals = is_at_most(symbols, 0, a) + is_at_most(symbols, 0, b);
-    return naturals > (operation == ONNXI_SIZE_MIN) ? compound(symbols, operation, a, b)
-                                                    : ONNX_UNKNOWN;
+  switch (operation) {
+  case ONNXI_SIZE_IS_NATURAL: return size_is_at_most(symbols, 0, a);
+  case ONNXI_SIZE_BROADCAST: return symbolic_broadcast(symbols, a, b);
+  case ONNXI_SIZE_MIN: return symbolic_minimum(symbols, a, b);
+  case ONNXI_SIZE_MAX: return symbolic_maximum(symbols, a, b);
+  default: return symbolic_arithmetic(symbols, operation, a, b);
   }
-  expand(symbols, a, &x);
-  expand(symbols, b, &y);
-  if (x.count > MAX_TERMS || y.count > MAX_TERMS) return ONNX_UNKNOWN;
-  if (operation == ONNXI_SIZE_DIV)
-    return !y.count || !has_no_negative_term(&y) ? (a == b ? 1 : ONNX_UNKNOWN)
-                                                 : quotient_of(symbols, a, b, &x, &y);
-  if (operation == ONNXI_SIZE_ADD) return add_product(&x, &y, &one), contract(symbols, &x);
-  result.count = 0;
-  for (size_t i = 0; i < y.count; i++) add_product(&result, &x, &y.terms[i]);
-  return contract(symbols, &result);
 }
 
 /* ---- Text ---- */
 
 typedef struct {
   char text[MAX_SYMBOL_TEXT];
-  size_t size; /* past the capacity once it does not fit */
-} spelling;
+  size_t size; /* It grows past the capacity once the text does not fit. */
+} size_formula;
 
-static void spell_bytes(spelling *s, onnx_string bytes) {
-  if (s->size + bytes.size <= sizeof s->text) memcpy(s->text + s->size, bytes.data, bytes.size);
-  s->size += bytes.size;
+static void formula_append(size_formula *formula, onnx_string bytes) {
+  if (formula->size + bytes.size <= sizeof formula->text)
+    memcpy(formula->text + formula->size, bytes.data, bytes.size);
+  formula->size += bytes.size;
 }
 
-static void spell_number(spelling *s, const char *format, long long number) {
+static void formula_text(size_formula *formula, const char *text) {
+  formula_append(formula, onnx_text(text));
+}
+
+static void formula_number(size_formula *formula, int64_t number) {
   char text[32];
-  onnxi_format(text, sizeof text, format, number);
-  spell_bytes(s, onnx_text(text));
+  onnxi_format(text, sizeof text, "%lld", (long long)number);
+  formula_text(formula, text);
 }
 
-static void spell(const onnxi_symbols *symbols, spelling *s, onnx_size size) {
-  static const char openers[][11] = {"", "", "floor((", "min(", "max(", "broadcast("};
-  const onnxi_symbol *symbol = symbol_of(symbols, size);
-  if (s->size > sizeof s->text) return; /* which also bounds the recursion */
-  if (!symbol) {
-    spell_number(s, "%lld", (long long)size);
-  } else if (symbol->name) {
-    int is_formula = 0;
-    for (size_t i = 0; i < symbol->name->size; i++)
-      is_formula |= strchr("+-/ ", symbol->name->data[i]) != NULL;
-    spell_bytes(s, onnx_text(is_formula ? "(" : ""));
-    spell_bytes(s, *symbol->name);
-    spell_bytes(s, onnx_text(is_formula ? ")" : ""));
-  } else if (symbol->form) {
-    int divides = symbol->form[0] == ONNXI_SIZE_DIV,
-        by_symbol = divides && !ONNXI_IS_NUMBER(symbol->form[2]);
-    spell_bytes(s, onnx_text(openers[symbol->form[0]]));
-    spell(symbols, s, symbol->form[1]);
-    spell_bytes(s, onnx_text(by_symbol ? ")/(" : divides ? ")/" : ","));
-    spell(symbols, s, symbol->form[2]);
-    spell_bytes(s, onnx_text(by_symbol ? "))" : ")"));
-  } else if (!symbol->terms) {
-    spell_number(s, "unk__%lld", (long long)(size - ONNX_UNKNOWN));
-  }
-  for (size_t i = 0; symbol && symbol->terms && i < symbol->term_count; i++) {
-    const monomial *term = &symbol->terms[i];
-    int64_t magnitude = term->coefficient < 0 ? -term->coefficient : term->coefficient;
-    const char *joint = "";
-    spell_bytes(s, onnx_text(term->coefficient < 0 ? "-" : i ? "+" : ""));
-    if (magnitude != 1 || !term->atoms[0])
-      spell_number(s, "%lld", (long long)magnitude), joint = "*";
-    for (size_t k = MAX_FACTORS; k--;) {
-      if (!term->atoms[k]) continue;
-      spell_bytes(s, onnx_text(joint));
-      spell(symbols, s, ONNX_UNKNOWN + term->atoms[k]);
-      joint = "*";
+static void formula_unnamed(size_formula *formula, int64_t number) {
+  formula_text(formula, "unk__");
+  formula_number(formula, number);
+}
+
+/* A name that is itself a formula gets parentheses. */
+static void formula_name(size_formula *formula, onnx_string name) {
+  int needs_parentheses = 0;
+  for (size_t i = 0; i < name.size; i++)
+    if (strchr("+-/ ", name.data[i])) needs_parentheses = 1;
+  if (needs_parentheses) formula_text(formula, "(");
+  formula_append(formula, name);
+  if (needs_parentheses) formula_text(formula, ")");
+}
+
+static void formula_size(const onnxi_symbols *symbols, size_formula *formula, onnx_size size);
+
+static void formula_compound(const onnxi_symbols *symbols, size_formula *formula,
+                             const compound_atom *atom) {
+  const char *opening = "broadcast(";
+  const char *separator = ",";
+  const char *closing = ")";
+  if (atom->operation == ONNXI_SIZE_MIN) {
+    opening = "min(";
+  } else if (atom->operation == ONNXI_SIZE_MAX) {
+    opening = "max(";
+  } else if (atom->operation == ONNXI_SIZE_DIV) {
+    opening = "floor((";
+    separator = ")/";
+    if (!ONNXI_IS_NUMBER(atom->right)) {
+      separator = ")/(";
+      closing = "))";
     }
   }
+  formula_text(formula, opening);
+  formula_size(symbols, formula, atom->left);
+  formula_text(formula, separator);
+  formula_size(symbols, formula, atom->right);
+  formula_text(formula, closing);
+}
+
+static void formula_term(const onnxi_symbols *symbols, size_formula *formula, const monomial *term,
+                         int is_first) {
+  int64_t magnitude = term->coefficient;
+  if (magnitude < 0) {
+    magnitude = -magnitude;
+    formula_text(formula, "-");
+  } else if (!is_first) {
+    formula_text(formula, "+");
+  }
+  const char *separator = "";
+  if (magnitude != 1 || !term->atoms[0]) {
+    formula_number(formula, magnitude);
+    separator = "*";
+  }
+  for (int k = MAX_FACTORS - 1; k >= 0; k--) {
+    if (!term->atoms[k]) continue;
+    formula_text(formula, separator);
+    formula_size(symbols, formula, size_of_atom(term->atoms[k]));
+    separator = "*";
+  }
+}
+
+static void formula_size(const onnxi_symbols *symbols, size_formula *formula, onnx_size size) {
+  if (formula->size > sizeof formula->text) return; /* This also bounds the recursion. */
+  const onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  if (!symbol) {
+    formula_number(formula, size);
+  } else if (symbol->name) {
+    formula_name(formula, *symbol->name);
+  } else if (symbol->compound) {
+    formula_compound(symbols, formula, symbol->compound);
+  } else if (symbol->terms) {
+    for (size_t i = 0; i < symbol->term_count; i++)
+      formula_term(symbols, formula, &symbol->terms[i], i == 0);
+  } else {
+    formula_unnamed(formula, atom_of_size(size));
+  }
+}
+
+static int formula_is_usable(const onnxi_symbols *symbols, const size_formula *formula) {
+  onnx_string text = {formula->text, formula->size};
+  return formula->size <= sizeof formula->text && !onnx_map_get(&symbols->by_name, text);
+}
+
+/* Gives a size without a name its formula, or a numbered name if the formula is too long or is
+ * taken. The text is then reserved, so that no other size gets it. */
+static int assign_symbol_text(onnxi_symbols *symbols, onnx_size size, onnx_string *text) {
+  size_formula formula = {{0}, 0};
+  formula_size(symbols, &formula, size);
+  int64_t number = atom_of_size(size);
+  while (!formula_is_usable(symbols, &formula)) {
+    formula.size = 0;
+    formula_unnamed(&formula, number);
+    number += symbols->list.count;
+  }
+  char *copy = (char *)onnx_alloc(symbols->ctx, formula.size, 1);
+  if (!copy) return 0;
+  memcpy(copy, formula.text, formula.size);
+  text->data = copy;
+  text->size = formula.size;
+  void **slot = onnx_map_put(symbols->ctx, &symbols->by_name, *text);
+  onnx_size *entry = (onnx_size *)onnx_scratch(symbols->ctx, 1, sizeof *entry);
+  if (!slot || !entry) return 0;
+  *entry = size;
+  *slot = entry;
+  return 1;
 }
 
 const onnx_string *onnxi_symbol_text(onnxi_symbols *symbols, onnx_size size) {
-  onnxi_symbol *symbol = symbol_of(symbols, size);
-  spelling s = {{0}, 0};
-  if (!symbol || symbol->text) return symbol ? symbol->text : NULL;
+  onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  if (!symbol) return NULL;
+  if (symbol->text) return symbol->text;
   onnx_string *text = (onnx_string *)onnx_alloc(symbols->ctx, 1, sizeof *text);
-  if (!text || symbol->name) return text ? (*text = *symbol->name, symbol->text = text) : NULL;
-  spell(symbols, &s, size);
-  text->data = s.text;
-  for (int64_t number = size - ONNX_UNKNOWN;
-       (text->size = s.size) > sizeof s.text || onnx_map_get(&symbols->by_name, *text);
-       number += symbols->list.count) {
-    s.size = 0;
-    spell_number(&s, "unk__%lld", (long long)number);
-  }
-  char *copy = (char *)onnx_alloc(symbols->ctx, s.size, 1);
-  if (!copy) return NULL;
-  text->data = (const char *)memcpy(copy, s.text, s.size);
-  void **slot = onnx_map_put(symbols->ctx, &symbols->by_name, *text); /* so that no other gets it */
-  onnx_size *own = (onnx_size *)onnx_scratch(symbols->ctx, 1, sizeof *own);
-  if (slot && own) *own = size, *slot = own;
-  return symbol->text = text;
+  if (!text) return NULL;
+  if (symbol->name)
+    *text = *symbol->name;
+  else if (!assign_symbol_text(symbols, size, text))
+    return NULL;
+  symbol->text = text;
+  return text;
 }
