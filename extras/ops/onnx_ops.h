@@ -13,101 +13,112 @@ extern "C" {
 
 #define ONNX_MAX_RANK 12
 
-/* A number; or during inference a symbol, such as batch*sequence, or ONNX_UNKNOWN. Those are far
- * below zero, so a dimension is a number if it is >= 0. Two sizes are surely equal if they are ==
- * and not ONNX_UNKNOWN. */
+/* A size is a number. During inference it may also be a symbol, such as batch*sequence, or
+ * ONNX_UNKNOWN. Those lie far below zero, so a dimension is a number if it is >= 0. Two sizes are
+ * surely equal if they are == and not ONNX_UNKNOWN. */
 typedef int64_t onnx_size;
 #define ONNX_UNKNOWN (-((int64_t)0x5a5a << 48))
 
 enum { ONNX_IS_TENSOR, ONNX_IS_SEQUENCE, ONNX_IS_MAP, ONNX_IS_NOTHING };
 
 /* A value that flows through a graph: onnx_array x = {ONNX_FLOAT, 2, {1, 3}, numbers};
- * During inference it is what is known of that value. Then `type`, `rank` and `dims` of a sequence
- * are what its tensors share, and those of a map describe its values. */
+ * During inference it holds what is known of that value. For a sequence, `type`, `rank` and `dims`
+ * then hold what its tensors share; for a map, they describe its values. */
 typedef struct onnx_array {
-  int32_t type; /* ONNX_FLOAT...; 0 if unknown */
-  int32_t rank; /* -1 if unknown */
+  int32_t type; /* ONNX_FLOAT and so on, or 0 if it is unknown. */
+  int32_t rank; /* The number of axes, or -1 if it is unknown. */
   onnx_size dims[ONNX_MAX_RANK];
-  void *data;       /* as for onnx_convert, aligned; onnx_string for strings. Null if unknown */
-  uint8_t kind;     /* ONNX_IS_TENSOR...; NOTHING is an empty optional, or an input left out */
-  uint8_t optional; /* its type is optional(...) */
-  uint8_t of_maps;  /* a sequence's items are maps */
-  int32_t key_type; /* of a map, or of those maps */
-  int64_t count;    /* of a sequence's items; -1 if unknown */
-  const struct onnx_array *const *items; /* or null if unknown; a map has two: keys and values */
-  const onnx_size *sizes; /* during inference, the elements of a small integer or bool tensor */
+  /* The elements, aligned and laid out as for onnx_convert, or null if they are unknown. A string
+   * is an onnx_string. */
+  void *data;
+  /* ONNX_IS_TENSOR and so on. ONNX_IS_NOTHING is an empty optional, or an input that is left out. */
+  uint8_t kind;
+  uint8_t optional; /* Whether its type is optional(...). */
+  uint8_t of_maps;  /* Whether it is a sequence of maps. */
+  int32_t key_type; /* The type of the keys, for a map or a sequence of maps. */
+  int64_t count;    /* The number of a sequence's items, or -1 if it is unknown. */
+  /* A sequence's items, or null if they are unknown. A map has two: its keys and its values. */
+  const struct onnx_array *const *items;
+  const onnx_size *sizes; /* During inference, the elements of a small integer or bool tensor. */
 } onnx_array;
 
-/* The number of elements, or -1 if it is unknown or too large; and the bytes that they take. */
+/* Returns the number of elements, or -1 if it is unknown or too large. */
 ONNX_LINKAGE int64_t onnx_array_count(const onnx_array *array);
+/* Returns the bytes that the elements take, or 0 if their number is unknown. */
 ONNX_LINKAGE size_t onnx_array_bytes(const onnx_array *array);
-/* Builders. The first points at the tensor's bytes where it can, and else copies them; the second
- * always copies. */
+/* Builder. The array points at the tensor's bytes where it can, and otherwise at a copy. */
 ONNX_LINKAGE onnx_array *onnx_array_from_tensor(onnx_context *ctx, const onnx_tensor *tensor);
+/* Builder. The tensor holds a copy of the array's elements. */
 ONNX_LINKAGE onnx_tensor *onnx_tensor_from_array(onnx_context *ctx, const char *name,
                                                  const onnx_array *array);
 /* Writes "float[2,3]" or the like, and returns `text`. */
 ONNX_LINKAGE const char *onnx_describe_array(const onnx_array *array, char *text, size_t capacity);
 
-/* Builder. A copy of a graph's structs that shares its text and its tensors' bytes. */
+/* Builder. Copies a graph's structs. The copy shares the graph's text and its tensors' bytes. */
 ONNX_LINKAGE onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph);
 
 /* ---- Operators ---- */
 
-typedef struct onnx_call onnx_call; /* one node, being inferred or run */
+/* One node, while it is inferred or run. */
+typedef struct onnx_call onnx_call;
 
 /* The flags of an operator say what kind it is. */
 enum {
   ONNX_VIEW = 1,     /* The first output has the first input's bytes; the kernel may be null. */
   ONNX_IN_PLACE = 2, /* The first output may overwrite an input of its type and shape. */
-  ONNX_ELEMENTWISE =
-      4,           /* Each result depends only on the inputs at its place, after broadcasting. */
+  ONNX_ELEMENTWISE = 4, /* Each result depends only on the broadcast inputs at its place. */
   ONNX_RANDOM = 8, /* Equal inputs may give other results. */
   ONNX_MOVES_DATA = 16 /* Each result is a copy of an element of an input. */
 };
 
 /* The rule gives the outputs their types and shapes, from whatever is known of the inputs. In a run
- * all is known; outputs whose shapes the rule gave are then allocated, not cleared, and the kernel
- * fills them. The rule refuses all that would take the kernel out of bounds. */
+ * everything is known. The outputs that the rule has shaped are then allocated, but not cleared,
+ * and the kernel fills them. The rule must refuse anything that would take the kernel out of
+ * bounds. */
 typedef struct onnx_operator {
-  const char *domain, *op_type; /* a null domain is the default one */
+  const char *domain; /* Null means the default domain. */
+  const char *op_type;
   void (*rule)(onnx_call *call);
   void (*kernel)(onnx_call *call);
-  uint16_t required_inputs; /* so many of the first are there when either function is called */
+  uint16_t required_inputs; /* Neither function is called without this many leading inputs. */
   uint16_t flags;
-  int32_t variant; /* for functions that serve several operators */
+  int32_t variant; /* It tells apart the operators that share a rule or a kernel. */
   void *user;
 } onnx_operator;
 
-/* For rules and kernels. Inputs and outputs that are left out have the kind ONNX_IS_NOTHING; what
+/* For rules and kernels. An input or output that is left out has the kind ONNX_IS_NOTHING, and what
  * is written to such an output is lost. An output starts as a tensor of unknown type and rank. */
 ONNX_LINKAGE const onnx_node *onnx_call_node(const onnx_call *call);
 ONNX_LINKAGE const onnx_operator *onnx_call_operator(const onnx_call *call);
-ONNX_LINKAGE int32_t onnx_call_opset(const onnx_call *call); /* of the node's domain */
+ONNX_LINKAGE int32_t onnx_call_opset(const onnx_call *call); /* That of the node's domain. */
 ONNX_LINKAGE const onnx_array *onnx_in(const onnx_call *call, size_t index);
 ONNX_LINKAGE onnx_array *onnx_out(onnx_call *call, size_t index);
 /* Each sets an output's type and shape and returns it. With null `dims` the sizes are unknown. */
 ONNX_LINKAGE onnx_array *onnx_shape_out(onnx_call *call, size_t index, int32_t type,
                                         const onnx_size *dims, int64_t rank);
 ONNX_LINKAGE onnx_array *onnx_out_like(onnx_call *call, size_t index, const onnx_array *like);
-/* Each fails the call and returns 0: the node is wrong, or it is beyond this operator. The node and
- * its inputs' shapes are added to the message. Formats are those of onnx_fail. */
+/* These fail the call and return 0. The first means that the node is wrong, and the second that
+ * this operator does not support it. The node and its inputs' shapes are added to the message. The
+ * formats are those of onnx_fail. */
 ONNX_LINKAGE int onnx_refuse(onnx_call *call, const char *format, ...) ONNX_PRINTF(2, 3);
 ONNX_LINKAGE int onnx_unsupported(onnx_call *call, const char *format, ...) ONNX_PRINTF(2, 3);
 
-/* For kernels. One asks for all the memory that it needs, and then returns unless onnx_ready: so it
- * checks for failure once, and a static session learns its needs without running it.
- * The first two give a tensor as an array of `type`, converted on the way in or out if need be, and
- * null for one that is left out. They refuse to narrow double to float. */
+/* For kernels. A kernel first asks for all the memory that it needs, and then returns unless
+ * onnx_ready is true. That way it checks for failure once, and a static session learns its needs
+ * without running it.
+ *
+ * The first two functions give a tensor as an array of `type`, converted on the way in or out if
+ * need be, or null for one that is left out. They refuse to narrow double to float. */
 ONNX_LINKAGE const void *onnx_read_as(onnx_call *call, size_t index, int32_t type);
 ONNX_LINKAGE void *onnx_write_as(onnx_call *call, size_t index, int32_t type);
-ONNX_LINKAGE void *onnx_workspace(onnx_call *call, size_t count, size_t size); /* not cleared */
+ONNX_LINKAGE void *onnx_workspace(onnx_call *call, size_t count, size_t size); /* Not cleared. */
 ONNX_LINKAGE int onnx_ready(const onnx_call *call);
 /* Allocates an output whose shape only the kernel could set, and returns its data or null. */
 ONNX_LINKAGE void *onnx_allocate_out(onnx_call *call, onnx_array *output);
 
-/* The built-in operators, then null; and each by itself, as onnx_op_Conv(). Linked with section
- * garbage collection, a program holds only those that it names. */
+/* Returns the built-in operators by index, and null after the last. Each also has a function of its
+ * own, such as onnx_op_Conv(). A program that is linked with section garbage collection holds only
+ * the operators that it names. */
 ONNX_LINKAGE const onnx_operator *onnx_operator_at(size_t index);
 /* clang-format off */
 #define ONNX_OPERATORS(X) \
@@ -148,29 +159,30 @@ ONNX_LINKAGE const onnx_operator *onnx_operator_at(size_t index);
 #define ONNX_DECLARE_OPERATOR(name) ONNX_LINKAGE const onnx_operator *onnx_op_##name(void);
 ONNX_OPERATORS(ONNX_DECLARE_OPERATOR)
 
-/* ---- Inference: links the rules, and no kernel ---- */
+/* ---- Inference, which links the rules but no kernel ---- */
 
 typedef struct onnx_infer_options {
-  const onnx_operator *const *operators; /* your own, which go before the built-in ones */
+  const onnx_operator *const *operators; /* Your own, which override the built-in ones. */
   size_t operator_count;
-  size_t max_nodes; /* the most to visit through functions and bodies; 0 is a million more than the
-                       main graph has */
+  /* The most nodes to visit, counting those of functions and bodies. 0 means a million more than
+   * the main graph has. */
+  size_t max_nodes; 
 } onnx_infer_options;
 
 /* Operation. Rewrites value_info in all graphs, and completes the outputs' types, starting from the
- * inputs. Another declaration counts only where there is no rule. A node that its rule refuses
+ * inputs. Any other declaration counts only where there is no rule. A node that its rule refuses
  * leaves its outputs unknown. `options` may be null. */
 ONNX_LINKAGE int onnx_infer_shapes(onnx_context *ctx, onnx_model *model,
                                    const onnx_infer_options *options);
-/* Operation. What the reference's full_check adds to onnx_check_model: fails at the first node that
- * breaks a type constraint or a shape rule, or contradicts a declaration. */
+/* Operation. Checks what the reference's full_check adds to onnx_check_model. It fails at the first
+ * node that breaks a type constraint or a shape rule, or that contradicts a declaration. */
 ONNX_LINKAGE int onnx_check_shapes(onnx_context *ctx, const onnx_model *model,
                                    const onnx_infer_options *options);
 
 typedef struct onnx_work {
-  uint64_t multiply_accumulates; /* of the nodes whose sizes are known; a body counts once */
-  size_t uncounted_nodes;        /* and the number of those whose sizes are not */
-  size_t assumed_sizes;          /* input dimensions that are not fixed, and were taken as 1 */
+  uint64_t multiply_accumulates; /* Summed over the nodes of known sizes. A body counts once. */
+  size_t uncounted_nodes;        /* The nodes that are left out because their sizes are unknown. */
+  size_t assumed_sizes;          /* The input dimensions that are not fixed, and were taken as 1. */
 } onnx_work;
 /* Operation. Counts the work of convolutions, matrix products, attention and recurrent layers. */
 ONNX_LINKAGE int onnx_count_work(onnx_context *ctx, const onnx_model *model, onnx_work *work);

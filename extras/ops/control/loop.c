@@ -4,7 +4,7 @@
 
 /* The node's inputs. The body has the same, with the iteration's number as the first. */
 enum { LOOP_INPUT_TRIP_COUNT, LOOP_INPUT_CONDITION, LOOP_INPUT_CARRIED };
-enum { LOOP_BODY_INPUT_ITERATION = LOOP_INPUT_TRIP_COUNT };
+enum { LOOP_BODY_INPUT_ITERATION = 0 };
 /* The body's outputs. The node has the same, without the condition. */
 enum { LOOP_BODY_OUTPUT_CONDITION, LOOP_BODY_OUTPUT_CARRIED };
 

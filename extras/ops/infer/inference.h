@@ -1,4 +1,5 @@
-/* The parts of inference, for extras/ops and extras/simplify. Not public. All memory is scratch. */
+/* The parts of inference, for extras/ops and extras/simplify. All their memory is scratch. This
+ * header is private. */
 #ifndef ONNXC_OPS_INFERENCE_H
 #define ONNXC_OPS_INFERENCE_H
 
@@ -9,28 +10,32 @@
 typedef struct onnxi_symbol onnxi_symbol;
 typedef struct {
   onnx_context *ctx;
-  ONNX_LIST(onnxi_symbol *) list; /* a size is ONNX_UNKNOWN plus its number here, from 1 */
-  onnx_map by_form, by_name;
+  ONNX_LIST(onnxi_symbol *) list; /* A symbol's size is ONNX_UNKNOWN + 1 + its index here. */
+  onnx_map by_form; /* It finds the size of a formula. */
+  onnx_map by_name; /* It finds the size that has a name or a text. */
 } onnxi_symbols;
 
-/* A size that equals no other; and the one with a name, fresh too if that is `?` or the like. */
+/* Returns a size that equals no other. */
 ONNX_LINKAGE onnx_size onnxi_fresh_symbol(onnxi_symbols *symbols);
+/* Returns the size with this name. A placeholder such as "?" gives a fresh size each time. */
 ONNX_LINKAGE onnx_size onnxi_named_symbol(onnxi_symbols *symbols, onnx_string name);
 ONNX_LINKAGE onnx_size onnxi_combine_symbols(onnxi_symbols *symbols, onnxi_size_operation operation,
                                              onnx_size a, onnx_size b);
-/* Whether a size depends on a fresh symbol made after the first `count` symbols. */
+/* Returns whether a size depends on a fresh symbol made after the first `count` symbols. */
 ONNX_LINKAGE int onnxi_is_newer(const onnxi_symbols *symbols, onnx_size size, size_t count);
-/* Its text, in lasting memory. Different symbols have different texts. */
+/* Returns a symbol's text in lasting memory, or null for any other size. Different symbols have
+ * different texts. */
 ONNX_LINKAGE const onnx_string *onnxi_symbol_text(onnxi_symbols *symbols, onnx_size size);
 
 /* ---- infer.c ---- */
 
+/* What is known of the values in one scope. */
 typedef struct onnxi_facts {
-  onnx_map values; /* names to arrays */
+  onnx_map values; /* It maps names to arrays. */
   const struct onnxi_facts *outer;
   const onnx_opsets *imports;
   int in_function;
-  /* In an outermost scope, where further names are found; may be null. */
+  /* An outermost scope asks this for the names that it lacks. It may be null. */
   const onnx_array *(*resolve)(void *user, onnx_string name);
   void *user;
 } onnxi_facts;
@@ -41,22 +46,24 @@ typedef struct onnxi_inference {
   onnx_infer_options options;
   onnxi_symbols symbols;
   onnxi_library library;
-  onnx_map operators;
+  onnx_map operators; /* It caches what each op_type resolved to. */
   size_t nodes_left;
-  int strict;             /* refusals are failures */
-  onnx_size assumed_size; /* for inputs' open dimensions, if not 0 */
+  int strict;             /* If set, a node that its rule refuses fails the inference. */
+  onnx_size assumed_size; /* Unless it is 0, the inputs' open dimensions take this size. */
   onnx_work work;
-  /* Called with what is known of each graph, and in strict mode with each call; may be null. With
-   * the second, a declaration that is contradicted is a failure too. */
+  /* This is called with what is known of each graph. It may be null. */
   void (*record)(struct onnxi_inference *inference, const onnx_graph *graph,
                  const onnxi_facts *facts);
+  /* In strict mode this validates each call, before and after its rule. It may be null. If it is
+   * set, a declaration that is contradicted is a failure too. */
   void (*vet)(onnx_call *call);
 } onnxi_inference;
 
 ONNX_LINKAGE void onnxi_start_inference(onnxi_inference *inference, onnx_context *ctx,
                                         const onnx_model *model, const onnx_infer_options *options);
 ONNX_LINKAGE void onnxi_infer_model(onnxi_inference *inference);
-/* What is known of a constant, and what a declaration says. Null only after a failure. */
+/* These return what is known of a constant, and what a declaration says. They return null only
+ * after a failure. */
 ONNX_LINKAGE onnx_array *onnxi_facts_of_tensor(onnxi_inference *inference,
                                                const onnx_tensor *tensor);
 ONNX_LINKAGE onnx_array *onnxi_facts_of_info(onnxi_inference *inference,

@@ -1,8 +1,8 @@
-/* What the families of operators share, beyond onnx_ops.h. Not public.
+/* What the families of operators share, beyond onnx_ops.h. This header is private.
  *
- * A family's file has, for each operator, its rule, its kernel, and an OPERATOR line. A rule first
- * sets the outputs' types, and then as much of their shapes as follows for certain from what is
- * known. It refuses only what is certainly wrong. */
+ * A family's file has a rule, a kernel and an OPERATOR line for each operator. A rule first sets
+ * the outputs' types, and then as much of their shapes as follows for certain from what is known.
+ * It refuses only what is certainly wrong. */
 #ifndef ONNXC_OPS_FAMILY_H
 #define ONNXC_OPS_FAMILY_H
 
@@ -16,8 +16,7 @@
 enum {
   ONNXI_TAKES_ANY_KIND = 0x100, /* Its inputs may be sequences, maps and optionals too. */
   ONNXI_CLAMPS = 0x200,         /* Its kernel applies a Relu or Clip that was fused into it. */
-  ONNXI_HALF_AS_FLOAT =
-      0x400, /* A session may run it on float16 by converting to float and back. */
+  ONNXI_HALF_AS_FLOAT = 0x400, /* A session may compute its float16 values as float. */
   /* The part that it plays in a network, which a drawing shows as a colour. */
   ONNXI_PRODUCT = 0x800,
   ONNXI_ACTIVATION = 0x1000,
@@ -51,35 +50,38 @@ ONNX_OPERATORS(DECLARE_RULE)
 #define HAS_IN(call, index) (onnx_in(call, index)->kind != ONNX_IS_NOTHING)
 #define HAS_OUT(call, index) (onnx_out(call, index)->kind != ONNX_IS_NOTHING)
 
-/* ---- Sizes (call.c): on numbers they refuse overflow; on symbols they keep what can be kept ----
- */
+/* ---- Arithmetic on sizes (sizes.c) ----
+ * With numbers these refuse an overflow. With symbols they give a formula, or ONNX_UNKNOWN. */
 
+/* ONNX_UNKNOWN and the 2^32 - 1 values above it stand for symbols. All others are numbers. */
 #define ONNXI_IS_NUMBER(size) ((uint64_t)(size) - (uint64_t)ONNX_UNKNOWN > 0xffffffffU)
 ONNX_LINKAGE onnx_size onnxi_size_add(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnxi_size_sub(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnxi_size_mul(onnx_call *call, onnx_size a, onnx_size b);
-/* Rounds toward zero, and refuses a zero divisor. A symbol `a` must stand for no negative number,
- * as in any size that a valid node computes; `b` cancels where it divides `a`. */
+/* Rounds toward zero, and refuses a zero divisor. If `a` is a symbol it must not stand for a
+ * negative number, which holds for any size of a valid node. `b` cancels where it divides `a`. */
 ONNX_LINKAGE onnx_size onnxi_size_div(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnxi_size_min(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnxi_size_max(onnx_call *call, onnx_size a, onnx_size b);
 ONNX_LINKAGE onnx_size onnxi_size_product(onnx_call *call, const onnx_size *sizes, int64_t count);
-/* Whether it is surely not negative; a < b for certain if b - a - 1 is. */
+/* Returns whether a size is surely not negative. To prove a < b, ask it of b - a - 1. */
 ONNX_LINKAGE int onnxi_size_is_natural(onnx_call *call, onnx_size size);
-/* The better known of two that must be equal; refuses two different numbers, naming `what`. */
+/* Returns the better known of two sizes that must be equal. It refuses two different numbers, with
+ * `what` in the message. */
 ONNX_LINKAGE onnx_size onnxi_size_match(onnx_call *call, onnx_size a, onnx_size b,
                                         const char *what);
 ONNX_LINKAGE onnx_size onnxi_size_broadcast(onnx_call *call, onnx_size a, onnx_size b);
 
-/* ---- For rules (call.c). Those that return int give 0 when the rule should return ---- */
+/* ---- For rules (rules.c). Those that return int give 0 when the rule should return ---- */
 
-ONNX_LINKAGE onnx_context *onnxi_call_context(const onnx_call *call); /* to ask onnx_failed */
+/* Returns the context, for use with onnx_failed. */
+ONNX_LINKAGE onnx_context *onnxi_call_context(const onnx_call *call);
 ONNX_LINKAGE int onnxi_is_inferring(const onnx_call *call);
-/* Whether an input's rank is known; refuses it if it is not from `least` to `most`. */
+/* Returns whether an input's rank is known and from `least` to `most`. It refuses any other. */
 ONNX_LINKAGE int onnxi_has_rank(onnx_call *call, size_t index, int32_t least, int32_t most);
-/* The type of those among `count` inputs from `first` that have one; refuses a mix. */
+/* Returns the type shared by `count` inputs from `first`, or 0 if none is known. It refuses a mix. */
 ONNX_LINKAGE int32_t onnxi_common_type(onnx_call *call, size_t first, size_t count);
-/* An axis from 0 to rank - 1, or -1: if the rank is unknown, or refused as out of range. */
+/* Returns an axis counted from the front, or -1 if the rank is unknown or the axis is refused. */
 ONNX_LINKAGE int32_t onnxi_axis(onnx_call *call, int64_t axis, int32_t rank);
 /* Broadcasts `shape` with `dims`. An unknown rank, -1, makes the result's unknown. */
 ONNX_LINKAGE void onnxi_broadcast(onnx_call *call, onnx_array *shape, const onnx_size *dims,
@@ -87,83 +89,96 @@ ONNX_LINKAGE void onnxi_broadcast(onnx_call *call, onnx_array *shape, const onnx
 /* Leaves in `into` only what holds for `other` too, as after an If. Types must agree. */
 ONNX_LINKAGE void onnxi_either(onnx_call *call, onnx_array *into, const onnx_array *other);
 
-/* A list of integers: an input's elements, each of which may be a symbol or unknown; or, with that
- * input left out, the attribute `name`, which may be null. Returns how many, or one of these. More
- * than `capacity` is unknown during inference, and refused in a run. */
+/* Reads a list of integers from an input, whose elements may be symbols or unknown. If that input
+ * is left out, it reads the attribute `name`, which may be null. Returns the count, or one of these
+ * values. A list longer than `capacity` is unknown during inference, and refused in a run. */
 enum { ONNXI_LIST_UNKNOWN = -1, ONNXI_LIST_ABSENT = -2 };
 ONNX_LINKAGE int64_t onnxi_in_list(onnx_call *call, size_t index, const char *name, onnx_size *list,
                                    size_t capacity);
-ONNX_LINKAGE int onnxi_all_numbers(const onnx_size *list, int64_t count); /* 0 if count < 0 */
-/* The one element of an input of any numeric type, if it is there and known. */
+/* Returns whether a list holds only numbers. A negative count gives 0. */
+ONNX_LINKAGE int onnxi_all_numbers(const onnx_size *list, int64_t count);
+/* Reads the one element of an input of any numeric type. Returns 0 if it is absent or unknown. */
 ONNX_LINKAGE int onnxi_in_scalar(onnx_call *call, size_t index, double *value);
-/* During inference, where an output with its shape set is a small integer or bool tensor: room for
- * its elements, all unknown at first. Else null. An ONNX_VIEW passes them on by itself. */
+/* During inference, returns storage for the elements of a small integer or bool output whose shape
+ * is set. They start as unknown. In any other case it returns null. An operator with the flag
+ * ONNX_VIEW passes its input's elements on without this. */
 enum { ONNXI_MAX_SIZES = 64 };
 ONNX_LINKAGE onnx_size *onnxi_out_sizes(onnx_call *call, size_t index);
 ONNX_LINKAGE void onnxi_set_work(onnx_call *call, onnx_size multiply_accumulates);
-/* The index of a string attribute among `choices`, as "zeros border reflection", the first being
- * the default; refuses any other, and then gives 0. */
+/* Returns the index of a string attribute among `choices`, such as "zeros border reflection". The
+ * first is the default. It refuses any other value, and then returns 0. */
 ONNX_LINKAGE int onnxi_choice(onnx_call *call, const char *name, const char *choices);
 
-/* ---- For kernels (call.c) ---- */
+/* ---- For kernels (memory.c and call.c) ---- */
 
-/* Counts of elements, as sizes in a run fit size_t: of all axes, and of those from `first` to
- * before `end`. */
+/* These count the elements of all axes, and of the axes from `first` to before `end`. In a run the
+ * counts fit size_t. */
 ONNX_LINKAGE size_t onnxi_elements(const onnx_array *array);
 ONNX_LINKAGE size_t onnxi_span(const onnx_array *array, int32_t first, int32_t end);
-/* Bytes in an element, that of a string being its slice. Refuses packed types, and gives 0. */
+/* Returns the bytes in an element, which for a string is an onnx_string. It refuses a packed type,
+ * and then returns 0. */
 ONNX_LINKAGE size_t onnxi_element_size(onnx_call *call, int32_t type);
 ONNX_LINKAGE int onnxi_is_float(int32_t type);
-/* Copies a tensor attribute's values as `type` to workspace, or gives null; sets `count`. */
+/* Returns a tensor attribute's values as `type`, in place or in workspace, and sets `count`. It
+ * returns null if the tensor is null or cannot be read. */
 ONNX_LINKAGE const void *onnxi_attribute_values(onnx_call *call, const onnx_tensor *tensor,
                                                 int32_t type, size_t *count);
-/* Bytes for new strings. Strings are shared by their slices, and last as long as the results. */
+/* Allocates the bytes of new strings, which last as long as the results. Copies of a string share
+ * its bytes. */
 ONNX_LINKAGE char *onnxi_string_bytes(onnx_call *call, size_t size);
-/* Work on constants is done once: a place that keeps a pointer from run to run, null at first; and
- * zeroed memory that lasts as long, aligned to 64. The place is null where nothing may be kept. */
+/* These let a kernel prepare its constants once. The first returns a place that keeps a pointer
+ * from run to run and starts as null; where nothing may be kept, there is no place. The second
+ * allocates zeroed memory that lasts as long and is aligned to 64. */
 ONNX_LINKAGE void **onnxi_kept_state(onnx_call *call);
 ONNX_LINKAGE void *onnxi_kept_memory(onnx_call *call, size_t count, size_t size);
 ONNX_LINKAGE int onnxi_in_is_constant(const onnx_call *call, size_t index);
-/* Whether instruction-set code and large workspace are wanted, as in the cpu session. */
+/* Returns whether SIMD code and a large workspace are wanted, as they are in the cpu session. */
 ONNX_LINKAGE int onnxi_is_tuned(const onnx_call *call);
-/* The instruction set that this call's kernels may use. */
+/* Returns the instruction set that this call's kernels may use. */
 static inline onnxi_isa onnxi_call_isa(const onnx_call *call) {
-  return ONNXI_HAS_SIMD && onnxi_is_tuned(call) ? onnxi_widest_isa() : ONNXI_ISA_PORTABLE;
+  if (ONNXI_HAS_SIMD && onnxi_is_tuned(call)) return onnxi_widest_isa();
+  return ONNXI_ISA_PORTABLE;
 }
-/* The bounds of a Relu or Clip that was merged into this node; else infinite. Only an operator with
- * the flag ONNXI_CLAMPS has them. */
+/* Gives the bounds of a Relu or Clip that was fused into this node, or else infinities. Only an
+ * operator with the flag ONNXI_CLAMPS has such bounds. */
 ONNX_LINKAGE void onnxi_fused_clamp(const onnx_call *call, float *low, float *high);
 /* Runs task(user, i) for each i below `count`, up to onnxi_threads at a time. A task must not use
  * the call. */
 ONNX_LINKAGE size_t onnxi_threads(const onnx_call *call);
 ONNX_LINKAGE void onnxi_parallel(onnx_call *call, size_t count,
                                  void (*task)(void *user, size_t index), void *user);
-ONNX_LINKAGE uint64_t *onnxi_random_state(onnx_call *call); /* this node's; 0 at first */
+/* Returns the state of this node's random generator, which starts as 0. */
+ONNX_LINKAGE uint64_t *onnxi_random_state(onnx_call *call);
 
-/* ---- Values that hold values, and bodies (call.c). These serve rules and kernels alike ----
- * In a run arrays are shared and counted. What onnxi_new_array and onnxi_run_body give is the
- * caller's to release; all else is only lent. During inference nothing needs releasing. */
+/* ---- Nested values and bodies (nested.c). These serve rules and kernels alike ----
+ * In a run, arrays are shared and their references are counted. The caller must release what
+ * onnxi_new_array and onnxi_run_body give it, and only borrows all else. During inference nothing
+ * needs releasing. */
 
-/* A tensor; in a run it has data, not cleared. With a negative rank, a blank for onnxi_set_items.
- */
+/* Makes a tensor. In a run it has data, which is not cleared. A negative rank makes a blank array
+ * for onnxi_set_items. */
 ONNX_LINKAGE onnx_array *onnxi_new_array(onnx_call *call, int32_t type, const onnx_size *dims,
                                          int32_t rank);
-ONNX_LINKAGE void onnxi_release(onnx_call *call, const onnx_array *array); /* accepts null */
-/* `to`, an output or a blank, becomes `source` without a copy. */
+/* Gives up a reference. It accepts null. */
+ONNX_LINKAGE void onnxi_release(onnx_call *call, const onnx_array *array);
+/* Makes `to`, which is an output or a blank array, an alias of `source`. */
 ONNX_LINKAGE void onnxi_share(onnx_call *call, onnx_array *to, const onnx_array *source);
-/* `to` becomes a sequence or a map of these items. The rest of it is the caller's to set. */
+/* Makes `to` a sequence or a map of these items. The caller sets its other fields. */
 ONNX_LINKAGE void onnxi_set_items(onnx_call *call, onnx_array *to, int kind,
                                   const onnx_array *const *items, size_t count);
 /* Output 0 becomes the sequence with one more item at its end, in constant time on average. Returns
  * 0, having done nothing, if the driver has no such way. */
 ONNX_LINKAGE int onnxi_append_item(onnx_call *call, const onnx_array *sequence,
                                    const onnx_array *item);
+/* Returns the graph in an attribute. It refuses anything but a graph with these counts, and then
+ * returns null. */
+ONNX_LINKAGE const onnx_graph *onnxi_validate_body(onnx_call *call, const char *attribute, size_t input_count, size_t output_count);
 /* Infers or runs the graph in an attribute. The counts must be the graph's, or it refuses. Each
  * call in a run counts as an iteration against the session's limit. Returns 0 on failure. */
 ONNX_LINKAGE int onnxi_run_body(onnx_call *call, const char *attribute,
                                 const onnx_array *const *inputs, size_t input_count,
                                 const onnx_array **outputs, size_t output_count);
-/* What a type declares, without its symbols. */
+/* Fills an array with what a type declares. Named sizes become unknown. */
 ONNX_LINKAGE void onnxi_array_of_type(onnx_context *ctx, onnx_array *array, const onnx_type *type);
 
 /* ---- Walking several tensors in step (walk.c) ----
@@ -174,33 +189,46 @@ ONNX_LINKAGE void onnxi_array_of_type(onnx_context *ctx, onnx_array *array, cons
 
 enum { ONNXI_MAX_OPERANDS = 4 };
 typedef struct {
-  ptrdiff_t run, at[ONNXI_MAX_OPERANDS], stride[ONNXI_MAX_OPERANDS]; /* in elements */
-  int32_t rank, operands, started;
-  ptrdiff_t dims[ONNX_MAX_RANK], index[ONNX_MAX_RANK], steps[ONNXI_MAX_OPERANDS][ONNX_MAX_RANK];
+  /* The current run has a length, and a start and a stride in each operand, all in elements. */
+  ptrdiff_t run;
+  ptrdiff_t at[ONNXI_MAX_OPERANDS];
+  ptrdiff_t stride[ONNXI_MAX_OPERANDS];
+  /* The rest is the walk's own state. */
+  int32_t rank;
+  int32_t operands;
+  int32_t started;
+  ptrdiff_t dims[ONNX_MAX_RANK];
+  ptrdiff_t index[ONNX_MAX_RANK];
+  ptrdiff_t steps[ONNXI_MAX_OPERANDS][ONNX_MAX_RANK];
 } onnxi_walk;
 
 ONNX_LINKAGE void onnxi_walk_start(onnxi_walk *walk, const onnx_array *shape);
-/* Each adds the next operand: one that broadcasts to the shape; or any, by its steps for each axis.
- */
+/* These add the next operand: one that broadcasts to the shape, or one with a given step for each
+ * axis. */
 ONNX_LINKAGE void onnxi_walk_broadcast(onnxi_walk *walk, const onnx_array *operand);
 ONNX_LINKAGE void onnxi_walk_strided(onnxi_walk *walk, const ptrdiff_t *steps, ptrdiff_t start);
 ONNX_LINKAGE int onnxi_walk_next(onnxi_walk *walk);
 
-/* ---- Sliding windows, for convolutions and pools (walk.c) ---- */
+/* ---- Sliding windows, for convolutions and pools (window.c) ---- */
 
 enum { ONNXI_MAX_SPATIAL = ONNX_MAX_RANK - 2 };
 typedef struct {
-  int32_t rank; /* of the spatial axes */
-  onnx_size input[ONNXI_MAX_SPATIAL], output[ONNXI_MAX_SPATIAL], kernel[ONNXI_MAX_SPATIAL];
-  int64_t stride[ONNXI_MAX_SPATIAL], dilation[ONNXI_MAX_SPATIAL];
-  onnx_size begin[ONNXI_MAX_SPATIAL], end[ONNXI_MAX_SPATIAL]; /* pads, with auto_pad resolved */
+  int32_t rank; /* This counts only the spatial axes. */
+  onnx_size input[ONNXI_MAX_SPATIAL];
+  onnx_size output[ONNXI_MAX_SPATIAL];
+  onnx_size kernel[ONNXI_MAX_SPATIAL];
+  int64_t stride[ONNXI_MAX_SPATIAL];
+  int64_t dilation[ONNXI_MAX_SPATIAL];
+  /* These are the pads, with auto_pad resolved. */
+  onnx_size begin[ONNXI_MAX_SPATIAL];
+  onnx_size end[ONNXI_MAX_SPATIAL];
 } onnxi_window;
 
 /* Reads kernel_shape, strides, dilations and pads for an input [N, C, ...] of known rank, and
  * refuses what is out of range. `kernel`, a weight's spatial sizes, may be null. */
 ONNX_LINKAGE int onnxi_read_window(onnx_call *call, onnxi_window *window, const onnx_array *x,
                                    const onnx_size *kernel);
-/* Then applies auto_pad and ceil_mode, and sets `output`. */
+/* Applies auto_pad and ceil_mode to a window that has been read, and sets `output`. */
 ONNX_LINKAGE int onnxi_slide_window(onnx_call *call, onnxi_window *window);
 
 /* ---- The matrix multiply (multiply.c) ---- */
