@@ -31,7 +31,8 @@ typedef struct onnx_array {
   /* The elements, aligned and laid out as for onnx_convert, or null if they are unknown. A string
    * is an onnx_string. */
   void *data;
-  /* ONNX_IS_TENSOR and so on. ONNX_IS_NOTHING is an empty optional, or an input that is left out. */
+  /* ONNX_IS_TENSOR and so on. ONNX_IS_NOTHING is an empty optional, or an input that is left out.
+   */
   uint8_t kind;
   uint8_t optional; /* Whether its type is optional(...). */
   uint8_t of_maps;  /* Whether it is a sequence of maps. */
@@ -64,11 +65,11 @@ typedef struct onnx_call onnx_call;
 
 /* The flags of an operator say what kind it is. */
 enum {
-  ONNX_VIEW = 1,     /* The first output has the first input's bytes; the kernel may be null. */
-  ONNX_IN_PLACE = 2, /* The first output may overwrite an input of its type and shape. */
+  ONNX_VIEW = 1,        /* The first output has the first input's bytes; the kernel may be null. */
+  ONNX_IN_PLACE = 2,    /* The first output may overwrite an input of its type and shape. */
   ONNX_ELEMENTWISE = 4, /* Each result depends only on the broadcast inputs at its place. */
-  ONNX_RANDOM = 8, /* Equal inputs may give other results. */
-  ONNX_MOVES_DATA = 16 /* Each result is a copy of an element of an input. */
+  ONNX_RANDOM = 8,      /* Equal inputs may give other results. */
+  ONNX_MOVES_DATA = 16  /* Each result is a copy of an element of an input. */
 };
 
 /* The rule gives the outputs their types and shapes, from whatever is known of the inputs. In a run
@@ -166,7 +167,7 @@ typedef struct onnx_infer_options {
   size_t operator_count;
   /* The most nodes to visit, counting those of functions and bodies. 0 means a million more than
    * the main graph has. */
-  size_t max_nodes; 
+  size_t max_nodes;
 } onnx_infer_options;
 
 /* Operation. Rewrites value_info in all graphs, and completes the outputs' types, starting from the

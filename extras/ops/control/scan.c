@@ -66,7 +66,8 @@ static onnx_array measure_scan_input(onnx_call *call, size_t index, size_t carri
   return slice;
 }
 
-/* Checks that the inputs agree on their sizes. `slices`, unless null, receives the body's inputs. */
+/* Checks that the inputs agree on their sizes. `slices`, unless null, receives the body's inputs.
+ */
 static scan_sizes measure_scan(onnx_call *call, const onnxi_body_frame *frame, onnx_array *slices) {
   scan_sizes sizes = {ONNX_UNKNOWN, ONNX_UNKNOWN};
   if (scan_is_batched(call) && HAS_IN(call, SCAN_INPUT_SEQUENCE_LENS)) {

@@ -11,8 +11,8 @@ typedef struct onnxi_symbol onnxi_symbol;
 typedef struct {
   onnx_context *ctx;
   ONNX_LIST(onnxi_symbol *) list; /* A symbol's size is ONNX_UNKNOWN + 1 + its index here. */
-  onnx_map by_form; /* It finds the size of a formula. */
-  onnx_map by_name; /* It finds the size that has a name or a text. */
+  onnx_map by_form;               /* It finds the size of a formula. */
+  onnx_map by_name;               /* It finds the size that has a name or a text. */
 } onnxi_symbols;
 
 /* Returns a size that equals no other. */

@@ -29,7 +29,7 @@ const onnx_array *onnx_in(const onnx_call *call, size_t index) {
 
 int onnxi_in_is_constant(const onnx_call *call, size_t index) {
   if (index >= 8 * sizeof call->constant_inputs) return 0;
-  return (call->constant_inputs >> index) & 1;
+  return (call->constant_inputs & ((uint32_t)1 << index)) != 0;
 }
 
 onnx_array *onnx_out(onnx_call *call, size_t index) {

@@ -96,11 +96,11 @@ ONNX_LINKAGE int onnxi_knows_opset(onnx_string domain, int64_t version);
 typedef struct {
   onnx_function *functions;
   size_t count;
-  onnx_map by_name; /* It maps a name, then a domain, then an overload to a function. */
-  onnx_map imports; /* It maps a long list of imports, then a domain, to an import. */
-  size_t *expanded; /* It caches the number of nodes that each function expands to. */
+  onnx_map by_name;  /* It maps a name, then a domain, then an overload to a function. */
+  onnx_map imports;  /* It maps a long list of imports, then a domain, to an import. */
+  size_t *expanded;  /* It caches the number of nodes that each function expands to. */
   size_t most_nodes; /* This is the largest `nodes_left` that any call was given. */
-  uint64_t copied; /* All calls together have copied this many bytes. */
+  uint64_t copied;   /* All calls together have copied this many bytes. */
 } onnxi_library;
 
 /* No rule needs the values of a constant with more elements than this. */

@@ -16,7 +16,7 @@
 enum {
   ONNXI_TAKES_ANY_KIND = 0x100, /* Its inputs may be sequences, maps and optionals too. */
   ONNXI_CLAMPS = 0x200,         /* Its kernel applies a Relu or Clip that was fused into it. */
-  ONNXI_HALF_AS_FLOAT = 0x400, /* A session may compute its float16 values as float. */
+  ONNXI_HALF_AS_FLOAT = 0x400,  /* A session may compute its float16 values as float. */
   /* The part that it plays in a network, which a drawing shows as a colour. */
   ONNXI_PRODUCT = 0x800,
   ONNXI_ACTIVATION = 0x1000,
@@ -79,7 +79,8 @@ ONNX_LINKAGE onnx_context *onnxi_call_context(const onnx_call *call);
 ONNX_LINKAGE int onnxi_is_inferring(const onnx_call *call);
 /* Returns whether an input's rank is known and from `least` to `most`. It refuses any other. */
 ONNX_LINKAGE int onnxi_has_rank(onnx_call *call, size_t index, int32_t least, int32_t most);
-/* Returns the type shared by `count` inputs from `first`, or 0 if none is known. It refuses a mix. */
+/* Returns the type shared by `count` inputs from `first`, or 0 if none is known. It refuses a mix.
+ */
 ONNX_LINKAGE int32_t onnxi_common_type(onnx_call *call, size_t first, size_t count);
 /* Returns an axis counted from the front, or -1 if the rank is unknown or the axis is refused. */
 ONNX_LINKAGE int32_t onnxi_axis(onnx_call *call, int64_t axis, int32_t rank);
@@ -172,7 +173,8 @@ ONNX_LINKAGE int onnxi_append_item(onnx_call *call, const onnx_array *sequence,
                                    const onnx_array *item);
 /* Returns the graph in an attribute. It refuses anything but a graph with these counts, and then
  * returns null. */
-ONNX_LINKAGE const onnx_graph *onnxi_validate_body(onnx_call *call, const char *attribute, size_t input_count, size_t output_count);
+ONNX_LINKAGE const onnx_graph *onnxi_validate_body(onnx_call *call, const char *attribute,
+                                                   size_t input_count, size_t output_count);
 /* Infers or runs the graph in an attribute. The counts must be the graph's, or it refuses. Each
  * call in a run counts as an iteration against the session's limit. Returns 0 on failure. */
 ONNX_LINKAGE int onnxi_run_body(onnx_call *call, const char *attribute,

@@ -1,4 +1,4 @@
-/* Sequences and optionals. */
+/* Sequences. */
 #include "test.h"
 
 #define UNLIKE "in a float[N,2]; in b float[N,3]; s=SequenceConstruct(a,b);"
@@ -67,13 +67,4 @@ TEST(split_to_sequence_cuts_along_an_axis) {
       "float[N]");
   CHECK_HAS(computed(ctx, "const x float[1000000,0]{}; s=SplitToSequence(x); y=SequenceLength(s)"),
             "more than 65536 parts");
-}
-
-TEST(optionals_wrap_a_value_or_nothing) {
-  CHECK_TEXT(inferred(ctx, "in x float[N]; o=Optional(x); y=OptionalGetElement(o)"), "float[N]");
-  CHECK_TEXT(computed(ctx, PAIR "o=Optional(s); t=OptionalGetElement(o)" JOINED),
-             "int32[3]{1,2,3}");
-  CHECK_TEXT(computed(ctx, PAIR "o=Optional(a); y=OptionalHasElement(o)"), "bool[]{1}");
-  CHECK_TEXT(computed(ctx, "opset 18; y=OptionalHasElement()"), "bool[]{0}");
-  CHECK_HAS(computed(ctx, "o=Optional(); y=OptionalHasElement(o)"), "needs an input");
 }

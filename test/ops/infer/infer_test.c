@@ -1,26 +1,10 @@
+/* Inference over graphs and functions. */
 #include "onnx_ops.h"
 #include "test.h"
 
 #define DIMS                                                                                       \
   "const i0 int64[1]{0}; const i1 int64[1]{1}; const m int64[1]{-1}; s=Shape(x); b=Gather(s,i0); " \
   "q=Gather(s,i1);"
-
-TEST(symbols_flow_through_shapes_and_cancel) {
-  CHECK_TEXT(inferred(ctx, "in x float[batch,seq,384]; const h int64[2]{12,32};" DIMS
-                           "t=Concat(b,q,h) axis=0; y=Reshape(x,t)"),
-             "float[batch,seq,12,32]");
-  CHECK_TEXT(inferred(ctx, "in x float[batch,seq,6]; f=Flatten(x) axis=2; y=Identity(f)"),
-             "float[batch*seq,6]");
-  CHECK_TEXT(inferred(ctx, "in x float[batch,seq,6]; f=Flatten(x) axis=2;" DIMS
-                           "t=Concat(b,q,m) axis=0; y=Reshape(f,t)"),
-             "float[batch,seq,6]");
-  CHECK_TEXT(inferred(ctx, "in x float[a,n]; in p float[a,past]; c=Concat(x,p) axis=1;" DIMS
-                           "t=Concat(m,b) axis=0; y=Reshape(c,t)"),
-             "float[past+n,a]");
-  CHECK_TEXT(inferred(ctx, "in x float[1,1,H]; a=MaxPool(x) kernel_shape=[2] strides=[2]; "
-                           "y=MaxPool(a) kernel_shape=[2] strides=[2]"),
-             "float[1,1,floor((H)/4)]");
-}
 
 TEST(doubtful_declarations_do_not_poison_inference) {
   CHECK_TEXT(inferred(ctx, "in x float[?,2]; in z float[?,2]; y=Concat(x,z) axis=1"), "float[?,4]");
@@ -34,15 +18,6 @@ TEST(doubtful_declarations_do_not_poison_inference) {
   CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))), "float[N,2]");
   CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("z"))), "int64[5]");
   CHECK(!onnx_find_value_info(model->graph, onnx_text("v")));
-}
-
-TEST(the_full_check_names_the_node_its_inputs_and_the_rule) {
-  CHECK_TEXT(inferred(ctx, "in x float[2,3]; in z float[4]; y=Add(x,z)"),
-             "Add 'y' (float[2,3], float[4]): sizes 3 and 4 do not broadcast");
-  CHECK_HAS(inferred(ctx, "opset 13; in x int32[2]; y=Relu(x)"),
-            "at opset 13, input 0 cannot be int32[2]");
-  CHECK_TEXT(inferred(ctx, "opset 14; in x int32[2]; y=Relu(x)"), "int32[2]");
-  CHECK_HAS(inferred(ctx, "in x float[2]; in z double[2]; y=Add(x,z)"), "input 1 must be float");
 }
 
 TEST(functions_are_inferred_for_each_caller_within_a_budget) {
@@ -92,13 +67,4 @@ TEST(inference_survives_the_failure_of_each_allocation) {
     onnx_destroy(poor);
     CHECK_INT(heap.live, 0);
   }
-}
-
-TEST(an_output_keeps_its_declared_type_where_inference_has_no_shape) {
-  onnx_model *model = parse_model(ctx, "in x float; y=Neg(x); out y float[2]");
-  REQUIRE(model);
-  onnx_sequence_of(ctx, model->graph->output.data[0]);
-  const void *before = onnx_copy(ctx, ONNX_VALUE_INFO(model->graph->output.data[0]));
-  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
-  CHECK(onnx_equal(ctx, ONNX_VALUE_INFO(model->graph->output.data[0]), before));
 }

@@ -1,0 +1,59 @@
+/* Loop. */
+#include "test.h"
+
+/* A body that carries v to w, and goes on. */
+#define BODY(rest) " body={in i; in c; in v; d=Identity(c); out d; out w; " rest "}"
+
+TEST(loop_widens_shapes_until_they_hold) {
+  CHECK_TEXT(inferred(ctx, "in n int64[]; in x float[N,3]; y=Loop(n,,x)" BODY("w=Neg(v)")),
+             "float[N,3]");
+  CHECK_TEXT(
+      inferred(ctx, "in n int64[]; in x float[2,3]; y=Loop(n,,x)" BODY("w=Concat(v,x) axis=0")),
+      "float[?,3]");
+  CHECK_TEXT(inferred(ctx, "in n int64[]; in x float[2]; const a int64[1]{0}; y=Loop(n,,x)" BODY(
+                               "w=Unsqueeze(v,a)")),
+             "float");
+  /* The change takes three iterations to reach y. */
+  CHECK_TEXT(
+      inferred(
+          ctx,
+          "in n int64[]; in x float[2]; y,p,q=Loop(n,,x,x,x) body={in i; in c; in u; in v; in w;"
+          "g=Concat(w,w) axis=0; out c; out v; out w; out g}"),
+      "float");
+}
+
+TEST(loop_knows_its_trips_only_if_it_cannot_stop_early) {
+  CHECK_TEXT(
+      inferred(ctx, "const n int64[]{4}; in x float[N]; z,y=Loop(n,,x)" BODY("w=Neg(v); out v")),
+      "float[4,N]");
+  CHECK_TEXT(inferred(ctx, "const n int64[]{4}; in g bool[]; in x float[N]; z,y=Loop(n,g,x)" BODY(
+                               "w=Neg(v); out v")),
+             "float[?,N]");
+  CHECK_TEXT(
+      inferred(ctx, "const n int64[]{4}; in g bool[]; y=Loop(n,) body={in i; in c; out g; out i}"),
+      "int64[?]");
+}
+
+TEST(loop_carries_and_stacks) {
+#define DOUBLING(trips, outputs)                                                                   \
+  "const n int64[]{" trips "}; const x float[2]{1,3};" outputs                                     \
+  "=Loop(n,,x)" BODY("w=Add(v,v); out v")
+  CHECK_TEXT(computed(ctx, DOUBLING("3", "y,z")), "float[2]{8,24}");
+  CHECK_TEXT(computed(ctx, DOUBLING("3", "z,y")), "float[3,2]{1,3,2,6,4,12}");
+  CHECK_TEXT(computed(ctx, DOUBLING("0", "y,z")), "float[2]{1,3}");
+  CHECK_TEXT(computed(ctx, DOUBLING("-1", "z,y")), "float[0,2]{}");
+  CHECK_TEXT(
+      computed(ctx, "const k int64[]{4}; y=Loop(,) body={in i; in c; d=Less(i,k); out d; out i}"),
+      "int64[5]{0,1,2,3,4}");
+  CHECK_HAS(computed(ctx, "const n int64[]{2}; const x float[1]{1}; z,y=Loop(n,,x)" BODY(
+                              "w=Concat(v,v) axis=0; out v")),
+            "keep its type and shape");
+  CHECK_HAS(computed(ctx, "const n int64[]{0}; y=Loop(n,) body={in i; out i}"),
+            "must have 2 inputs");
+}
+
+TEST(loop_of_no_trips_survives_a_body_that_cannot_run) {
+  CHECK_TEXT(computed(ctx, "const n int64[]{0}; s=SequenceEmpty(); y=Loop(n,) body={in i; in c; "
+                           "e=SequenceAt(s,i); out c; out e float[K,3]}"),
+             "float[0,0,3]{}");
+}
