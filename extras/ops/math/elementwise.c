@@ -1,23 +1,21 @@
-/* What the elementwise operators share: types, known values, conversions and threads. */
+/* What the elementwise operators share: known elements, conversions and threads. */
 #include "elementwise.h"
+
+#include <math.h>
 
 /* ---- For rules ---- */
 
-int onnxi_takes_type(onnx_call *call, int32_t type, int32_t types) {
-  return !type || onnxi_type_is_among(type, types) ||
-         onnx_refuse(call, "it does not take %s", onnx_data_type_name(type));
-}
-
 onnx_size onnxi_fitting_size(int32_t type, int64_t value) {
-  int fits = type != ONNX_INT32 || (value >= INT32_MIN && value <= INT32_MAX);
-  return fits && ONNXI_IS_NUMBER(value) ? value : ONNX_UNKNOWN;
+  if (type == ONNX_INT32 && (value < INT32_MIN || value > INT32_MAX)) return ONNX_UNKNOWN;
+  if (!ONNXI_IS_NUMBER(value)) return ONNX_UNKNOWN;
+  return value;
 }
 
 onnx_size onnxi_known_element(const onnx_array *array, size_t index) {
-  int64_t value = 0;
   if (!onnxi_type_is_among(array->type, ONNXI_TAKES_SIZES)) return ONNX_UNKNOWN;
   if (array->sizes) return array->sizes[index];
   if (!array->data) return ONNX_UNKNOWN;
+  int64_t value = 0;
   onnxi_load_elements(ONNX_INT64, &value, array, index, 1);
   return onnxi_fitting_size(ONNX_INT64, value);
 }
@@ -51,7 +49,8 @@ static void convert_elements(int32_t to_type, void *to, int32_t from_type, const
 
 static char *element_address(const onnx_array *array, size_t index) {
   size_t bits = (size_t)onnx_data_type_bits(array->type);
-  return (char *)array->data + (bits < 8 ? index * bits / 8 : index * (bits / 8));
+  if (bits < 8) return (char *)array->data + index * bits / 8;
+  return (char *)array->data + index * (bits / 8);
 }
 
 void onnxi_load_elements(int32_t type, void *to, const onnx_array *from, size_t first,
@@ -64,43 +63,70 @@ void onnxi_store_elements(const onnx_array *to, size_t first, int32_t type, cons
   convert_elements(to->type, element_address(to, first), type, from, count);
 }
 
+/* How a float8 format overflows when it does not saturate. */
+typedef struct {
+  int32_t type;
+  uint16_t halfway;      /* This lies midway between the largest number and the next step. */
+  uint8_t tie_overflows; /* A tie rounds to even, which is upward in most formats. */
+  uint8_t code;          /* This is infinity if the format has one, and otherwise NaN. */
+} float8_overflow;
+
+static const float8_overflow *find_float8_overflow(int32_t type) {
+  static const float8_overflow formats[] = {{ONNX_FLOAT8E4M3FN, 464, 0, 0x7f},
+                                            {ONNX_FLOAT8E4M3FNUZ, 248, 1, 0x80},
+                                            {ONNX_FLOAT8E5M2, 61440, 1, 0x7c},
+                                            {ONNX_FLOAT8E5M2FNUZ, 61440, 1, 0x80}};
+  for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+    if (formats[i].type == type) return &formats[i];
+  return NULL;
+}
+
 void onnxi_store_reals(const onnx_array *to, size_t first, const double *from, size_t count,
                        int saturate) {
-  /* For E4M3FN, E4M3FNUZ, E5M2 and E5M2FNUZ: halfway from the largest number to the next, and the
-   * code for what is beyond. A tie rounds to even, which is down for the first alone. */
-  static const uint16_t halfway[] = {464, 248, 61440, 61440};
-  static const uint8_t beyond[] = {0x7f, 0x80, 0x7c, 0x80};
+  enum { FLOAT8_SIGN_BIT = 0x80 };
   onnxi_store_elements(to, first, ONNX_DOUBLE, from, count);
-  if (saturate || !onnxi_type_is_among(to->type, ONNXI_TAKES_FLOAT8)) return;
-  int32_t format = to->type - ONNX_FLOAT8E4M3FN;
+  if (saturate) return;
+  const float8_overflow *overflow = find_float8_overflow(to->type);
+  if (!overflow) return;
+  uint8_t *codes = (uint8_t *)to->data + first;
   for (size_t i = 0; i < count; i++) {
-    double size = from[i] < 0 ? -from[i] : from[i];
-    if (size > halfway[format] || (format && size == halfway[format]))
-      ((uint8_t *)to->data)[first + i] = (uint8_t)(beyond[format] | (from[i] < 0 ? 0x80 : 0));
+    double magnitude = fabs(from[i]);
+    int is_tie = magnitude == overflow->halfway;
+    if (magnitude > overflow->halfway || (is_tie && overflow->tie_overflows)) {
+      codes[i] = overflow->code;
+      if (from[i] < 0) codes[i] |= FLOAT8_SIGN_BIT;
+    }
   }
 }
 
 /* ---- Threads ---- */
 
-typedef struct {
-  void (*work)(void *job, size_t first, size_t end);
-  void *job;
-  size_t count, each;
-} element_ranges;
+enum {
+  MIN_ELEMENT_SHARE = 16384,   /* Fewer elements are done before another thread wakes. */
+  ELEMENT_SHARE_MULTIPLE = 64 /* So each share is a whole number of chunks and of vectors. */
+};
 
-static void run_element_range(void *user, size_t index) {
-  const element_ranges *ranges = (const element_ranges *)user;
-  size_t first = index * ranges->each;
-  ranges->work(ranges->job, first, SMALLER_OF(first + ranges->each, ranges->count));
+typedef struct {
+  onnxi_elements_task task;
+  void *job;
+  size_t count;
+  size_t share;
+} element_shares;
+
+static size_t element_share(const onnx_call *call, size_t count) {
+  const size_t two_shares = (size_t)2 * MIN_ELEMENT_SHARE;
+  if (count < two_shares) return two_shares;
+  size_t multiples = count / onnxi_threads(call) / ELEMENT_SHARE_MULTIPLE + 1;
+  return onnxi_max_size(multiples * ELEMENT_SHARE_MULTIPLE, MIN_ELEMENT_SHARE);
 }
 
-void onnxi_split_elements(onnx_call *call, size_t count,
-                          void (*work)(void *job, size_t first, size_t end), void *job) {
-  const size_t least = 16384; /* fewer are done before another thread wakes */
-  size_t share = (count / onnxi_threads(call) / 64 + 1) * 64;
-  element_ranges ranges = {work, job, count,
-                           count < 2 * least ? 2 * least
-                           : share < least   ? least
-                                             : share};
-  onnxi_parallel(call, (count + ranges.each - 1) / ranges.each, run_element_range, &ranges);
+static void run_element_share(void *user, size_t index) {
+  const element_shares *shares = (const element_shares *)user;
+  size_t first = index * shares->share;
+  shares->task(shares->job, first, onnxi_min_size(first + shares->share, shares->count));
+}
+
+void onnxi_split_elements(onnx_call *call, size_t count, onnxi_elements_task task, void *job) {
+  element_shares shares = {task, job, count, element_share(call, count)};
+  onnxi_parallel(call, onnxi_ceil_divide(count, shares.share), run_element_share, &shares);
 }

@@ -1,5 +1,5 @@
-/* Lines through a tensor, their division among threads, and loops over rows of floats that are
- * written so that plain C vectorizes. */
+/* The type that an operator computes in, the lines through its input, and their division among
+ * threads. */
 #include "lines.h"
 
 int32_t onnxi_real_type(onnx_call *call) {
@@ -12,30 +12,36 @@ int32_t onnxi_real_type(onnx_call *call) {
 }
 
 onnxi_lines onnxi_lines_of(const onnx_array *x, int32_t first, int32_t end) {
-  onnxi_lines lines = {0, onnxi_span(x, first, end), onnxi_span(x, end, x->rank)};
-  if (lines.size) lines.count = onnxi_elements(x) / lines.size;
+  onnxi_lines lines;
+  lines.size = onnxi_span(x, first, end);
+  lines.inner = onnxi_span(x, end, x->rank);
+  lines.count = lines.size ? onnxi_elements(x) / lines.size : 0;
   return lines;
 }
 
 /* ---- Threads ---- */
 
+/* Fewer elements are done before another thread wakes. */
+enum { MIN_ELEMENTS_FOR_ROW_THREADS = 32768 };
+
 typedef struct {
   onnxi_rows_task task;
   const void *job;
-  size_t count, share;
+  size_t count;
+  size_t share;
 } row_shares;
 
 static void run_row_share(void *user, size_t index) {
   const row_shares *shares = (const row_shares *)user;
-  size_t first = index * shares->share, end = first + shares->share;
-  shares->task(shares->job, first, end < shares->count ? end : shares->count);
+  size_t first = index * shares->share;
+  shares->task(shares->job, first, onnxi_min_size(first + shares->share, shares->count));
 }
 
 void onnxi_parallel_rows(onnx_call *call, size_t count, size_t size, onnxi_rows_task task,
                          const void *job) {
-  enum { WORTH_THREADS = 1 << 15 };
-  size_t parts = count * size < WORTH_THREADS ? 1 : onnxi_threads(call);
-  row_shares shares = {task, job, count, (count + parts - 1) / parts};
-  if (count)
-    onnxi_parallel(call, (count + shares.share - 1) / shares.share, run_row_share, &shares);
+  if (count == 0) return;
+  size_t threads = 1;
+  if (count * size >= MIN_ELEMENTS_FOR_ROW_THREADS) threads = onnxi_threads(call);
+  row_shares shares = {task, job, count, onnxi_ceil_divide(count, threads)};
+  onnxi_parallel(call, onnxi_ceil_divide(count, shares.share), run_row_share, &shares);
 }

@@ -1,256 +1,362 @@
 /* Linear quantization and its inverse, with a scale for the tensor, along an axis, or by blocks. */
 #include "../math/elementwise.h"
 
+enum { QUANTIZE_INPUT_SCALE = 1, QUANTIZE_INPUT_ZERO_POINT };
+enum { QUANTIZE_OUTPUT_SCALE = 1, QUANTIZE_OUTPUT_ZERO_POINT };
+
 enum {
-  QUANTIZED_BYTES = 1 << ONNX_UINT8 | 1 << ONNX_INT8,
-  QUANTIZED_SIGNED = 1 << ONNX_INT8 | 1 << ONNX_INT16 | 1 << ONNX_INT4 | 1 << ONNX_INT2,
-  QUANTIZED_TYPES = QUANTIZED_BYTES | QUANTIZED_SIGNED | 1 << ONNX_UINT16 | 1 << ONNX_UINT4 |
-                    1 << ONNX_UINT2 | ONNXI_TAKES_FLOAT8 | 1 << ONNX_FLOAT4E2M1,
-  UNQUANTIZED_TYPES = ONNXI_TAKES_REALS & ~(1 << ONNX_DOUBLE)
+  /* From this opset on, the scale's type is that of a dequantized result. */
+  DEQUANTIZE_TO_SCALE_TYPE_OPSET = 19,
+  /* From this opset on, the scale's type is that of the division. */
+  QUANTIZE_IN_SCALE_TYPE_OPSET = 23
+};
+
+enum {
+  QUANTIZED_BYTES = ONNXI_TAKES_UINT8 | ONNXI_TAKES_INT8,
+  QUANTIZED_SIGNED = ONNXI_TAKES_PACKED_INT | ONNXI_TAKES_INT8 | ONNXI_TAKES_INT16,
+  QUANTIZED_UNSIGNED = ONNXI_TAKES_PACKED_UINT | ONNXI_TAKES_UINT8 | ONNXI_TAKES_UINT16,
+  QUANTIZED_FLOATS = ONNXI_TAKES_PACKED_FLOAT | ONNXI_TAKES_FLOAT8,
+  QUANTIZED_TYPES = QUANTIZED_SIGNED | QUANTIZED_UNSIGNED | QUANTIZED_FLOATS,
+  UNQUANTIZED_TYPES = ONNXI_TAKES_HALF | ONNXI_TAKES_FLOAT
 };
 
 /* ---- Rules ---- */
 
-static int32_t type_attribute(onnx_call *call, const char *name) {
+/* Returns 0 if the attribute is absent or refused. */
+static int32_t quantize_type_attribute(onnx_call *call, const char *name) {
   int64_t type = onnx_get_int(NODE(call), name, 0);
-  return type >= 0 && type <= ONNX_INT2
-             ? (int32_t)type
-             : onnx_refuse(call, "attribute '%s' must be a data type", name);
+  if (type >= 0 && type <= ONNX_NEWEST_DATA_TYPE) return (int32_t)type;
+  onnx_refuse(call, "attribute '%s' must be a data type", name);
+  return 0;
 }
 
-static void check_scales(onnx_call *call) {
-  const onnx_array *x = onnx_in(call, 0), *scale = onnx_in(call, 1), *zero = onnx_in(call, 2);
-  int64_t block = onnx_get_int(NODE(call), "block_size", 0), count = onnx_array_count(scale);
-  if (block < 0) onnx_refuse(call, "block_size must not be negative");
-  if (count >= 0 && onnx_array_count(zero) >= 0)
-    onnxi_size_match(call, count, onnx_array_count(zero), "the numbers of scales and zero points");
-  if (count < 0 || count == 1 || x->rank < 0 || block < 0) return;
-  int32_t axis = onnxi_axis(call, x->rank == 1 ? 0 : onnx_get_int(NODE(call), "axis", 1), x->rank);
-  int32_t rank = block ? x->rank : 1;
-  if (axis < 0 || !onnxi_has_rank(call, 1, rank, rank)) return;
-  for (int32_t i = 0; i < rank; i++) {
-    onnx_size size = x->dims[block ? i : axis];
-    if (block && i == axis && size > 0) size = (size - 1) / block + 1;
-    onnxi_size_match(call, scale->dims[i], size,
-                     block ? "the numbers of scales and blocks"
-                           : "the number of scales and the axis's size");
+static int32_t quantize_axis(onnx_call *call) {
+  int32_t rank = onnx_in(call, 0)->rank;
+  int64_t axis = rank == 1 ? 0 : onnx_get_int(NODE(call), "axis", 1);
+  return onnxi_axis(call, axis, rank);
+}
+
+static void validate_block_scales(onnx_call *call, int32_t axis, int64_t block_size) {
+  const onnx_array *x = onnx_in(call, 0);
+  const onnx_array *scale = onnx_in(call, QUANTIZE_INPUT_SCALE);
+  if (!onnxi_has_rank(call, QUANTIZE_INPUT_SCALE, x->rank, x->rank)) return;
+  for (int32_t i = 0; i < x->rank; i++) {
+    onnx_size blocks = x->dims[i];
+    if (i == axis && blocks > 0) blocks = (blocks - 1) / block_size + 1;
+    onnxi_size_match(call, scale->dims[i], blocks, "the numbers of scales and blocks");
   }
 }
 
+static void validate_scales(onnx_call *call) {
+  const onnx_array *x = onnx_in(call, 0);
+  const onnx_array *scale = onnx_in(call, QUANTIZE_INPUT_SCALE);
+  int64_t block_size = onnx_get_int(NODE(call), "block_size", 0);
+  if (block_size < 0) {
+    onnx_refuse(call, "block_size must not be negative");
+    return;
+  }
+  int64_t scales = onnx_array_count(scale);
+  int64_t zero_points = onnx_array_count(onnx_in(call, QUANTIZE_INPUT_ZERO_POINT));
+  if (scales >= 0 && zero_points >= 0)
+    onnxi_size_match(call, scales, zero_points, "the numbers of scales and zero points");
+  if (scales < 0 || scales == 1 || x->rank < 0) return;
+
+  int32_t axis = quantize_axis(call);
+  if (axis < 0) return;
+  if (block_size)
+    validate_block_scales(call, axis, block_size);
+  else if (onnxi_has_rank(call, QUANTIZE_INPUT_SCALE, 1, 1))
+    onnxi_size_match(call, scale->dims[0], x->dims[axis], "the number of scales and the axis's size");
+}
+
 static void quantize_rule(onnx_call *call) {
-  const onnx_array *x = onnx_in(call, 0), *zero = onnx_in(call, 2);
-  int32_t type = type_attribute(call, "output_dtype");
-  if (type && zero->type && type != zero->type)
+  const onnx_array *x = onnx_in(call, 0);
+  int32_t scale_type = onnx_in(call, QUANTIZE_INPUT_SCALE)->type;
+  int32_t zero_type = onnx_in(call, QUANTIZE_INPUT_ZERO_POINT)->type;
+  int32_t type = quantize_type_attribute(call, "output_dtype");
+  if (type && zero_type && type != zero_type)
     onnx_refuse(call, "output_dtype must be the zero point's type");
-  if (!type) type = HAS_IN(call, 2) ? zero->type : ONNX_UINT8;
+  if (!type) type = HAS_IN(call, QUANTIZE_INPUT_ZERO_POINT) ? zero_type : ONNX_UINT8;
   onnx_shape_out(call, 0, type, x->dims, x->rank);
   onnxi_takes_type(call, type, QUANTIZED_TYPES);
-  onnxi_takes_type(call, x->type, UNQUANTIZED_TYPES | 1 << ONNX_INT32);
-  onnxi_takes_type(call, onnx_in(call, 1)->type,
-                   UNQUANTIZED_TYPES | 1 << ONNX_INT32 | 1 << ONNX_FLOAT8E8M0);
-  check_scales(call);
+  onnxi_takes_type(call, x->type, UNQUANTIZED_TYPES | ONNXI_TAKES_INT32);
+  onnxi_takes_type(call, scale_type, UNQUANTIZED_TYPES | ONNXI_TAKES_INT32 | ONNXI_TAKES_EXPONENT);
+  validate_scales(call);
 }
 
 static void dequantize_rule(onnx_call *call) {
-  const onnx_array *x = onnx_in(call, 0), *scale = onnx_in(call, 1), *zero = onnx_in(call, 2);
-  int32_t type = type_attribute(call, "output_dtype");
-  if (!type) type = OPSET(call) < 19 ? ONNX_FLOAT : scale->type;
+  const onnx_array *x = onnx_in(call, 0);
+  int32_t scale_type = onnx_in(call, QUANTIZE_INPUT_SCALE)->type;
+  int32_t zero_type = onnx_in(call, QUANTIZE_INPUT_ZERO_POINT)->type;
+  int32_t type = quantize_type_attribute(call, "output_dtype");
+  if (!type) type = OPSET(call) < DEQUANTIZE_TO_SCALE_TYPE_OPSET ? ONNX_FLOAT : scale_type;
   onnx_shape_out(call, 0, type, x->dims, x->rank);
-  onnxi_takes_type(call, x->type, QUANTIZED_TYPES | 1 << ONNX_INT32);
-  onnxi_takes_type(call, scale->type, UNQUANTIZED_TYPES | 1 << ONNX_FLOAT8E8M0);
-  onnxi_takes_type(call, type, UNQUANTIZED_TYPES | 1 << ONNX_FLOAT8E8M0);
-  if (x->type && zero->type && x->type != zero->type)
+  onnxi_takes_type(call, x->type, QUANTIZED_TYPES | ONNXI_TAKES_INT32);
+  onnxi_takes_type(call, scale_type, UNQUANTIZED_TYPES | ONNXI_TAKES_EXPONENT);
+  onnxi_takes_type(call, type, UNQUANTIZED_TYPES | ONNXI_TAKES_EXPONENT);
+  if (x->type && zero_type && x->type != zero_type)
     onnx_refuse(call, "the zero point must have the input's type");
-  check_scales(call);
+  validate_scales(call);
 }
 
 static void dynamic_quantize_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   onnx_shape_out(call, 0, ONNX_UINT8, x->dims, x->rank);
-  onnx_shape_out(call, 1, ONNX_FLOAT, NULL, 0);
-  onnx_shape_out(call, 2, ONNX_UINT8, NULL, 0);
-  onnxi_takes_type(call, x->type, 1 << ONNX_FLOAT);
+  onnx_shape_out(call, QUANTIZE_OUTPUT_SCALE, ONNX_FLOAT, NULL, 0);
+  onnx_shape_out(call, QUANTIZE_OUTPUT_ZERO_POINT, ONNX_UINT8, NULL, 0);
+  onnxi_takes_type(call, x->type, ONNXI_TAKES_FLOAT);
 }
 
 /* ---- Which scale an element has ---- */
 
 /* The tensor is seen as [outer, length, inner], with the axis in the middle. */
 typedef struct {
-  const onnx_array *x, *y;
-  const float *scales, *zeros; /* the second may be null */
-  size_t length, inner, block; /* the last is 0 without blocks */
-  int32_t precision;           /* of the division */
+  const onnx_array *x;
+  const onnx_array *y;
+  const float *scales;
+  const float *zero_points; /* This may be null. */
+  size_t length;
+  size_t inner;
+  size_t block_size; /* This is 0 without blocks. */
   int saturate;
+  /* Only quantizing uses the rest. */
+  int32_t precision; /* This is the type in which to divide. */
+  float levels;      /* The output's type has this many values, if it holds integers; or else 0. */
+  float lowest;
 } quantize_job;
 
-static int start_quantize_job(onnx_call *call, quantize_job *job) {
-  const onnx_array *x = job->x = onnx_in(call, 0);
-  job->y = onnx_out(call, 0);
-  job->scales = (const float *)onnx_read_as(call, 1, ONNX_FLOAT);
-  job->zeros = (const float *)onnx_read_as(call, 2, ONNX_FLOAT);
-  job->length = 1;
-  job->inner = onnxi_elements(x);
-  job->block = 0;
-  if (onnxi_elements(onnx_in(call, 1)) != 1) {
-    int32_t axis =
-        onnxi_axis(call, x->rank == 1 ? 0 : onnx_get_int(NODE(call), "axis", 1), x->rank);
-    int64_t block = onnx_get_int(NODE(call), "block_size", 0);
-    job->length = (size_t)x->dims[axis];
-    job->inner = onnxi_span(x, axis + 1, x->rank);
-    job->block = (size_t)SMALLER_OF(block, x->dims[axis]);
-  }
-  return onnx_ready(call) && HAS_OUT(call, 0);
+/* Consecutive elements that share a scale and a zero point. */
+typedef struct {
+  size_t count;
+  float scale;
+  float zero_point;
+} quantize_run;
+
+/* Returns a job with one scale for the whole tensor. */
+static quantize_job new_quantize_job(onnx_call *call, const float *scales, const float *zero_points) {
+  quantize_job job;
+  memset(&job, 0, sizeof job);
+  job.x = onnx_in(call, 0);
+  job.y = onnx_out(call, 0);
+  job.scales = scales;
+  job.zero_points = zero_points;
+  job.length = 1;
+  job.inner = onnxi_elements(job.x);
+  job.saturate = 1;
+  job.precision = ONNX_FLOAT;
+  if (onnxi_type_is_among(job.y->type, QUANTIZED_SIGNED | QUANTIZED_UNSIGNED))
+    job.levels = (float)((int32_t)1 << onnx_data_type_bits(job.y->type));
+  if (onnxi_type_is_among(job.y->type, QUANTIZED_SIGNED)) job.lowest = -job.levels / 2;
+  return job;
 }
 
-/* Gives the scale and zero point of an element, and how many from there to `end` share them. */
-static size_t find_scale(const quantize_job *job, size_t at, size_t end, float *scale,
-                         float *zero) {
-  size_t row = at / job->inner, column = at % job->inner, along = row % job->length;
-  size_t index = along, run = job->inner - column;
-  if (job->block) {
-    size_t blocks = (job->length - 1) / job->block + 1;
-    index = (row / job->length * blocks + along / job->block) * job->inner + column;
-    run = job->inner > 1 ? 1 : SMALLER_OF(job->block - along % job->block, job->length - along);
-  }
-  *scale = job->scales[index];
-  *zero = job->zeros ? job->zeros[index] : 0;
-  return SMALLER_OF(run, end - at);
+static quantize_job read_quantize_job(onnx_call *call) {
+  const float *scales = (const float *)onnx_read_as(call, QUANTIZE_INPUT_SCALE, ONNX_FLOAT);
+  const float *zero_points = (const float *)onnx_read_as(call, QUANTIZE_INPUT_ZERO_POINT, ONNX_FLOAT);
+  quantize_job job = new_quantize_job(call, scales, zero_points);
+  if (onnxi_elements(onnx_in(call, QUANTIZE_INPUT_SCALE)) == 1) return job;
+  int32_t axis = quantize_axis(call);
+  int64_t block_size = onnx_get_int(NODE(call), "block_size", 0);
+  if (block_size > job.x->dims[axis]) block_size = job.x->dims[axis];
+  job.length = (size_t)job.x->dims[axis];
+  job.inner = onnxi_span(job.x, axis + 1, job.x->rank);
+  job.block_size = (size_t)block_size;
+  return job;
 }
 
-/* Any types: `formula` gets each element as a double. */
+/* Returns the run that starts at element `at`, and stops at `end` or sooner. */
+static quantize_run find_quantize_run(const quantize_job *job, size_t at, size_t end) {
+  size_t row = at / job->inner;
+  size_t column = at % job->inner;
+  size_t along_axis = row % job->length;
+  size_t index = along_axis;
+  size_t count = job->inner - column;
+  if (job->block_size) {
+    size_t blocks = onnxi_ceil_divide(job->length, job->block_size);
+    size_t block = row / job->length * blocks + along_axis / job->block_size;
+    size_t rest_of_block = job->block_size - along_axis % job->block_size;
+    index = block * job->inner + column;
+    count = job->inner > 1 ? 1 : onnxi_min_size(rest_of_block, job->length - along_axis);
+  }
+  quantize_run run = {onnxi_min_size(count, end - at), job->scales[index], 0};
+  if (job->zero_points) run.zero_point = job->zero_points[index];
+  return run;
+}
+
+typedef double quantize_formula(const quantize_job *job, double x, const quantize_run *run);
+
+/* This serves all types, by giving each element to `formula` as a double. */
 static void scale_in_chunks(const quantize_job *job, size_t first, size_t end,
-                            double (*formula)(const quantize_job *, double, float, float)) {
-  double values[ONNXI_CHUNK];
-  float scale = 1, zero = 0;
-  for (size_t run = 0; first < end; first += ONNXI_CHUNK) {
-    size_t count = SMALLER_OF(end - first, (size_t)ONNXI_CHUNK);
+                            quantize_formula *formula) {
+  quantize_run run = {0, 1, 0};
+  for (; first < end; first += ONNXI_CHUNK) {
+    size_t count = onnxi_min_size(end - first, ONNXI_CHUNK);
+    double values[ONNXI_CHUNK];
     onnxi_load_elements(ONNX_DOUBLE, values, job->x, first, count);
-    for (size_t i = 0; i < count; i++, run--) {
-      if (!run) run = find_scale(job, first + i, end, &scale, &zero);
-      values[i] = formula(job, values[i], scale, zero);
+    for (size_t i = 0; i < count; i++) {
+      if (run.count == 0) run = find_quantize_run(job, first + i, end);
+      values[i] = formula(job, values[i], &run);
+      run.count--;
     }
     onnxi_store_reals(job->y, first, values, count, job->saturate);
   }
 }
 
+/* This many bytes fill a vector. */
+enum { QUANTIZE_LANES = 16 };
+
 /* ---- Quantizing ---- */
 
-/* The integer nearest to x within the bounds, ties to even; `low` for NaN. Beside 1.5 * 2^23 a
- * float's last place is 1, so the addition rounds, and the low bits of the sum are the result. */
+/* Returns the integer nearest to x within the bounds, with ties to even, and `low` for NaN.
+ * Near 1.5 * 2^23 floats lie 1 apart, so adding that rounds, and leaves the result in the low bits. */
 static inline int32_t nearest_within(float x, float low, float high) {
+  const float rounder = 12582912.0f;
+  const int32_t bits_of_rounder = 0x4b400000;
+  float raised = x > low ? x : low;
+  float clamped = raised < high ? raised : high;
+  float sum = clamped + rounder;
   int32_t bits;
-  x = x > low ? x : low;
-  x = (x < high ? x : high) + 12582912.0f;
-  memcpy(&bits, &x, sizeof bits);
-  return bits - 0x4b400000;
+  memcpy(&bits, &sum, sizeof bits);
+  return bits - bits_of_rounder;
 }
 
 static double rounded_to_type(int32_t type, double value) {
-  double narrowed;
+  double narrowed; /* This has the size and alignment for any real type. */
   onnx_convert(type, &narrowed, ONNX_DOUBLE, &value, 1);
   onnx_convert(ONNX_DOUBLE, &value, type, &narrowed, 1);
   return value;
 }
 
-static double quantized_value(const quantize_job *job, double x, float scale, float zero) {
-  int32_t type = job->y->type, precision = job->precision;
-  double quotient = precision == ONNX_FLOAT
-                        ? (double)((float)x / scale)
-                        : rounded_to_type(precision, rounded_to_type(precision, x) /
-                                                         rounded_to_type(precision, (double)scale));
-  if (onnxi_is_float(type)) return quotient + (double)zero;
-  float levels = (float)((int32_t)1 << onnx_data_type_bits(type));
-  float low = (onnxi_type_is_among(type, QUANTIZED_SIGNED) ? -levels / 2 : 0) - zero;
-  return nearest_within((float)quotient, low, low + levels - 1) + (int32_t)zero;
+static double quotient_in_type(int32_t type, double x, float scale) {
+  if (type == ONNX_FLOAT) return (double)((float)x / scale);
+  return rounded_to_type(type, rounded_to_type(type, x) / rounded_to_type(type, (double)scale));
 }
 
-static void quantize_range(void *user, size_t first, size_t end) {
+static double quantized_value(const quantize_job *job, double x, const quantize_run *run) {
+  double quotient = quotient_in_type(job->precision, x, run->scale);
+  if (job->levels == 0) return quotient + (double)run->zero_point;
+  float low = job->lowest - run->zero_point;
+  return nearest_within((float)quotient, low, low + job->levels - 1) + (int32_t)run->zero_point;
+}
+
+static void quantize_floats_to_bytes(const float *x, uint8_t *y, quantize_run run, float lowest) {
+  float low = lowest - run.zero_point;
+  float high = low + UINT8_MAX;
+  int32_t offset = (int32_t)run.zero_point;
+  ONNXI_MAP_LANES(uint8_t, QUANTIZE_LANES, y, run.count, i,
+                  (uint8_t)(nearest_within(x[i] / run.scale, low, high) + offset));
+}
+
+static void quantize_task(void *user, size_t first, size_t end) {
   const quantize_job *job = (const quantize_job *)user;
-  if (job->x->type != ONNX_FLOAT || job->precision != ONNX_FLOAT ||
-      !onnxi_type_is_among(job->y->type, QUANTIZED_BYTES)) {
+  int in_float = job->x->type == ONNX_FLOAT && job->precision == ONNX_FLOAT;
+  if (!in_float || !onnxi_type_is_among(job->y->type, QUANTIZED_BYTES)) {
     scale_in_chunks(job, first, end, quantized_value);
     return;
   }
-  for (size_t count; first < end; first += count) {
-    float scale, zero;
-    count = find_scale(job, first, end, &scale, &zero);
-    const float *x = (const float *)job->x->data + first;
-    uint8_t *y = (uint8_t *)job->y->data + first;
-    float low = (job->y->type == ONNX_INT8 ? -128.0f : 0) - zero, high = low + 255;
-    int32_t offset = (int32_t)zero;
-    EACH_ELEMENT(uint8_t, y, count, (uint8_t)(nearest_within(x[i] / scale, low, high) + offset));
+  const float *x = (const float *)job->x->data;
+  uint8_t *y = (uint8_t *)job->y->data;
+  while (first < end) {
+    quantize_run run = find_quantize_run(job, first, end);
+    quantize_floats_to_bytes(x + first, y + first, run, job->lowest);
+    first += run.count;
   }
+}
+
+static int32_t quantize_precision(onnx_call *call) {
+  int32_t precision = quantize_type_attribute(call, "precision");
+  if (precision) return precision;
+  if (OPSET(call) < QUANTIZE_IN_SCALE_TYPE_OPSET) return ONNX_FLOAT;
+  int32_t scale_type = onnx_in(call, QUANTIZE_INPUT_SCALE)->type;
+  return onnxi_type_is_among(scale_type, ONNXI_TAKES_REALS) ? scale_type : ONNX_FLOAT;
 }
 
 static void quantize_kernel(onnx_call *call) {
-  quantize_job job;
-  int32_t scale_type = onnx_in(call, 1)->type;
+  int32_t precision = quantize_precision(call);
+  if (!onnxi_type_is_among(precision, UNQUANTIZED_TYPES))
+    onnx_unsupported(call, "it does not divide in %s", onnx_data_type_name(precision));
+  quantize_job job = read_quantize_job(call);
+  if (!onnx_ready(call) || !HAS_OUT(call, 0)) return;
+  job.precision = precision;
   job.saturate = onnx_get_int(NODE(call), "saturate", 1) != 0;
-  job.precision = type_attribute(call, "precision");
-  /* Only opset 23 says that the scale's type is that of the division. */
-  if (!job.precision)
-    job.precision = OPSET(call) >= 23 && onnxi_type_is_among(scale_type, ONNXI_TAKES_REALS)
-                        ? scale_type
-                        : ONNX_FLOAT;
-  if (!onnxi_type_is_among(job.precision, UNQUANTIZED_TYPES))
-    onnx_unsupported(call, "it does not divide in %s", onnx_data_type_name(job.precision));
-  if (start_quantize_job(call, &job))
-    onnxi_split_elements(call, onnxi_elements(job.x), quantize_range, &job);
+  onnxi_split_elements(call, onnxi_elements(job.x), quantize_task, &job);
+}
+
+/* ---- Quantizing with a scale that is taken from the data ---- */
+
+/* A NaN in `x` is ignored. */
+static inline void widen_range(float *low, float *high, float x) {
+  *low = x < *low ? x : *low;
+  *high = x > *high ? x : *high;
+}
+
+/* Finds the smallest range that holds zero and all the elements. */
+static void find_dynamic_range(const float *x, size_t count, float *low, float *high) {
+  enum { LANES = 8 };
+  float lows[LANES] = {0};
+  float highs[LANES] = {0};
+  size_t i = 0;
+  for (; i + LANES <= count; i += LANES)
+    for (size_t k = 0; k < LANES; k++) widen_range(&lows[k], &highs[k], x[i + k]);
+  *low = 0;
+  *high = 0;
+  for (size_t k = 0; k < LANES; k++) {
+    widen_range(low, high, lows[k]);
+    widen_range(low, high, highs[k]);
+  }
+  for (; i < count; i++) widen_range(low, high, x[i]);
 }
 
 static void dynamic_quantize_kernel(onnx_call *call) {
-  const onnx_array *input = onnx_in(call, 0);
   if (!onnx_ready(call)) return;
-  const float *x = (const float *)input->data;
-  size_t count = onnxi_elements(input);
-  float lows[8] = {0}, highs[8] = {0}, low = 0, high = 0;
-  for (size_t i = 0; i + 8 <= count; i += 8)
-    for (size_t k = 0; k < 8; k++) {
-      lows[k] = x[i + k] < lows[k] ? x[i + k] : lows[k];
-      highs[k] = x[i + k] > highs[k] ? x[i + k] : highs[k];
-    }
-  for (size_t k = 0; k < 16 + count % 8; k++) {
-    float value = k < 8 ? lows[k] : k < 16 ? highs[k - 8] : x[count - (k - 15)];
-    low = value < low ? value : low;
-    high = value > high ? value : high;
-  }
-  float scale = high == low ? 1 : (high - low) / 255;
-  float zero = (float)nearest_within(-low / scale, 0, 255);
-  quantize_job job = {input, onnx_out(call, 0), &scale, &zero, 1, count, 0, ONNX_FLOAT, 1};
-  if (HAS_OUT(call, 0)) onnxi_split_elements(call, count, quantize_range, &job);
-  if (HAS_OUT(call, 1)) *(float *)onnx_out(call, 1)->data = scale;
-  if (HAS_OUT(call, 2)) *(uint8_t *)onnx_out(call, 2)->data = (uint8_t)zero;
+  size_t count = onnxi_elements(onnx_in(call, 0));
+  float low;
+  float high;
+  find_dynamic_range((const float *)onnx_in(call, 0)->data, count, &low, &high);
+  float scale = high == low ? 1 : (high - low) / UINT8_MAX;
+  float zero_point = (float)nearest_within(-low / scale, 0, UINT8_MAX);
+
+  quantize_job job = new_quantize_job(call, &scale, &zero_point);
+  if (HAS_OUT(call, 0)) onnxi_split_elements(call, count, quantize_task, &job);
+  if (HAS_OUT(call, QUANTIZE_OUTPUT_SCALE))
+    *(float *)onnx_out(call, QUANTIZE_OUTPUT_SCALE)->data = scale;
+  if (HAS_OUT(call, QUANTIZE_OUTPUT_ZERO_POINT))
+    *(uint8_t *)onnx_out(call, QUANTIZE_OUTPUT_ZERO_POINT)->data = (uint8_t)zero_point;
 }
 
 /* ---- Dequantizing ---- */
 
-static double dequantized_value(const quantize_job *job, double x, float scale, float zero) {
+static double dequantized_value(const quantize_job *job, double x, const quantize_run *run) {
   (void)job;
-  return (double)((float)(x - (double)zero) * scale);
+  return (double)((float)(x - (double)run->zero_point) * run->scale);
 }
 
-static void dequantize_range(void *user, size_t first, size_t end) {
+static void dequantize_bytes_to_floats(const uint8_t *x, float *y, quantize_run run, int is_signed) {
+  /* Flipping the sign bit turns an int8 into a uint8 that is greater by that bit's value. */
+  uint8_t sign_bit = is_signed ? 0x80 : 0;
+  float offset = run.zero_point + (float)sign_bit;
+  ONNXI_MAP_LANES(float, QUANTIZE_LANES, y, run.count, i, ((float)(x[i] ^ sign_bit) - offset) * run.scale);
+}
+
+static void dequantize_task(void *user, size_t first, size_t end) {
   const quantize_job *job = (const quantize_job *)user;
   if (job->y->type != ONNX_FLOAT || !onnxi_type_is_among(job->x->type, QUANTIZED_BYTES)) {
     scale_in_chunks(job, first, end, dequantized_value);
     return;
   }
-  uint8_t flip = job->x->type == ONNX_INT8 ? 128 : 0; /* makes int8 a uint8 that is 128 greater */
-  for (size_t count; first < end; first += count) {
-    float scale, zero;
-    count = find_scale(job, first, end, &scale, &zero);
-    const uint8_t *x = (const uint8_t *)job->x->data + first;
-    float *y = (float *)job->y->data + first, offset = zero + (float)flip;
-    EACH_OF_LANES(16, float, y, count, ((float)(x[i] ^ flip) - offset) * scale);
+  const uint8_t *x = (const uint8_t *)job->x->data;
+  float *y = (float *)job->y->data;
+  while (first < end) {
+    quantize_run run = find_quantize_run(job, first, end);
+    dequantize_bytes_to_floats(x + first, y + first, run, job->x->type == ONNX_INT8);
+    first += run.count;
   }
 }
 
 static void dequantize_kernel(onnx_call *call) {
-  quantize_job job;
-  job.saturate = 1;
-  job.precision = ONNX_FLOAT;
-  if (start_quantize_job(call, &job))
-    onnxi_split_elements(call, onnxi_elements(job.x), dequantize_range, &job);
+  quantize_job job = read_quantize_job(call);
+  if (!onnx_ready(call) || !HAS_OUT(call, 0)) return;
+  onnxi_split_elements(call, onnxi_elements(job.x), dequantize_task, &job);
 }
 
 OPERATOR(DequantizeLinear, dequantize_rule, dequantize_kernel, 2, 0, 0)

@@ -1,5 +1,5 @@
-/* exp, erf, tanh and sigmoid of float arrays: with the widest vectors that the processor has where
- * the session is tuned, and else from libm. */
+/* exp, erf, tanh and sigmoid of float arrays: for each instruction set. Where there is none,
+ * the portable forms serve, which call libm. */
 #include "functions.h"
 
 #include <math.h>
@@ -11,6 +11,7 @@
 #define MATH_LANES 8
 #define MATH_TARGET __attribute__((target("avx2,fma")))
 #define MATH_FMA _mm256_fmadd_ps
+/* This mask selects the first `count` lanes. */
 #define FIRST_OF_8(count)                                                                          \
   _mm256_cmpgt_epi32(_mm256_set1_epi32((int)(count)), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7))
 #define MATH_LOAD_FIRST(from, count) _mm256_maskload_ps(from, FIRST_OF_8(count))
@@ -34,11 +35,14 @@
 #elif defined ONNXI_HAS_NEON
 #include <arm_neon.h>
 
-static float32x4_t load_few(const float *from, size_t count) {
-  float few[4] = {0};
-  return vld1q_f32((const float *)memcpy(few, from, count * sizeof *few));
+/* NEON has no masked loads and stores. */
+static float32x4_t load_first_lanes(const float *from, size_t count) {
+  float lanes[4] = {0};
+  memcpy(lanes, from, count * sizeof *lanes);
+  return vld1q_f32(lanes);
 }
-static void store_few(float *to, float32x4_t x, size_t count) {
+
+static void store_first_lanes(float *to, float32x4_t x, size_t count) {
   memcpy(to, &x, count * sizeof *to);
 }
 
@@ -46,8 +50,8 @@ static void store_few(float *to, float32x4_t x, size_t count) {
 #define MATH_LANES 4
 #define MATH_TARGET
 #define MATH_FMA(a, b, c) vfmaq_f32(c, a, b)
-#define MATH_LOAD_FIRST load_few
-#define MATH_STORE_FIRST store_few
+#define MATH_LOAD_FIRST load_first_lanes
+#define MATH_STORE_FIRST store_first_lanes
 #include "function_loops.h"
 #define VECTOR_FUNCTION(name, isa) name##_of_4
 
