@@ -6,17 +6,17 @@
 /* ---- Loops over floats ---- */
 
 /* Sets y[i] = combine(a[i], b[i]), with a loop for each way to broadcast so that all vectorize. */
-#define COMBINE_FLOATS(params, a, b, y, combine) \
-  do { \
-    size_t count = (params)->count; \
-    float first_a = (a)[0]; \
-    float first_b = (b)[0]; \
-    if (!(params)->b_advances) \
-      ONNXI_MAP_ROW(y, count, i, combine((a)[i], first_b)); \
-    else if (!(params)->a_advances) \
-      ONNXI_MAP_ROW(y, count, i, combine(first_a, (b)[i])); \
-    else \
-      ONNXI_MAP_ROW(y, count, i, combine((a)[i], (b)[i])); \
+#define COMBINE_FLOATS(params, a, b, y, combine)                                                   \
+  do {                                                                                             \
+    size_t count = (params)->count;                                                                \
+    float first_a = (a)[0];                                                                        \
+    float first_b = (b)[0];                                                                        \
+    if (!(params)->b_advances)                                                                     \
+      ONNXI_MAP_ROW(y, count, i, combine((a)[i], first_b));                                        \
+    else if (!(params)->a_advances)                                                                \
+      ONNXI_MAP_ROW(y, count, i, combine(first_a, (b)[i]));                                        \
+    else                                                                                           \
+      ONNXI_MAP_ROW(y, count, i, combine((a)[i], (b)[i]));                                         \
   } while (0)
 
 #define BINARY_CLAMPED_SUM(a, b) onnxi_clamp((a) + (b), low, high)
@@ -45,7 +45,8 @@ void onnxi_div_floats(const onnxi_binary_params *params, const float *a, const f
   COMBINE_FLOATS(params, a, b, y, BINARY_QUOTIENT);
 }
 
-void onnxi_prelu_floats(const onnxi_binary_params *params, const float *a, const float *b, float *y) {
+void onnxi_prelu_floats(const onnxi_binary_params *params, const float *a, const float *b,
+                        float *y) {
   COMBINE_FLOATS(params, a, b, y, onnxi_leaky);
 }
 

@@ -144,7 +144,8 @@ void onnxi_group_norm(const onnxi_group_norm_params *params, size_t first, size_
   for (size_t group = first; group < end; group++) {
     onnxi_moments moments = moments_of_runs(&params->norm, group * size, size, 1, 0);
     for (size_t i = group * params->planes; i < (group + 1) * params->planes; i++)
-      normalize_run(&params->norm, i * params->plane, params->plane, moments, i % params->parameters);
+      normalize_run(&params->norm, i * params->plane, params->plane, moments,
+                    i % params->parameters);
   }
 }
 
@@ -158,7 +159,8 @@ static void layer_norm_floats(const onnxi_layer_norm_params *params, size_t row,
   const float *bias = (const float *)norm->bias;
   if (bias) bias += row * params->bias_step;
   onnxi_affine map = {(float)mean, (float)factor, 0, norm->low, norm->high};
-  onnxi_row_scaled((float *)norm->y + at, (const float *)norm->x + at, params->size, map, scale, bias);
+  onnxi_row_scaled((float *)norm->y + at, (const float *)norm->x + at, params->size, map, scale,
+                   bias);
 }
 
 static void layer_norm_doubles(const onnxi_layer_norm_params *params, size_t row, double mean,

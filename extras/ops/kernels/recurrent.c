@@ -50,7 +50,8 @@ float onnxi_rnn_hard_sigmoid(const onnxi_rnn_activation *activation, float x) {
   return onnxi_clamp(activation->alpha * x + activation->beta, 0, 1);
 }
 
-static void rnn_apply(const onnxi_rnn_activation *activation, float *y, const float *x, size_t count) {
+static void rnn_apply(const onnxi_rnn_activation *activation, float *y, const float *x,
+                      size_t count) {
   if (activation->of_array)
     activation->of_array(y, x, count);
   else
@@ -68,8 +69,9 @@ struct onnxi_rnn_state {
   const onnxi_rnn_activation *activations;
   const float *w;
   const float *r;
-  const float *bias;       /* This is W's bias followed by R's, or null. */
-  const float *reset_bias; /* This is the part of a GRU's bias that its reset gate scales, or null. */
+  const float *bias; /* This is W's bias followed by R's, or null. */
+  const float
+      *reset_bias; /* This is the part of a GRU's bias that its reset gate scales, or null. */
   const float *peepholes;
   const int64_t *lengths;
   size_t time;
@@ -196,7 +198,8 @@ enum { LSTM_INPUT, LSTM_OUTPUT, LSTM_FORGET, LSTM_CANDIDATE };
 static float *lstm_open_gate(const onnxi_rnn_state *state, size_t row, size_t gate) {
   size_t n = state->params->hidden_size;
   float *values = rnn_gate(state, row, gate);
-  if (state->peepholes) rnn_add_product(values, state->peepholes + gate * n, state->cell + row * n, n);
+  if (state->peepholes)
+    rnn_add_product(values, state->peepholes + gate * n, state->cell + row * n, n);
   rnn_activate(state, RNN_ACTIVATION_F, values, n);
   return values;
 }
@@ -224,7 +227,9 @@ void onnxi_lstm_step(const onnxi_rnn_state *state) {
 
 /* ---- The loop over time ---- */
 
-static size_t rnn_gate_width(const onnxi_rnn_params *params) { return params->gates * params->hidden_size; }
+static size_t rnn_gate_width(const onnxi_rnn_params *params) {
+  return params->gates * params->hidden_size;
+}
 
 static size_t rnn_projected_rows(const onnxi_rnn_params *params) {
   return params->projects_at_once ? params->steps * params->batch : params->batch;
@@ -232,7 +237,8 @@ static size_t rnn_projected_rows(const onnxi_rnn_params *params) {
 
 /* The workspace holds the gates, the hidden state and the cell state, in that order. */
 size_t onnxi_rnn_workspace_size(const onnxi_rnn_params *params) {
-  uint64_t vectors = (uint64_t)rnn_projected_rows(params) * params->gates + 2 * (uint64_t)params->batch;
+  uint64_t vectors =
+      (uint64_t)rnn_projected_rows(params) * params->gates + 2 * (uint64_t)params->batch;
   size_t vector_size = params->hidden_size * sizeof(float);
   if (vectors > SIZE_MAX / vector_size) return SIZE_MAX;
   return (size_t)vectors * vector_size;
@@ -243,19 +249,22 @@ static void rnn_project(const onnxi_rnn_state *state, float *gates, const float 
   const onnxi_rnn_params *params = state->params;
   size_t rows = rnn_projected_rows(params);
   size_t width = rnn_gate_width(params);
-  onnxi_rnn_product product = {rows, width, params->input_size, x, x_step, state->w, 0, gates, width};
+  onnxi_rnn_product product = {rows,  width, params->input_size, x, x_step, state->w, 0,
+                               gates, width};
   if (state->bias) {
     size_t summed = state->reset_bias ? GRU_CANDIDATE * params->hidden_size : width;
     memcpy(gates, state->bias, width * sizeof *gates);
     for (size_t i = 0; i < summed; i++) gates[i] += state->bias[width + i];
-    for (size_t row = 1; row < rows; row++) memcpy(gates + row * width, gates, width * sizeof *gates);
+    for (size_t row = 1; row < rows; row++)
+      memcpy(gates + row * width, gates, width * sizeof *gates);
     product.beta = 1;
   }
   rnn_multiply(state, product);
 }
 
 /* Copies a row of a state. A null source stands for zeros, and a null target is not wanted. */
-static void rnn_copy_row(float *to, size_t to_row, const float *from, size_t from_row, size_t size) {
+static void rnn_copy_row(float *to, size_t to_row, const float *from, size_t from_row,
+                         size_t size) {
   if (!to) return;
   if (from)
     memcpy(to + to_row * size, from + from_row * size, size * sizeof *to);
@@ -269,7 +278,8 @@ static size_t rnn_state_row(const onnxi_rnn_params *params, size_t direction, si
   return direction * params->batch + row;
 }
 
-static size_t rnn_output_row(const onnxi_rnn_params *params, size_t direction, size_t time, size_t row) {
+static size_t rnn_output_row(const onnxi_rnn_params *params, size_t direction, size_t time,
+                             size_t row) {
   if (params->batch_first) return (row * params->steps + time) * params->directions + direction;
   return (time * params->directions + direction) * params->batch + row;
 }
@@ -286,7 +296,8 @@ static void rnn_start_direction(onnxi_rnn_state *state, const onnxi_rnn_tensors 
     state->bias = tensors->bias + direction * 2 * width;
     if (params->linear_before_reset) state->reset_bias = state->bias + width + GRU_CANDIDATE * n;
   }
-  if (tensors->peepholes) state->peepholes = tensors->peepholes + direction * ONNXI_LSTM_PEEPHOLES * n;
+  if (tensors->peepholes)
+    state->peepholes = tensors->peepholes + direction * ONNXI_LSTM_PEEPHOLES * n;
   for (size_t row = 0; row < params->batch; row++) {
     size_t from = rnn_state_row(params, direction, row);
     rnn_copy_row(state->hidden, row, tensors->initial_hidden, from, n);

@@ -64,6 +64,7 @@ enum { ROW_LANES = 4 };
   } while (0)
 
 /* This is the usual case, a row of floats. */
-#define ONNXI_MAP_ROW(y, count, i, expression) ONNXI_MAP_LANES(float, ROW_LANES, y, count, i, expression)
+#define ONNXI_MAP_ROW(y, count, i, expression)                                                     \
+  ONNXI_MAP_LANES(float, ROW_LANES, y, count, i, expression)
 
 #endif

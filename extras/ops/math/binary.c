@@ -164,7 +164,8 @@ static int32_t combine_chunks(binary_job *job, onnxi_chunk *a, const onnxi_chunk
       if (onnxi_binary_divides(operation) && b->integers[i] == 0)
         job->divided_by_zero = 1;
       else
-        a->integers[i] = onnxi_combine_integers(operation, a->integers[i], b->integers[i], job->sign_bit);
+        a->integers[i] =
+            onnxi_combine_integers(operation, a->integers[i], b->integers[i], job->sign_bit);
     }
     return ONNX_INT64;
   }
@@ -254,7 +255,8 @@ static void binary_task(void *user, size_t first, size_t end) {
 
 /* The caller sets the job's fields up to `high`. */
 static void combine_tensors(onnx_call *call, binary_job job) {
-  int all_float = job.a->type == ONNX_FLOAT && job.b->type == ONNX_FLOAT && job.y->type == ONNX_FLOAT;
+  int all_float =
+      job.a->type == ONNX_FLOAT && job.b->type == ONNX_FLOAT && job.y->type == ONNX_FLOAT;
   if (!all_float) job.of_floats = NULL;
   int any_real = onnxi_is_float(job.a->type) || onnxi_is_float(job.b->type);
   job.wide_type = any_real ? ONNX_DOUBLE : ONNX_INT64;
@@ -300,7 +302,9 @@ static void div_kernel(onnx_call *call) { run_binary(call, onnxi_div_floats, onn
 static void pow_kernel(onnx_call *call) { run_binary(call, onnxi_pow_floats, pow); }
 static void mod_kernel(onnx_call *call) { run_binary(call, NULL, fmod); }
 
-static void prelu_kernel(onnx_call *call) { run_binary(call, onnxi_prelu_floats, onnxi_prelu_double); }
+static void prelu_kernel(onnx_call *call) {
+  run_binary(call, onnxi_prelu_floats, onnxi_prelu_double);
+}
 
 /* This serves comparisons, logic and operations on bits. */
 static void logic_kernel(onnx_call *call) { run_binary(call, NULL, NULL); }
@@ -341,7 +345,8 @@ static int add_all_inputs(onnx_call *call, onnx_array *sum) {
     sum->data = onnx_write_as(call, 0, ONNX_FLOAT);
   }
   if (!onnx_ready(call) || !HAS_OUT(call, 0)) return 0;
-  accumulate_inputs(call, new_binary_job(ONNXI_BINARY_ADD, onnxi_add_floats, onnxi_add_double), sum);
+  accumulate_inputs(call, new_binary_job(ONNXI_BINARY_ADD, onnxi_add_floats, onnxi_add_double),
+                    sum);
   return 1;
 }
 
@@ -370,7 +375,8 @@ static void mean_kernel(onnx_call *call) {
 
 enum { BINARY_FLAGS = ONNX_IN_PLACE | ONNX_ELEMENTWISE };
 
-OPERATOR(Add, binary_rule, add_kernel, 2, BINARY_FLAGS | ONNXI_CLAMPS | ONNXI_HALF_AS_FLOAT, ONNXI_BINARY_ADD)
+OPERATOR(Add, binary_rule, add_kernel, 2, BINARY_FLAGS | ONNXI_CLAMPS | ONNXI_HALF_AS_FLOAT,
+         ONNXI_BINARY_ADD)
 OPERATOR(And, binary_rule, logic_kernel, 2, BINARY_FLAGS, ONNXI_BINARY_AND)
 OPERATOR(BitShift, binary_rule, logic_kernel, 2, BINARY_FLAGS, ONNXI_BINARY_SHIFT_LEFT)
 OPERATOR(BitwiseAnd, binary_rule, logic_kernel, 2, BINARY_FLAGS, ONNXI_BINARY_BITWISE_AND)
@@ -379,7 +385,8 @@ OPERATOR(BitwiseXor, binary_rule, logic_kernel, 2, BINARY_FLAGS, ONNXI_BINARY_BI
 OPERATOR(Div, binary_rule, div_kernel, 2, BINARY_FLAGS | ONNXI_HALF_AS_FLOAT, ONNXI_BINARY_DIV)
 OPERATOR(Equal, binary_rule, logic_kernel, 2, ONNX_ELEMENTWISE, ONNXI_BINARY_EQUAL)
 OPERATOR(Greater, binary_rule, logic_kernel, 2, ONNX_ELEMENTWISE, ONNXI_BINARY_GREATER)
-OPERATOR(GreaterOrEqual, binary_rule, logic_kernel, 2, ONNX_ELEMENTWISE, ONNXI_BINARY_GREATER_OR_EQUAL)
+OPERATOR(GreaterOrEqual, binary_rule, logic_kernel, 2, ONNX_ELEMENTWISE,
+         ONNXI_BINARY_GREATER_OR_EQUAL)
 OPERATOR(Less, binary_rule, logic_kernel, 2, ONNX_ELEMENTWISE, ONNXI_BINARY_LESS)
 OPERATOR(LessOrEqual, binary_rule, logic_kernel, 2, ONNX_ELEMENTWISE, ONNXI_BINARY_LESS_OR_EQUAL)
 OPERATOR(Max, binary_rule, max_kernel, 1, ONNX_ELEMENTWISE, ONNXI_BINARY_MAX)

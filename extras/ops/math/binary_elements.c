@@ -118,7 +118,8 @@ onnx_size onnxi_combine_sizes(onnx_call *call, int operation, int32_t type, onnx
   if (operation == ONNXI_BINARY_OR && (a == 1 || b == 1)) return 1;
   if (a == ONNX_UNKNOWN || b == ONNX_UNKNOWN) return ONNX_UNKNOWN;
   if (onnxi_binary_divides(operation) && b == 0) return ONNX_UNKNOWN;
-  if (!ONNXI_IS_NUMBER(a) || !ONNXI_IS_NUMBER(b)) return combine_symbols(call, operation, type, a, b);
+  if (!ONNXI_IS_NUMBER(a) || !ONNXI_IS_NUMBER(b))
+    return combine_symbols(call, operation, type, a, b);
   uint64_t result = onnxi_combine_integers(operation, (uint64_t)a, (uint64_t)b, ONNXI_SIGN_BIT);
   if (result_has_wrapped(operation, a, b, (int64_t)result)) return ONNX_UNKNOWN;
   return onnxi_fitting_size(type, (int64_t)result);

@@ -102,7 +102,7 @@ void onnxi_store_reals(const onnx_array *to, size_t first, const double *from, s
 /* ---- Threads ---- */
 
 enum {
-  MIN_ELEMENT_SHARE = 16384,   /* Fewer elements are done before another thread wakes. */
+  MIN_ELEMENT_SHARE = 16384,  /* Fewer elements are done before another thread wakes. */
   ELEMENT_SHARE_MULTIPLE = 64 /* So each share is a whole number of chunks and of vectors. */
 };
 

@@ -12,7 +12,9 @@
 /* ---- For rules ---- */
 
 /* Returns whether anything may be known of the array's elements. */
-static inline int onnxi_has_elements(const onnx_array *array) { return array->sizes || array->data; }
+static inline int onnxi_has_elements(const onnx_array *array) {
+  return array->sizes || array->data;
+}
 
 /* During inference, returns an element of a small integer or bool tensor, as far as it is known. */
 ONNX_LINKAGE onnx_size onnxi_known_element(const onnx_array *array, size_t index);

@@ -29,7 +29,9 @@ typedef struct {
   int64_t count; /* This is the length of the list, which may be known even if its items are not. */
 } reduced_axes;
 
-static int axis_is_reduced(reduced_axes axes, int32_t axis) { return (axes.mask & (1U << axis)) != 0; }
+static int axis_is_reduced(reduced_axes axes, int32_t axis) {
+  return (axes.mask & (1U << axis)) != 0;
+}
 
 static int reduces_every_axis(const onnx_call *call, reduced_axes axes) {
   return axes.count == 0 && !onnx_get_int(NODE(call), "noop_with_empty_axes", 0);
@@ -137,8 +139,9 @@ typedef struct {
   const void *x;
   void *y;
   size_t results;
-  size_t terms;       /* This many go into each result. */
-  int32_t split_axis; /* Threads divide this axis, which is not reduced. It is -1 if there is none. */
+  size_t terms; /* This many go into each result. */
+  int32_t
+      split_axis; /* Threads divide this axis, which is not reduced. It is -1 if there is none. */
   ptrdiff_t x_steps[ONNX_MAX_RANK];
   ptrdiff_t y_steps[ONNX_MAX_RANK];
 } reduce_job;
@@ -224,8 +227,12 @@ static float reduce_row_into_one(int kind, float total, const float *x, size_t c
 /* Only NaN differs from itself. The tests are joined by | because a branch would not vectorize. */
 static void reduce_row_into_row(int kind, float *y, const float *x, size_t count) {
   switch (kind) {
-  case REDUCE_MAX: ONNXI_MAP_ROW(y, count, i, ((x[i] > y[i]) | (x[i] != x[i])) ? x[i] : y[i]); break;
-  case REDUCE_MIN: ONNXI_MAP_ROW(y, count, i, ((x[i] < y[i]) | (x[i] != x[i])) ? x[i] : y[i]); break;
+  case REDUCE_MAX:
+    ONNXI_MAP_ROW(y, count, i, ((x[i] > y[i]) | (x[i] != x[i])) ? x[i] : y[i]);
+    break;
+  case REDUCE_MIN:
+    ONNXI_MAP_ROW(y, count, i, ((x[i] < y[i]) | (x[i] != x[i])) ? x[i] : y[i]);
+    break;
   case REDUCE_SQUARES:
   case REDUCE_L2: ONNXI_MAP_ROW(y, count, i, y[i] + x[i] * x[i]); break;
   default: ONNXI_MAP_ROW(y, count, i, y[i] + x[i]); break;

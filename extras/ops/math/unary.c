@@ -145,40 +145,38 @@ static onnxi_unary_params read_alpha(onnx_call *call, float fallback) {
 /* ---- Signs and tests ---- */
 
 static void abs_kernel(onnx_call *call) {
-onnxi_unary_params params = blank_unary_params();
-params.double_function = fabs;
-run_unary(call, &params, onnxi_abs_floats, onnxi_libm_double, onnxi_abs_integer);
+  onnxi_unary_params params = blank_unary_params();
+  params.double_function = fabs;
+  run_unary(call, &params, onnxi_abs_floats, onnxi_libm_double, onnxi_abs_integer);
 }
 
 static void neg_kernel(onnx_call *call) {
-run_unary(call, NULL, onnxi_neg_floats, onnxi_neg_double, onnxi_neg_integer);
+  run_unary(call, NULL, onnxi_neg_floats, onnxi_neg_double, onnxi_neg_integer);
 }
 
 static void sign_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, onnxi_sign_double, onnxi_sign_integer);
+  run_unary(call, NULL, NULL, onnxi_sign_double, onnxi_sign_integer);
 }
 
 static void reciprocal_kernel(onnx_call *call) {
-run_unary(call, NULL, onnxi_reciprocal_floats, onnxi_reciprocal_double, NULL);
+  run_unary(call, NULL, onnxi_reciprocal_floats, onnxi_reciprocal_double, NULL);
 }
 
-static void not_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, NULL, onnxi_not_integer);
-}
+static void not_kernel(onnx_call *call) { run_unary(call, NULL, NULL, NULL, onnxi_not_integer); }
 
 static void bitwise_not_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, NULL, onnxi_bitwise_not_integer);
+  run_unary(call, NULL, NULL, NULL, onnxi_bitwise_not_integer);
 }
 
 static void is_nan_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, onnxi_is_nan_double, NULL);
+  run_unary(call, NULL, NULL, onnxi_is_nan_double, NULL);
 }
 
 static void is_inf_kernel(onnx_call *call) {
-onnxi_unary_params params = blank_unary_params();
-if (onnx_get_int(NODE(call), "detect_negative", 1)) params.alpha = 1;
-if (onnx_get_int(NODE(call), "detect_positive", 1)) params.beta = 1;
-run_unary(call, &params, NULL, onnxi_is_inf_double, NULL);
+  onnxi_unary_params params = blank_unary_params();
+  if (onnx_get_int(NODE(call), "detect_negative", 1)) params.alpha = 1;
+  if (onnx_get_int(NODE(call), "detect_positive", 1)) params.beta = 1;
+  run_unary(call, &params, NULL, onnxi_is_inf_double, NULL);
 }
 
 /* ---- Piecewise linear activations ---- */
@@ -190,113 +188,111 @@ static void read_clip_bound(onnx_call *call, size_t index, double *real, uint64_
 }
 
 static void clip_kernel(onnx_call *call) {
-if (!can_run_unary(call)) return;
-onnxi_unary_params params = blank_unary_params();
-float widest = OPSET(call) < CLIP_BOUNDS_AS_INPUTS_OPSET ? FLT_MAX : INFINITY;
-params.double_low = (double)onnx_get_float(NODE(call), "min", -widest);
-params.double_high = (double)onnx_get_float(NODE(call), "max", widest);
-/* The lowest integer has only its sign bit set, and the highest has all the others. */
-params.integer_low = onnxi_sign_bit(onnx_in(call, 0)->type);
-params.integer_high = ~params.integer_low;
-read_clip_bound(call, CLIP_INPUT_MIN, &params.double_low, &params.integer_low);
-read_clip_bound(call, CLIP_INPUT_MAX, &params.double_high, &params.integer_high);
-params.low = (float)params.double_low;
-params.high = (float)params.double_high;
-run_unary(call, &params, onnxi_clip_floats, onnxi_clip_double, onnxi_clip_integer);
+  if (!can_run_unary(call)) return;
+  onnxi_unary_params params = blank_unary_params();
+  float widest = OPSET(call) < CLIP_BOUNDS_AS_INPUTS_OPSET ? FLT_MAX : INFINITY;
+  params.double_low = (double)onnx_get_float(NODE(call), "min", -widest);
+  params.double_high = (double)onnx_get_float(NODE(call), "max", widest);
+  /* The lowest integer has only its sign bit set, and the highest has all the others. */
+  params.integer_low = onnxi_sign_bit(onnx_in(call, 0)->type);
+  params.integer_high = ~params.integer_low;
+  read_clip_bound(call, CLIP_INPUT_MIN, &params.double_low, &params.integer_low);
+  read_clip_bound(call, CLIP_INPUT_MAX, &params.double_high, &params.integer_high);
+  params.low = (float)params.double_low;
+  params.high = (float)params.double_high;
+  run_unary(call, &params, onnxi_clip_floats, onnxi_clip_double, onnxi_clip_integer);
 }
 
 static void relu_kernel(onnx_call *call) {
-onnxi_unary_params params = blank_unary_params();
-params.high = INFINITY;
-run_unary(call, &params, onnxi_clip_floats, onnxi_relu_double, onnxi_relu_integer);
+  onnxi_unary_params params = blank_unary_params();
+  params.high = INFINITY;
+  run_unary(call, &params, onnxi_clip_floats, onnxi_relu_double, onnxi_relu_integer);
 }
 
 static void leaky_relu_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 0.01f);
-run_unary(call, &params, onnxi_leaky_relu_floats, onnxi_leaky_relu_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 0.01f);
+  run_unary(call, &params, onnxi_leaky_relu_floats, onnxi_leaky_relu_double, NULL);
 }
 
 static void thresholded_relu_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 1);
-run_unary(call, &params, NULL, onnxi_thresholded_relu_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 1);
+  run_unary(call, &params, NULL, onnxi_thresholded_relu_double, NULL);
 }
 
 static void hard_sigmoid_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 0.2f);
-params.beta = onnx_get_float(NODE(call), "beta", 0.5f);
-params.high = 1;
-run_unary(call, &params, onnxi_hard_sigmoid_floats, onnxi_hard_sigmoid_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 0.2f);
+  params.beta = onnx_get_float(NODE(call), "beta", 0.5f);
+  params.high = 1;
+  run_unary(call, &params, onnxi_hard_sigmoid_floats, onnxi_hard_sigmoid_double, NULL);
 }
 
 static void shrink_kernel(onnx_call *call) {
-onnxi_unary_params params = blank_unary_params();
-params.alpha = onnx_get_float(NODE(call), "lambd", 0.5f);
-params.beta = onnx_get_float(NODE(call), "bias", 0);
-run_unary(call, &params, NULL, onnxi_shrink_double, NULL);
+  onnxi_unary_params params = blank_unary_params();
+  params.alpha = onnx_get_float(NODE(call), "lambd", 0.5f);
+  params.beta = onnx_get_float(NODE(call), "bias", 0);
+  run_unary(call, &params, NULL, onnxi_shrink_double, NULL);
 }
 
 /* ---- Curved activations ---- */
 
 static void hard_swish_kernel(onnx_call *call) {
-onnxi_unary_params params = blank_unary_params();
-params.alpha = 1.0f / 6;
-params.beta = 0.5f;
-params.high = 1;
-run_unary(call, &params, onnxi_hard_swish_floats, onnxi_hard_swish_double, NULL);
+  onnxi_unary_params params = blank_unary_params();
+  params.alpha = 1.0f / 6;
+  params.beta = 0.5f;
+  params.high = 1;
+  run_unary(call, &params, onnxi_hard_swish_floats, onnxi_hard_swish_double, NULL);
 }
 
 static void celu_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 1);
-run_unary(call, &params, NULL, onnxi_celu_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 1);
+  run_unary(call, &params, NULL, onnxi_celu_double, NULL);
 }
 
 static void elu_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 1);
-params.beta = 1;
-run_unary(call, &params, NULL, onnxi_selu_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 1);
+  params.beta = 1;
+  run_unary(call, &params, NULL, onnxi_selu_double, NULL);
 }
 
 static void selu_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 1.67326319f);
-params.beta = onnx_get_float(NODE(call), "gamma", 1.05070102f);
-run_unary(call, &params, NULL, onnxi_selu_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 1.67326319f);
+  params.beta = onnx_get_float(NODE(call), "gamma", 1.05070102f);
+  run_unary(call, &params, NULL, onnxi_selu_double, NULL);
 }
 
 static void softsign_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, onnxi_softsign_double, NULL);
+  run_unary(call, NULL, NULL, onnxi_softsign_double, NULL);
 }
 
 static void softplus_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, onnxi_softplus_double, NULL);
+  run_unary(call, NULL, NULL, onnxi_softplus_double, NULL);
 }
 
-static void mish_kernel(onnx_call *call) {
-run_unary(call, NULL, NULL, onnxi_mish_double, NULL);
-}
+static void mish_kernel(onnx_call *call) { run_unary(call, NULL, NULL, onnxi_mish_double, NULL); }
 
 static void sigmoid_kernel(onnx_call *call) {
-onnxi_unary_params params = blank_unary_params();
-params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
-run_unary(call, &params, onnxi_array_function_floats, onnxi_sigmoid_double, NULL);
+  onnxi_unary_params params = blank_unary_params();
+  params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
+  run_unary(call, &params, onnxi_array_function_floats, onnxi_sigmoid_double, NULL);
 }
 
 static void swish_kernel(onnx_call *call) {
-onnxi_unary_params params = read_alpha(call, 1);
-params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
-run_unary(call, &params, onnxi_swish_floats, onnxi_swish_double, NULL);
+  onnxi_unary_params params = read_alpha(call, 1);
+  params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
+  run_unary(call, &params, onnxi_swish_floats, onnxi_swish_double, NULL);
 }
 
 static void gelu_kernel(onnx_call *call) {
-enum { EXACT, BY_TANH };
-if (!can_run_unary(call)) return;
-onnxi_unary_params params = blank_unary_params();
-if (onnxi_choice(call, "approximate", "none tanh") == BY_TANH) {
-params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
-run_unary(call, &params, onnxi_gelu_tanh_floats, onnxi_gelu_tanh_double, NULL);
-} else {
-params.function = onnxi_erf_for(onnxi_call_isa(call));
-run_unary(call, &params, onnxi_gelu_floats, onnxi_gelu_double, NULL);
-}
+  enum { EXACT, BY_TANH };
+  if (!can_run_unary(call)) return;
+  onnxi_unary_params params = blank_unary_params();
+  if (onnxi_choice(call, "approximate", "none tanh") == BY_TANH) {
+    params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
+    run_unary(call, &params, onnxi_gelu_tanh_floats, onnxi_gelu_tanh_double, NULL);
+  } else {
+    params.function = onnxi_erf_for(onnxi_call_isa(call));
+    run_unary(call, &params, onnxi_gelu_floats, onnxi_gelu_double, NULL);
+  }
 }
 
 /* ---- The functions of libm ---- */
@@ -304,80 +300,48 @@ run_unary(call, &params, onnxi_gelu_floats, onnxi_gelu_double, NULL);
 /* Floats go through `of_array`, which may be a vector form. */
 static void run_array_function(onnx_call *call, double (*of_double)(double),
                                onnxi_array_function of_array) {
-onnxi_unary_params params = blank_unary_params();
-params.double_function = of_double;
-params.function = of_array;
-run_unary(call, &params, onnxi_array_function_floats, onnxi_libm_double, NULL);
+  onnxi_unary_params params = blank_unary_params();
+  params.double_function = of_double;
+  params.function = of_array;
+  run_unary(call, &params, onnxi_array_function_floats, onnxi_libm_double, NULL);
 }
 
 /* If `of_float` is null, floats are widened to doubles. */
 static void run_libm(onnx_call *call, double (*of_double)(double), float (*of_float)(float)) {
-onnxi_unary_params params = blank_unary_params();
-params.double_function = of_double;
-params.float_function = of_float;
-run_unary(call, &params, of_float ? onnxi_libm_floats : NULL, onnxi_libm_double, NULL);
+  onnxi_unary_params params = blank_unary_params();
+  params.double_function = of_double;
+  params.float_function = of_float;
+  run_unary(call, &params, of_float ? onnxi_libm_floats : NULL, onnxi_libm_double, NULL);
 }
 
 static void erf_kernel(onnx_call *call) {
-run_array_function(call, erf, onnxi_erf_for(onnxi_call_isa(call)));
+  run_array_function(call, erf, onnxi_erf_for(onnxi_call_isa(call)));
 }
 
 static void exp_kernel(onnx_call *call) {
-run_array_function(call, exp, onnxi_exp_for(onnxi_call_isa(call)));
+  run_array_function(call, exp, onnxi_exp_for(onnxi_call_isa(call)));
 }
 
 static void tanh_kernel(onnx_call *call) {
-run_array_function(call, tanh, onnxi_tanh_for(onnxi_call_isa(call)));
+  run_array_function(call, tanh, onnxi_tanh_for(onnxi_call_isa(call)));
 }
 
-static void acos_kernel(onnx_call *call) {
-run_libm(call, acos, NULL);
-}
-static void acosh_kernel(onnx_call *call) {
-run_libm(call, acosh, NULL);
-}
-static void asin_kernel(onnx_call *call) {
-run_libm(call, asin, NULL);
-}
-static void asinh_kernel(onnx_call *call) {
-run_libm(call, asinh, NULL);
-}
-static void atan_kernel(onnx_call *call) {
-run_libm(call, atan, NULL);
-}
-static void atanh_kernel(onnx_call *call) {
-run_libm(call, atanh, NULL);
-}
-static void ceil_kernel(onnx_call *call) {
-run_libm(call, ceil, NULL);
-}
-static void cos_kernel(onnx_call *call) {
-run_libm(call, cos, cosf);
-}
-static void cosh_kernel(onnx_call *call) {
-run_libm(call, cosh, NULL);
-}
-static void floor_kernel(onnx_call *call) {
-run_libm(call, floor, NULL);
-}
-static void log_kernel(onnx_call *call) {
-run_libm(call, log, logf);
-}
-static void round_kernel(onnx_call *call) {
-run_libm(call, rint, NULL);
-}
-static void sin_kernel(onnx_call *call) {
-run_libm(call, sin, sinf);
-}
-static void sinh_kernel(onnx_call *call) {
-run_libm(call, sinh, NULL);
-}
-static void sqrt_kernel(onnx_call *call) {
-run_libm(call, sqrt, sqrtf);
-}
-static void tan_kernel(onnx_call *call) {
-run_libm(call, tan, NULL);
-}
+static void acos_kernel(onnx_call *call) { run_libm(call, acos, NULL); }
+static void acosh_kernel(onnx_call *call) { run_libm(call, acosh, NULL); }
+static void asin_kernel(onnx_call *call) { run_libm(call, asin, NULL); }
+static void asinh_kernel(onnx_call *call) { run_libm(call, asinh, NULL); }
+static void atan_kernel(onnx_call *call) { run_libm(call, atan, NULL); }
+static void atanh_kernel(onnx_call *call) { run_libm(call, atanh, NULL); }
+static void ceil_kernel(onnx_call *call) { run_libm(call, ceil, NULL); }
+static void cos_kernel(onnx_call *call) { run_libm(call, cos, cosf); }
+static void cosh_kernel(onnx_call *call) { run_libm(call, cosh, NULL); }
+static void floor_kernel(onnx_call *call) { run_libm(call, floor, NULL); }
+static void log_kernel(onnx_call *call) { run_libm(call, log, logf); }
+static void round_kernel(onnx_call *call) { run_libm(call, rint, NULL); }
+static void sin_kernel(onnx_call *call) { run_libm(call, sin, sinf); }
+static void sinh_kernel(onnx_call *call) { run_libm(call, sinh, NULL); }
+static void sqrt_kernel(onnx_call *call) { run_libm(call, sqrt, sqrtf); }
+static void tan_kernel(onnx_call *call) { run_libm(call, tan, NULL); }
 
 /* ---- The rows ---- */
 

@@ -24,7 +24,8 @@ static void where_rule(onnx_call *call) {
   if (!sizes) return;
   for (size_t i = 0; i < onnxi_elements(y); i++) {
     onnx_size holds = onnxi_broadcast_element(condition, y, i);
-    sizes[i] = select_size(holds, onnxi_broadcast_element(a, y, i), onnxi_broadcast_element(b, y, i));
+    sizes[i] =
+        select_size(holds, onnxi_broadcast_element(a, y, i), onnxi_broadcast_element(b, y, i));
   }
 }
 

@@ -6,7 +6,9 @@
 
 enum { NORM_INPUT_SCALE = 1, NORM_INPUT_BIAS, NORM_INPUT_MEAN, NORM_INPUT_VARIANCE };
 
-static int32_t norm_type(const onnxi_norm *norm) { return norm->is_double ? ONNX_DOUBLE : ONNX_FLOAT; }
+static int32_t norm_type(const onnxi_norm *norm) {
+  return norm->is_double ? ONNX_DOUBLE : ONNX_FLOAT;
+}
 
 static onnxi_norm read_norm(onnx_call *call) {
   int32_t type = onnxi_real_type(call);
@@ -157,7 +159,8 @@ static void batch_norm_kernel(onnx_call *call) {
   if (params.plane == 1 && params.batch > 1 && type == ONNX_FLOAT && onnxi_is_tuned(call))
     batch_norm_in_two_steps(call, &params);
   else if (onnx_ready(call))
-    onnxi_parallel_rows(call, params.channels, params.batch * params.plane, batch_norm_task, &params);
+    onnxi_parallel_rows(call, params.channels, params.batch * params.plane, batch_norm_task,
+                        &params);
 }
 
 OPERATOR(BatchNormalization, batch_norm_rule, batch_norm_kernel, 5,
@@ -224,7 +227,8 @@ static void match_layer_parameter(onnx_call *call, size_t index, onnx_array *y) 
     onnx_size size = parameter->dims[parameter->rank - from_end];
     onnx_size *result = &y->dims[rank - from_end];
     if (size >= 0 && size != 1)
-      *result = onnxi_size_match(call, *result, size, "the sizes of the input and its scale or bias");
+      *result =
+          onnxi_size_match(call, *result, size, "the sizes of the input and its scale or bias");
   }
 }
 

@@ -66,7 +66,8 @@ static void validate_scales(onnx_call *call) {
   if (block_size)
     validate_block_scales(call, axis, block_size);
   else if (onnxi_has_rank(call, QUANTIZE_INPUT_SCALE, 1, 1))
-    onnxi_size_match(call, scale->dims[0], x->dims[axis], "the number of scales and the axis's size");
+    onnxi_size_match(call, scale->dims[0], x->dims[axis],
+                     "the number of scales and the axis's size");
 }
 
 static void quantize_rule(onnx_call *call) {
@@ -133,7 +134,8 @@ typedef struct {
 } quantize_run;
 
 /* Returns a job with one scale for the whole tensor. */
-static quantize_job new_quantize_job(onnx_call *call, const float *scales, const float *zero_points) {
+static quantize_job new_quantize_job(onnx_call *call, const float *scales,
+                                     const float *zero_points) {
   quantize_job job;
   memset(&job, 0, sizeof job);
   job.x = onnx_in(call, 0);
@@ -152,7 +154,8 @@ static quantize_job new_quantize_job(onnx_call *call, const float *scales, const
 
 static quantize_job read_quantize_job(onnx_call *call) {
   const float *scales = (const float *)onnx_read_as(call, QUANTIZE_INPUT_SCALE, ONNX_FLOAT);
-  const float *zero_points = (const float *)onnx_read_as(call, QUANTIZE_INPUT_ZERO_POINT, ONNX_FLOAT);
+  const float *zero_points =
+      (const float *)onnx_read_as(call, QUANTIZE_INPUT_ZERO_POINT, ONNX_FLOAT);
   quantize_job job = new_quantize_job(call, scales, zero_points);
   if (onnxi_elements(onnx_in(call, QUANTIZE_INPUT_SCALE)) == 1) return job;
   int32_t axis = quantize_axis(call);
@@ -208,7 +211,8 @@ enum { QUANTIZE_LANES = 16 };
 /* ---- Quantizing ---- */
 
 /* Returns the integer nearest to x within the bounds, with ties to even, and `low` for NaN.
- * Near 1.5 * 2^23 floats lie 1 apart, so adding that rounds, and leaves the result in the low bits. */
+ * Near 1.5 * 2^23 floats lie 1 apart, so adding that rounds, and leaves the result in the low bits.
+ */
 static inline int32_t nearest_within(float x, float low, float high) {
   const float rounder = 12582912.0f;
   const int32_t bits_of_rounder = 0x4b400000;
@@ -331,11 +335,13 @@ static double dequantized_value(const quantize_job *job, double x, const quantiz
   return (double)((float)(x - (double)run->zero_point) * run->scale);
 }
 
-static void dequantize_bytes_to_floats(const uint8_t *x, float *y, quantize_run run, int is_signed) {
+static void dequantize_bytes_to_floats(const uint8_t *x, float *y, quantize_run run,
+                                       int is_signed) {
   /* Flipping the sign bit turns an int8 into a uint8 that is greater by that bit's value. */
   uint8_t sign_bit = is_signed ? 0x80 : 0;
   float offset = run.zero_point + (float)sign_bit;
-  ONNXI_MAP_LANES(float, QUANTIZE_LANES, y, run.count, i, ((float)(x[i] ^ sign_bit) - offset) * run.scale);
+  ONNXI_MAP_LANES(float, QUANTIZE_LANES, y, run.count, i,
+                  ((float)(x[i] ^ sign_bit) - offset) * run.scale);
 }
 
 static void dequantize_task(void *user, size_t first, size_t end) {

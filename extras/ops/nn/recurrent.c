@@ -58,7 +58,8 @@ static void validate_rnn_input(onnx_call *call, size_t index, const onnx_size *d
 }
 
 /* Sets the shapes of the outputs. `state` gets the one that all initial and last states have. */
-static void shape_rnn_outputs(onnx_call *call, int32_t type, const rnn_sizes *sizes, onnx_size *state) {
+static void shape_rnn_outputs(onnx_call *call, int32_t type, const rnn_sizes *sizes,
+                              onnx_size *state) {
   onnx_size y[] = {sizes->steps, sizes->directions, sizes->batch, sizes->hidden_size};
   state[0] = sizes->directions;
   state[1] = sizes->batch;
@@ -237,7 +238,8 @@ static onnxi_rnn_tensors read_rnn_tensors(onnx_call *call) {
 }
 
 /* Returns 0 after refusing. */
-static int validate_rnn_lengths(onnx_call *call, const onnxi_rnn_params *params, const int64_t *lengths) {
+static int validate_rnn_lengths(onnx_call *call, const onnxi_rnn_params *params,
+                                const int64_t *lengths) {
   if (!lengths) return 1;
   for (size_t row = 0; row < params->batch; row++) {
     if (lengths[row] >= 0 && (uint64_t)lengths[row] <= params->steps) continue;

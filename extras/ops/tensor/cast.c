@@ -179,7 +179,8 @@ typedef struct {
   int loses_infinity;
 } cast_options;
 
-/* Returns the code of float8e8m0, which is a power of two. Like the reference, it ignores the sign. */
+/* Returns the code of float8e8m0, which is a power of two. Like the reference, it ignores the sign.
+ */
 static uint8_t exponent_code(double x, const cast_options *options) {
   enum { BIAS = 127, SMALLEST = 0, LARGEST = 254, NOT_A_NUMBER = 255 };
   x = fabs(x);

@@ -1,15 +1,5 @@
-/* Operators on tensors that broadcast, and the values that flow through them during inference. */
+/* Operators on tensors that broadcast. */
 #include "test.h"
-
-/* The shape that `nodes` compute as r, from s = [N,M], its parts n and m, and a constant k. */
-static const char *flowed(onnx_context *ctx, const char *constant, const char *nodes) {
-  char text[500];
-  snprintf(text, sizeof text,
-           "opset 18; in x float[N,M]; const k int64[1]{%s}; const two int64[1]{2}; out y; s = "
-           "Shape(x); n = Shape(x) end=1; m = Shape(x) start=1; %s; y = ConstantOfShape(r)",
-           constant, nodes);
-  return inferred(ctx, text);
-}
 
 TEST(binary_operators_broadcast_symbols) {
   CHECK_TEXT(inferred(ctx, "in a float[N,1,3]; in b float[M,1]; out y; y = Add(a,b)"),
@@ -21,41 +11,6 @@ TEST(binary_operators_broadcast_symbols) {
             "do not broadcast");
   CHECK_HAS(computed(ctx, "const a float[1]{1}; const b double[1]{1}; out y; y = Mul(a,b)"),
             "must be float");
-}
-
-TEST(sizes_flow_through_arithmetic) {
-  CHECK_TEXT(flowed(ctx, "3", "r = Add(s,k)"), "float[N+3,M+3]");
-  CHECK_TEXT(flowed(ctx, "3", "p = Mul(n,m); r = Div(p,n)"), "float[M]");
-  CHECK_TEXT(flowed(ctx, "3", "p = Mul(n,k); q = Add(p,two); r = Mod(q,k)"), "float[2]");
-  CHECK_TEXT(flowed(ctx, "-7", "r = Mod(k,two)"), "float[1]");
-  CHECK_TEXT(flowed(ctx, "0", "p = Neg(n); r = Abs(p)"), "float[N]");
-  CHECK_TEXT(flowed(ctx, "-1", "r = Max(k,n,k)"), "float[N]");
-  CHECK_TEXT(flowed(ctx, "9223372036854775807", "r = Min(s,k)"), "float[N,M]");
-  CHECK_TEXT(flowed(ctx, "0", "p = Cast(s) to=6; r = Cast(p) to=7"), "float[N,M]");
-}
-
-TEST(sizes_flow_through_conditions) {
-  CHECK_TEXT(flowed(ctx, "-1", "c = Equal(s,k); r = Where(c,two,s)"), "float[N,M]");
-  CHECK_TEXT(flowed(ctx, "0", "c = GreaterOrEqual(n,k); r = Where(c,n,m)"), "float[N]");
-  CHECK_TEXT(flowed(ctx, "0", "c = Less(n,k); d = Not(c); r = Cast(d) to=7"), "float[1]");
-  CHECK_TEXT(flowed(ctx, "0", "c = Less(n,k); d = Less(n,m); e = And(c,d); r = Where(e,n,m)"),
-             "float[M]");
-  CHECK_TEXT(flowed(ctx, "0", "c = Equal(n,n); d = Less(n,m); e = Or(d,c); r = Where(e,n,m)"),
-             "float[N]");
-}
-
-TEST(doubtful_sizes_stay_unknown) {
-  CHECK_TEXT(flowed(ctx, "0", "c = Greater(n,k); r = Where(c,n,m)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "0", "c = Equal(n,m); r = Cast(c) to=7"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "0", "c = Cast(n) to=9; r = Cast(c) to=7"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "3", "p = Sub(n,k); r = Div(p,two)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "3", "p = Sub(n,k); r = Abs(p)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "0", "r = Div(two,k)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "0", "r = Mod(n,k)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "9223372036854775807", "r = Add(k,two)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "9223372036854775807", "r = Mul(k,k)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "-9223372036854775807", "r = Sub(k,two)"), "float[?]");
-  CHECK_TEXT(flowed(ctx, "65536", "p = Cast(k) to=6; q = Mul(p,p); r = Cast(q) to=7"), "float[?]");
 }
 
 static const char *combined(onnx_context *ctx, const char *a, const char *b, const char *node) {
@@ -106,4 +61,45 @@ TEST(sums_clamp_only_their_results) {
       "float[2]{1,0}");
   CHECK_TEXT(computed(ctx, "const a float[2]{3,-9}; out y; t = Sum(a); y = Relu(t)"),
              "float[2]{3,0}");
+}
+
+TEST(comparisons_are_false_for_nan_and_follow_the_sign) {
+  static const char *const rows[][2] = {{"Equal(a,b)", "bool[3]{0,1,0}"},
+                                        {"Greater(a,b)", "bool[3]{0,0,1}"},
+                                        {"GreaterOrEqual(a,b)", "bool[3]{0,1,1}"},
+                                        {"Less(a,b)", "bool[3]{1,0,0}"},
+                                        {"LessOrEqual(a,b)", "bool[3]{1,1,0}"}};
+  for (size_t i = 0; i < COUNT(rows); i++) {
+    CHECK_TEXT(combined(ctx, "float[3]{-1,2,3}", "float[]{2}", rows[i][0]), rows[i][1]);
+    CHECK_TEXT(combined(ctx, "int32[3]{-1,2,3}", "int32[]{2}", rows[i][0]), rows[i][1]);
+    CHECK_TEXT(combined(ctx, "float[1]{nan}", "float[]{2}", rows[i][0]), "bool[1]{0}");
+  }
+}
+
+TEST(logic_follows_its_truth_tables) {
+  const char *a = "bool[4]{0,0,1,1}";
+  const char *b = "bool[4]{0,1,0,1}";
+  CHECK_TEXT(combined(ctx, a, b, "And(a,b)"), "bool[4]{0,0,0,1}");
+  CHECK_TEXT(combined(ctx, a, b, "Or(a,b)"), "bool[4]{0,1,1,1}");
+  CHECK_TEXT(combined(ctx, a, b, "Xor(a,b)"), "bool[4]{0,1,1,0}");
+}
+
+TEST(bitwise_operators_see_twos_complement) {
+  const char *a = "int8[2]{12,-1}; opset 18";
+  CHECK_TEXT(combined(ctx, a, "int8[]{10}", "BitwiseAnd(a,b)"), "int8[2]{8,10}");
+  CHECK_TEXT(combined(ctx, a, "int8[]{10}", "BitwiseOr(a,b)"), "int8[2]{14,-1}");
+  CHECK_TEXT(combined(ctx, a, "int8[]{10}", "BitwiseXor(a,b)"), "int8[2]{6,-11}");
+}
+
+TEST(products_and_extremes_broadcast_in_each_type) {
+  static const char *const types[] = {"float", "double", "int32"};
+  for (size_t i = 0; i < COUNT(types); i++) {
+    char a[40];
+    char b[40];
+    snprintf(a, sizeof a, "%s[2,1]{-2,3}", types[i]);
+    snprintf(b, sizeof b, "%s[2]{1,-4}", types[i]);
+    CHECK_HAS(combined(ctx, a, b, "Mul(a,b)"), "[2,2]{-2,8,3,-12}");
+    CHECK_HAS(combined(ctx, a, b, "Max(a,b)"), "[2,2]{1,-2,3,3}");
+    CHECK_HAS(combined(ctx, a, b, "Min(a,b)"), "[2,2]{-2,-4,1,-4}");
+  }
 }

@@ -1,4 +1,4 @@
-/* Reductions, and running sums and products. */
+/* Reductions over any set of axes. */
 #include "test.h"
 
 TEST(reductions_keep_symbols_and_ranks) {
@@ -79,21 +79,6 @@ TEST(reductions_of_integers_are_exact) {
              "int64[1]{1}");
   CHECK_TEXT(computed(ctx, "opset 13; const x int32[2]{-3,-4}; y = ReduceMean(x)"), "int32[1]{-3}");
   CHECK_TEXT(computed(ctx, "opset 13; const x int32[2]{-3,2}; y = ReduceMax(x)"), "int32[1]{2}");
-}
-
-TEST(running_sums_and_products) {
-  CHECK_TEXT(computed(ctx, "opset 14; const x float[2,3]{1,2,3,4,5,6}; const a int32[]{-1}; y = "
-                           "CumSum(x,a) exclusive=1 reverse=1"),
-             "float[2,3]{5,3,0,11,6,0}");
-  CHECK_TEXT(
-      computed(ctx, "opset 26; const x int64[3]{2,3,4}; const a int64[]{0}; y = CumProd(x,a)"),
-      "int64[3]{2,6,24}");
-  CHECK_HAS(
-      computed(ctx,
-               "opset 14; const x float[2,3]{1,2,3,4,5,6}; const a int32[]{2}; y = CumSum(x,a)"),
-      "axis 2 is out of range");
-  CHECK_HAS(inferred(ctx, "opset 14; in x float[3]; in a int32[2]; y = CumSum(x,a)"),
-            "one integer");
 }
 
 TEST(an_empty_input_with_vast_axes_is_refused) {

@@ -48,3 +48,63 @@ TEST(unary_integers_wrap) {
              "uint8[1]{254}");
   CHECK_TEXT(computed(ctx, "const x bool[2]{0,1}; out y; y = Not(x)"), "bool[2]{1,0}");
 }
+
+TEST(curved_functions_have_their_known_values) {
+  static const struct {
+    const char *node;
+    double x;
+    double y;
+  } rows[] = {{"Acos(x)", 0.5, 1.047198},
+              {"Acosh(x)", 2, 1.316958},
+              {"Asin(x)", 0.5, 0.5235988},
+              {"Asinh(x)", 2, 1.443635},
+              {"Atan(x)", 2, 1.107149},
+              {"Atanh(x)", 0.5, 0.5493061},
+              {"Ceil(x)", -1.5, -1},
+              {"Celu(x) alpha=2.0", -1, -0.7869387},
+              {"Cos(x)", 2, -0.4161468},
+              {"Cosh(x)", 2, 3.762196},
+              {"Elu(x) alpha=2.0", -1, -1.264241},
+              {"Erf(x)", 0.5, 0.5204999},
+              {"Exp(x)", 2, 7.389056},
+              {"Gelu(x)", -1, -0.1586553},
+              {"Gelu(x) approximate='tanh'", -1, -0.158808},
+              {"HardSwish(x)", -1, -0.3333333},
+              {"Log(x)", 2, 0.6931472},
+              {"Mish(x)", -1, -0.3034015},
+              {"Reciprocal(x)", -4, -0.25},
+              {"Selu(x)", -1, -1.111331},
+              {"Selu(x)", 2, 2.101402},
+              {"Sigmoid(x)", -1, 0.2689414},
+              {"Sin(x)", 2, 0.9092974},
+              {"Sinh(x)", 2, 3.62686},
+              {"Softplus(x)", -1, 0.3132617},
+              {"Softsign(x)", -3, -0.75},
+              {"Sqrt(x)", 2, 1.414214},
+              {"Swish(x) alpha=2.0", -1, -0.1192029},
+              {"Tan(x)", 2, -2.18504},
+              {"Tanh(x)", 0.5, 0.4621172}};
+  static const char *const types[] = {"float", "double"};
+  for (size_t i = 0; i < COUNT(rows); i++) {
+    for (size_t k = 0; k < COUNT(types); k++) {
+      char text[200];
+      snprintf(text, sizeof text, "opset 24; const x %s[1]{%g}; out y; y = %s", types[k], rows[i].x,
+               rows[i].node);
+      const char *values = strstr(computed(ctx, text), "[1]{");
+      REQUIRE(values);
+      CHECK_NEAR(strtod(values + strlen("[1]{"), NULL), rows[i].y, 1e-5);
+    }
+  }
+}
+
+TEST(is_inf_and_is_nan_find_special_values) {
+  static const char *const rows[][2] = {{"IsNaN(x)", "bool[4]{0,0,0,1}"},
+                                        {"IsInf(x)", "bool[4]{1,0,1,0}"},
+                                        {"IsInf(x) detect_negative=0", "bool[4]{0,0,1,0}"},
+                                        {"IsInf(x) detect_positive=0", "bool[4]{1,0,0,0}"}};
+  for (size_t i = 0; i < COUNT(rows); i++) {
+    char text[200];
+    snprintf(text, sizeof text, "const x float[4]{-inf,1,inf,nan}; out y; y = %s", rows[i][0]);
+    CHECK_TEXT(computed(ctx, text), rows[i][1]);
+  }
+}

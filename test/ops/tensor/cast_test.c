@@ -45,3 +45,8 @@ TEST(cast_rounds_exponents_by_its_mode) {
   CHECK_TEXT(cast_of(ctx, 24, "float[3]{0,2.5,3}", "to=24 round_mode='nearest' saturate=0"),
              "{'NaN','2','4'}");
 }
+
+TEST(cast_like_takes_the_type_of_its_second_input) {
+  CHECK_TEXT(computed(ctx, "const x float[2]{1.5,-2.5}; const t int8[1]{0}; y = CastLike(x,t)"),
+             "int8[2]{1,-2}");
+}

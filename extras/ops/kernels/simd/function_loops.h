@@ -106,17 +106,17 @@ MATH_INLINE MATH(sigmoid)(FLOATS x) {
 }
 
 /* The last few elements go through the same arithmetic, so no result depends on its position. */
-#define OVER_ARRAY(name) \
-  MATH_TARGET static void MATH(name##_floats)(float *to, const float *from, size_t count) { \
-    for (; count >= MATH_LANES; count -= MATH_LANES) { \
-      FLOATS x; \
-      memcpy(&x, from, sizeof x); \
-      x = MATH(name)(x); \
-      memcpy(to, &x, sizeof x); \
-      from += MATH_LANES; \
-      to += MATH_LANES; \
-    } \
-    if (count) MATH_STORE_FIRST(to, MATH(name)(MATH_LOAD_FIRST(from, count)), count); \
+#define OVER_ARRAY(name)                                                                           \
+  MATH_TARGET static void MATH(name##_floats)(float *to, const float *from, size_t count) {        \
+    for (; count >= MATH_LANES; count -= MATH_LANES) {                                             \
+      FLOATS x;                                                                                    \
+      memcpy(&x, from, sizeof x);                                                                  \
+      x = MATH(name)(x);                                                                           \
+      memcpy(to, &x, sizeof x);                                                                    \
+      from += MATH_LANES;                                                                          \
+      to += MATH_LANES;                                                                            \
+    }                                                                                              \
+    if (count) MATH_STORE_FIRST(to, MATH(name)(MATH_LOAD_FIRST(from, count)), count);              \
   }
 OVER_ARRAY(exp)
 OVER_ARRAY(erf)
