@@ -14,5 +14,6 @@ TEST(where_broadcasts_all_three_inputs) {
 }
 
 TEST(where_refuses_a_condition_of_numbers) {
-  CHECK_HAS(inferred(ctx, "in c int8[2]; in a float[2]; y = Where(c,a,a)"), "must be bool");
+  CHECK_HAS(inferred(ctx, "in c int8[2]; in a float[2]; y = Where(c,a,a)"),
+            "input 0 cannot be int8");
 }
