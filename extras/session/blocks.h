@@ -1,42 +1,32 @@
-/* The cpu session's memory: blocks that are reused by size, and arrays that are counted. Not
- * public. */
-#ifndef ONNXC_SESSION_POOL_H
-#define ONNXC_SESSION_POOL_H
+/* The cpu session's memory: a cache of blocks, which are reused by size. Not public. */
+#ifndef ONNXC_SESSION_BLOCKS_H
+#define ONNXC_SESSION_BLOCKS_H
 
-#include "program.h"
+#include "onnx_session.h"
 
 typedef struct onnxi_block onnxi_block;
 
-enum { POOL_CLASSES = 4 * 64 };
+/* There are four sizes to each power of two. */
+enum { ONNXI_BLOCK_CLASSES_PER_DOUBLING = 4, ONNXI_BLOCK_CLASSES = 4 * 64 };
+
+/* Start with zeros, a context for failures, and a config for its allocator and max_memory. */
 typedef struct {
   onnx_context *ctx;
   const onnx_session_config *config;
-  onnxi_block *all, *idle[POOL_CLASSES];
-  size_t reserved;
-} onnxi_pool;
+  onnxi_block *all;                       /* in use or idle */
+  onnxi_block *idle[ONNXI_BLOCK_CLASSES]; /* by size class */
+  size_t reserved;                        /* the bytes that the allocator has given */
+} onnxi_block_cache;
 
-/* Aligned to 64. With a `chain`, the block joins it, to be given back with it. */
-ONNX_LINKAGE void *onnxi_pool_take(onnxi_pool *pool, size_t size, onnxi_block **chain);
-ONNX_LINKAGE void onnxi_pool_give_chain(onnxi_pool *pool, onnxi_block **chain,
-                                        const onnxi_block *until);
-ONNX_LINKAGE void onnxi_pool_free(onnxi_pool *pool); /* all blocks, in use or not */
-
-typedef struct onnxi_counted {
-  onnx_array array;
-  size_t references;
-  void *block; /* its own data or items */
-  /* Or the array that it shares them with; with neither, they are lent. */
-  struct onnxi_counted *base;
-  size_t later, room; /* items that longer sequences have added to its block, and free places */
-} onnxi_counted;
-
-ONNX_LINKAGE onnxi_counted *onnxi_counted_of(const onnx_array *array);
-ONNX_LINKAGE onnx_array *onnxi_pool_array(onnxi_pool *pool); /* blank, with one reference */
-ONNX_LINKAGE void onnxi_pool_retain(onnx_array *owner, const onnx_array *array);
-ONNX_LINKAGE void onnxi_pool_release(onnxi_pool *pool, const onnx_array *array);
-/* Gives `to` the items of `sequence` and then `item`. If the place behind the list is free, the two
- * share it; else it is copied, with room for as many again if it `may_grow`. */
-ONNX_LINKAGE void onnxi_pool_append(onnxi_pool *pool, onnx_array *to, const onnx_array *sequence,
-                                    const onnx_array *item, int may_grow);
+/* Gives `size` bytes, aligned to 64 and not cleared, or null after a failure. If `chain` is given,
+ * the block joins it, and is returned with it. */
+ONNX_LINKAGE void *onnxi_take_block(onnxi_block_cache *cache, size_t size, onnxi_block **chain);
+/* Returns to the cache a block that is in no chain. */
+ONNX_LINKAGE void onnxi_return_block(onnxi_block_cache *cache, void *bytes);
+/* Returns the blocks that joined a chain after `until`, or with null all of them. */
+ONNX_LINKAGE void onnxi_return_block_chain(onnxi_block_cache *cache, onnxi_block **chain,
+                                           const onnxi_block *until);
+/* Gives all blocks back to the allocator, even those in use. */
+ONNX_LINKAGE void onnxi_free_blocks(onnxi_block_cache *cache);
 
 #endif

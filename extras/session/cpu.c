@@ -1,377 +1,442 @@
-/* The cpu session. Each run applies the rules anew, so shapes may change. A value goes back to the
- * pool when its last reader is done; constants and what kernels prepare from them stay. */
-#include "blocks.h"
+/* The cpu session. Each run applies the rules anew, so shapes may change. A value's memory goes
+ * back to the cache when its last reader is done. Constants stay, and so does what kernels prepare
+ * from them. */
+#include "counted.h"
+#include "fusion.h"
 
-#include <math.h>
+enum { CPU_FLAGGED_INPUTS = 32 }; /* the bits in a call's constant_inputs */
 
 typedef struct {
   onnx_context *ctx;
   onnx_session_config config;
   onnxi_program *program;
-  onnxi_pool pool;
-  onnxi_block *workspace, *kept, *strings; /* for the running call, the session, the latest run */
-  onnx_array **results;                    /* of the latest run */
+  onnxi_block_cache cache;
+  onnxi_block *call_blocks;    /* workspaces, which last for the running call */
+  onnxi_block *run_blocks;     /* strings, which last until the next run ends */
+  onnxi_block *session_blocks; /* the kernels' state, and the strings of constants */
+  const onnx_array **results;  /* of the latest run */
   size_t result_count;
-  uint64_t iterations;
+  uint64_t iterations; /* of all bodies in this run */
 } cpu_session;
 
-/* The host of a call. */
+/* What a call's `host` points to. */
 typedef struct {
   cpu_session *session;
   const onnxi_instruction *instruction;
-} cpu_site;
+} cpu_host;
 
-static cpu_session *session_of(const onnx_call *call) {
-  return ((const cpu_site *)call->host)->session;
+/* ---- Values and constants ---- */
+
+/* A weight becomes an array when it is first read. Returns null for a value that is not known. */
+static onnx_array *cpu_slot_value(cpu_session *session, onnxi_slot *slot) {
+  if (slot->value) return slot->value;
+  if (slot->weight && !slot->weight_array)
+    slot->weight_array = onnx_array_from_tensor(session->ctx, slot->weight);
+  if (!slot->weight_array) return NULL;
+  slot->value = onnxi_new_counted(&session->cache);
+  if (slot->value) *slot->value = *slot->weight_array;
+  return slot->value;
 }
 
-/* ---- What calls are given ---- */
+static const onnx_array *cpu_read_constant(void *session, onnxi_slot *slot) {
+  return cpu_slot_value((cpu_session *)session, slot);
+}
+
+static void cpu_drop_value(cpu_session *session, onnxi_slot *slot) {
+  if (slot->constant) return;
+  onnxi_release_counted(&session->cache, slot->value);
+  slot->value = NULL;
+}
+
+/* Counts one read as done. A body leaves the slots of outer programs alone. */
+static void cpu_finish_read(cpu_session *session, const onnxi_program *program, onnxi_slot *slot) {
+  if (!slot || slot->program != program) return;
+  slot->pending_reads--;
+  if (!slot->pending_reads) cpu_drop_value(session, slot);
+}
+
+static int reads_only_constant_slots(const onnxi_instruction *instruction) {
+  for (size_t i = 0; i < instruction->reads.count; i++) {
+    const onnxi_slot *slot = instruction->reads.data[i];
+    if (slot && !slot->constant) return 0;
+  }
+  return 1;
+}
+
+/* Marks all that follows from the constant weights, and forgets what kernels have prepared. */
+static void mark_constant_instructions(const onnxi_program *program) {
+  if (program->outer)
+    for (size_t i = 0; i < program->graph->input.count; i++) program->inputs[i]->constant = 0;
+  for (size_t i = 0; i < program->instructions.count; i++) {
+    onnxi_instruction *instruction = program->instructions.data[i];
+    instruction->constant =
+        onnxi_is_deterministic(instruction) && reads_only_constant_slots(instruction);
+    instruction->state = NULL;
+    for (size_t k = 0; k < instruction->node->output.count; k++) {
+      onnxi_slot *slot = instruction->writes[k];
+      if (slot) slot->constant = instruction->constant && !slot->ever_fed;
+    }
+    for (const onnxi_program *body = instruction->bodies; body; body = body->sibling)
+      mark_constant_instructions(body);
+  }
+}
+
+/* Forgets all values without releasing them, and decides anew which are constant. */
+static void cpu_reset_slots(cpu_session *session) {
+  for (onnxi_slot *slot = session->program->slots; slot; slot = slot->next) {
+    slot->value = NULL;
+    slot->pending_reads = 0;
+    slot->fed = 0;
+    slot->constant = (slot->weight || slot->weight_array) && !slot->ever_fed;
+  }
+  mark_constant_instructions(session->program);
+}
+
+static void cpu_release_constants(cpu_session *session) {
+  for (onnxi_slot *slot = session->program->slots; slot; slot = slot->next)
+    onnxi_release_counted(&session->cache, slot->value);
+  cpu_reset_slots(session);
+}
+
+/* A failed run leaves counts that cannot be trusted, so all memory is freed at once. */
+static void cpu_recover(cpu_session *session) {
+  cpu_reset_slots(session);
+  onnxi_free_blocks(&session->cache);
+  session->call_blocks = NULL;
+  session->run_blocks = NULL;
+  session->session_blocks = NULL;
+  session->results = NULL;
+  session->result_count = 0;
+}
+
+/* ---- The driver: what a call may ask of the session ---- */
+
+static const cpu_host *cpu_host_of(const onnx_call *call) { return (const cpu_host *)call->host; }
+
+static onnxi_block_cache *cpu_cache_of(const onnx_call *call) {
+  return &cpu_host_of(call)->session->cache;
+}
 
 static void *cpu_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
-  cpu_session *s = session_of(call);
-  int lasts =
-      lifetime == ONNXI_FOR_SESSION ||
-      (lifetime == ONNXI_FOR_RESULTS && ((const cpu_site *)call->host)->instruction->constant);
-  void *bytes = onnxi_pool_take(&s->pool, size,
-                                lasts                        ? &s->kept
-                                : lifetime == ONNXI_FOR_CALL ? &s->workspace
-                                                             : &s->strings);
-  return bytes && lifetime == ONNXI_FOR_SESSION ? memset(bytes, 0, size) : bytes;
+  const cpu_host *host = cpu_host_of(call);
+  cpu_session *session = host->session;
+  onnxi_block **chain = &session->session_blocks;
+  if (lifetime == ONNXI_FOR_CALL) chain = &session->call_blocks;
+  if (lifetime == ONNXI_FOR_RESULTS && !host->instruction->constant) chain = &session->run_blocks;
+  void *bytes = onnxi_take_block(&session->cache, size, chain);
+  if (bytes && lifetime == ONNXI_FOR_SESSION) memset(bytes, 0, size);
+  return bytes;
 }
 
 static void *cpu_fill(onnx_call *call, onnx_array *array, size_t size) {
-  return onnxi_counted_of(array)->block = onnxi_pool_take(&session_of(call)->pool, size, NULL);
+  return onnxi_allocate_counted(cpu_cache_of(call), array, size);
 }
 
 static onnx_array *cpu_create_array(onnx_call *call) {
-  return onnxi_pool_array(&session_of(call)->pool);
+  return onnxi_new_counted(cpu_cache_of(call));
 }
+
 static void cpu_release(onnx_call *call, const onnx_array *array) {
-  onnxi_pool_release(&session_of(call)->pool, array);
+  onnxi_release_counted(cpu_cache_of(call), array);
 }
-static void cpu_append(onnx_call *call, onnx_array *to, const onnx_array *sequence,
+
+static void cpu_append(onnx_call *call, onnx_array *longer, const onnx_array *sequence,
                        const onnx_array *item) {
-  const cpu_site *site = (const cpu_site *)call->host;
-  onnxi_pool_append(&site->session->pool, to, sequence, item, !site->instruction->constant);
+  int may_grow = !cpu_host_of(call)->instruction->constant;
+  onnxi_append_counted(cpu_cache_of(call), longer, sequence, item, may_grow);
 }
+
 static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_array *const *inputs,
                          const onnx_array **outputs);
 
 static const onnxi_driver cpu_driver = {
-    cpu_memory,   cpu_fill, cpu_create_array, onnxi_pool_retain, cpu_release,
-    cpu_run_body, NULL,     cpu_append};
+    cpu_memory, cpu_fill, cpu_create_array, onnxi_retain_counted, cpu_release, cpu_run_body, NULL,
+    cpu_append};
 
-/* ---- Values ---- */
+/* ---- Running an instruction ---- */
 
-static onnx_array *value_in(cpu_session *s, onnxi_slot *slot) {
-  if (slot->value || (!slot->weight && !slot->preset)) return slot->value;
-  if (!slot->preset) slot->preset = onnx_array_from_tensor(s->ctx, slot->weight);
-  if (slot->preset && (slot->value = onnxi_pool_array(&s->pool)) != NULL)
-    *slot->value = *slot->preset;
-  return slot->value;
+/* Whether a slot holds a tensor of the session's own that nothing will read after this call. */
+static int cpu_may_overwrite(const onnxi_program *program, const onnxi_slot *slot) {
+  if (!slot || slot->program != program || slot->pending_reads != 1 || slot->constant) return 0;
+  if (!slot->value || slot->value->kind != ONNX_IS_TENSOR) return 0;
+  const onnxi_counted_array *holder = onnxi_data_holder(slot->value);
+  return onnxi_as_counted(slot->value)->references == 1 && holder->references == 1 && holder->block;
 }
 
-static void drop_value(cpu_session *s, onnxi_slot *slot) {
-  if (slot->constant) return;
-  onnxi_pool_release(&s->pool, slot->value);
-  slot->value = NULL;
-}
-
-/* A counted form of a caller's array. Its tensor is lent unless it must `copy`, as are not items or
- * strings: results may go on holding those after the run. */
-static onnx_array *adopt(cpu_session *s, const onnx_array *given, int copy) {
-  onnx_array *array = onnxi_pool_array(&s->pool);
-  if (!array) return NULL;
-  int is_tensor = given->kind == ONNX_IS_TENSOR,
-      has_items = !is_tensor && given->kind != ONNX_IS_NOTHING;
-  size_t count = has_items ? (size_t)given->count : 0,
-         size = is_tensor ? onnx_array_bytes(given) : count * sizeof given;
-  size_t width = (size_t)onnx_data_type_bits(given->type) / 8;
-  *array = *given;
-  array->sizes = NULL;
-  array->items = NULL;
-  if (!is_tensor) array->data = NULL, array->rank = -1;
-  if (is_tensor && !copy && size && width && (uintptr_t)given->data % (width < 8 ? width : 8) == 0)
-    return array;
-  void *block = onnxi_counted_of(array)->block = onnxi_pool_take(&s->pool, size, NULL);
-  if (!block) return NULL;
-  if (is_tensor) array->data = size ? memcpy(block, given->data, size) : block;
-  if (has_items) array->items = (const onnx_array **)block;
-  for (size_t i = 0; i < count; i++)
-    if ((((const onnx_array **)block)[i] = adopt(s, given->items[i], 1)) == NULL) return NULL;
-  if (count) array->type = array->items[count - 1]->type;
-  if (count && given->kind == ONNX_IS_MAP) array->key_type = array->items[0]->type;
-  for (size_t i = 0; is_tensor && given->type == ONNX_STRING && i < onnxi_elements(given); i++) {
-    onnx_string *text = (onnx_string *)block + i;
-    void *bytes = onnxi_pool_take(&s->pool, text->size, &s->strings);
-    if (!bytes) return NULL;
-    text->data = (const char *)(text->size ? memcpy(bytes, text->data, text->size) : bytes);
-  }
-  return array;
-}
-
-static void find_constants(const onnxi_program *program) {
-  for (size_t i = 0; program->outer && i < program->graph->input.count; i++)
-    program->inputs[i]->constant = 0;
-  for (size_t i = 0; i < program->instructions.count; i++) {
-    onnxi_instruction *instruction = program->instructions.data[i];
-    int constant = onnxi_is_repeatable(instruction);
-    for (size_t k = 0; k < instruction->reads.count; k++)
-      constant &= !instruction->reads.data[k] || instruction->reads.data[k]->constant;
-    for (size_t k = 0; k < instruction->node->output.count; k++)
-      if (instruction->writes[k])
-        instruction->writes[k]->constant = constant && !instruction->writes[k]->ever_fed;
-    instruction->constant = (uint8_t)constant;
-    instruction->state = NULL;
-    for (const onnxi_program *body = instruction->bodies; body; body = body->sibling)
-      find_constants(body);
-  }
-}
-
-/* Forgets all values. After a failure the pool is freed as well, so nothing needs releasing. */
-static void start_afresh(cpu_session *s, int failed) {
-  for (onnxi_slot *slot = s->program->slots; slot; slot = slot->next) {
-    if (!failed) onnxi_pool_release(&s->pool, slot->value);
-    slot->value = NULL;
-    slot->pending = slot->fed = 0;
-    slot->constant = (slot->weight || slot->preset) && !slot->ever_fed;
-  }
-  find_constants(s->program);
-  if (!failed) return;
-  onnxi_pool_free(&s->pool);
-  s->workspace = s->kept = s->strings = NULL;
-  s->results = NULL;
-  s->result_count = 0;
-}
-
-/* ---- Running ---- */
-
-/* Lets the output take the place of an input that nothing else will read. */
-static void reuse_input(const onnxi_program *program, const onnxi_instruction *instruction,
-                        onnx_array *output) {
-  for (size_t i = 0; i < instruction->node->input.count && output && !output->data; i++) {
+/* Lets the output take the place of such an input, if one has its type and size. */
+static void cpu_write_in_place(const onnxi_program *program, const onnxi_instruction *instruction,
+                               onnx_array *output) {
+  if (!output || output->data) return;
+  for (size_t i = 0; i < instruction->node->input.count; i++) {
     const onnxi_slot *slot = instruction->reads.data[i];
-    const onnxi_counted *own =
-        slot && slot->program == program && slot->pending == 1 && !slot->constant
-            ? onnxi_counted_of(slot->value)
-            : NULL;
-    const onnxi_counted *holder = own && own->base ? own->base : own;
-    if (!own || own->references != 1 || holder->references != 1 || !holder->block ||
-        own->array.kind != ONNX_IS_TENSOR)
-      continue;
-    if (own->array.type != output->type ||
-        onnx_array_count(output) != onnx_array_count(&own->array))
-      continue;
-    output->data = own->array.data;
-    onnxi_pool_retain(output, &own->array);
+    if (!cpu_may_overwrite(program, slot)) continue;
+    const onnx_array *input = slot->value;
+    if (input->type != output->type) continue;
+    if (onnx_array_count(input) != onnx_array_count(output)) continue;
+    output->data = input->data;
+    onnxi_retain_counted(output, input);
+    return;
   }
 }
 
-/* If only a Relu, or a Clip to constants, reads the result: that instruction, and its bounds. */
-static onnxi_instruction *clamp_after(cpu_session *s, const onnxi_instruction *instruction,
-                                      float *bounds) {
-  const onnxi_slot *result = instruction->writes[0];
-  onnxi_instruction *next = result && result->pending == 1 && !result->fed && !instruction->constant
-                                ? result->reader
-                                : NULL;
-  if (!next || !next->needed || next->reads.data[0] != result || !IS_STANDARD(next->op) ||
-      next->node->output.count != 1)
-    return NULL;
-  if (next->writes[0]->program != result->program) return NULL;
-  int is_clip = !strcmp(next->op->op_type, "Clip");
-  if (!is_clip && strcmp(next->op->op_type, "Relu") != 0) return NULL;
-  bounds[0] = is_clip ? onnx_get_float(next->node, "min", -INFINITY) : 0;
-  bounds[1] = is_clip ? onnx_get_float(next->node, "max", INFINITY) : INFINITY;
-  for (size_t i = 1; i < next->reads.count; i++) {
-    const onnx_array *bound = next->reads.data[i] && next->reads.data[i]->constant
-                                  ? value_in(s, next->reads.data[i])
-                                  : NULL;
-    if (bound && i < 3 && bound->type == ONNX_FLOAT && onnx_array_count(bound) == 1)
-      bounds[i - 1] = *(const float *)bound->data;
-    else if (next->reads.data[i])
-      return NULL;
+/* A kernel may prepare and keep something for these inputs. That does not pay if it runs once. */
+static uint32_t cpu_constant_inputs(const onnxi_instruction *instruction) {
+  if (instruction->constant) return 0;
+  uint32_t bits = 0;
+  for (size_t i = 0; i < instruction->node->input.count && i < CPU_FLAGGED_INPUTS; i++) {
+    const onnxi_slot *slot = instruction->reads.data[i];
+    if (slot && slot->value && slot->constant) bits |= (uint32_t)1 << i;
   }
-  return bounds[0] <= bounds[1] ? next : NULL;
+  return bits;
 }
 
-static void apply(cpu_session *s, const onnxi_program *program, onnxi_instruction *instruction,
-                  const onnx_array **inputs, onnx_array **outputs) {
-  cpu_site site = {s, instruction};
-  onnx_call call;
+/* Follows the rule, which has given the outputs their types and shapes. */
+static void cpu_apply_kernel(cpu_session *session, const onnxi_program *program,
+                             const onnxi_instruction *instruction, onnx_call *call) {
+  int as_float = onnxi_runs_as_float(call, &session->config);
   float bounds[2];
-  onnxi_start_call(&call, s->ctx, &cpu_driver, &site, instruction);
+  if (call->op->flags & ONNXI_CLAMPS && call->outputs[0] &&
+      (as_float || call->outputs[0]->type == ONNX_FLOAT)) {
+    onnxi_instruction *clamp =
+        onnxi_find_fusable_clamp(instruction, cpu_read_constant, session, bounds);
+    if (clamp) {
+      clamp->fused = 1;
+      call->clamp = bounds;
+    }
+  }
+  if (call->op->flags & ONNX_IN_PLACE) cpu_write_in_place(program, instruction, call->outputs[0]);
+  if (as_float)
+    onnxi_apply_as_float(call);
+  else
+    onnxi_apply_kernel(call);
+  call->clamp = NULL;
+}
+
+static void cpu_call_operator(cpu_session *session, const onnxi_program *program,
+                              onnxi_instruction *instruction, const onnx_array **inputs,
+                              onnx_array **outputs) {
+  const onnx_session_config *config = &session->config;
+  cpu_host host = {session, instruction};
+  onnx_call call;
+  onnxi_start_call(&call, session->ctx, &cpu_driver, &host, instruction);
   call.inputs = inputs;
   call.outputs = outputs;
+  call.constant_inputs = cpu_constant_inputs(instruction);
   call.state = &instruction->state;
-  call.tuned = !s->config.portable;
-  call.parallel_for = s->config.parallel_for;
-  call.threads = s->config.threads;
-  call.pool = s->config.user;
-  for (size_t i = 0; i < instruction->node->input.count && i < 32; i++)
-    call.constant_inputs |=
-        (uint32_t)(inputs[i] && instruction->reads.data[i]->constant && !instruction->constant)
-        << i;
-  if (instruction->merged) {
+  call.tuned = !config->portable;
+  call.parallel_for = config->parallel_for;
+  call.threads = config->threads;
+  call.pool = config->user;
+  if (instruction->fused) {
     onnxi_share(&call, outputs[0], inputs[0]);
     return;
   }
-  if (s->config.observe) s->config.observe(s->config.user, call.node, 0);
-  if (onnxi_apply_rule(&call)) {
-    int as_float = onnxi_runs_as_float(&call, &s->config);
-    int may_clamp =
-        call.op->flags & ONNXI_CLAMPS && outputs[0] && (as_float || outputs[0]->type == ONNX_FLOAT);
-    onnxi_instruction *clamp = may_clamp ? clamp_after(s, instruction, bounds) : NULL;
-    if (clamp) clamp->merged = 1, call.clamp = bounds;
-    if (call.op->flags & ONNX_IN_PLACE) reuse_input(program, instruction, outputs[0]);
-    if (as_float)
-      onnxi_apply_as_float(&call);
-    else
-      onnxi_apply_kernel(&call);
-  }
-  if (s->config.observe) s->config.observe(s->config.user, call.node, 1);
-  if (onnx_failed(s->ctx)) onnxi_locate_call(&call);
+  if (config->observe) config->observe(config->user, call.node, 0);
+  if (onnxi_apply_rule(&call)) cpu_apply_kernel(session, program, instruction, &call);
+  if (config->observe) config->observe(config->user, call.node, 1);
+  if (onnx_failed(session->ctx)) onnxi_locate_call(&call);
 }
 
-static void execute(cpu_session *s, const onnxi_program *program, onnxi_instruction *instruction) {
-  const onnxi_block *workspace = s->workspace;
-  size_t input_count = instruction->node->input.count,
-         output_count = instruction->node->output.count;
-  const onnx_array **inputs =
-      (const onnx_array **)onnxi_pool_take(&s->pool, input_count * sizeof *inputs, &s->workspace);
-  onnx_array **outputs =
-      (onnx_array **)onnxi_pool_take(&s->pool, output_count * sizeof *outputs, &s->workspace);
+/* An output goes at once if nothing will read it, or if its slot was fed. */
+static void cpu_store_output(cpu_session *session, onnxi_slot *slot, onnx_array *output) {
+  if (slot && !slot->value && (slot->pending_reads || slot->constant))
+    slot->value = output;
+  else
+    onnxi_release_counted(&session->cache, output);
+}
+
+/* A list of pointers that lasts for the running call. */
+static void *cpu_call_list(cpu_session *session, size_t count) {
+  return onnxi_take_block(&session->cache, count * sizeof(void *), &session->call_blocks);
+}
+
+static void cpu_execute(cpu_session *session, const onnxi_program *program,
+                        onnxi_instruction *instruction) {
+  const onnx_node *node = instruction->node;
+  const onnxi_block *outer_blocks = session->call_blocks;
+  const onnx_array **inputs = (const onnx_array **)cpu_call_list(session, node->input.count);
+  onnx_array **outputs = (onnx_array **)cpu_call_list(session, node->output.count);
   if (!inputs || !outputs) return;
-  for (size_t i = 0; i < input_count; i++)
-    inputs[i] = instruction->reads.data[i] ? value_in(s, instruction->reads.data[i]) : NULL;
-  for (size_t i = 0; i < output_count; i++)
-    outputs[i] = instruction->writes[i] ? onnxi_pool_array(&s->pool) : NULL;
-  if (!onnx_failed(s->ctx)) apply(s, program, instruction, inputs, outputs);
-  if (onnx_failed(s->ctx)) return;
-  for (size_t i = 0; i < output_count; i++) {
-    onnxi_slot *slot = instruction->writes[i];
-    if (slot && !slot->value && (slot->pending || slot->constant))
-      slot->value = outputs[i];
-    else
-      onnxi_pool_release(&s->pool, outputs[i]);
-  }
-  for (size_t i = 0; i < instruction->reads.count; i++) {
+  for (size_t i = 0; i < node->input.count; i++) {
     onnxi_slot *slot = instruction->reads.data[i];
-    if (slot && slot->program == program && !--slot->pending) drop_value(s, slot);
+    inputs[i] = slot ? cpu_slot_value(session, slot) : NULL;
   }
-  onnxi_pool_give_chain(&s->pool, &s->workspace, workspace);
+  for (size_t i = 0; i < node->output.count; i++)
+    outputs[i] = instruction->writes[i] ? onnxi_new_counted(&session->cache) : NULL;
+  if (onnx_failed(session->ctx)) return;
+
+  cpu_call_operator(session, program, instruction, inputs, outputs);
+  if (onnx_failed(session->ctx)) return;
+  for (size_t i = 0; i < node->output.count; i++)
+    cpu_store_output(session, instruction->writes[i], outputs[i]);
+  for (size_t i = 0; i < instruction->reads.count; i++)
+    cpu_finish_read(session, program, instruction->reads.data[i]);
+  onnxi_return_block_chain(&session->cache, &session->call_blocks, outer_blocks);
 }
 
-/* Computes the wanted slots from those that are fed, and gives a reference to each. */
-static void run_program(cpu_session *s, const onnxi_program *program, onnxi_slot *const *fed,
-                        size_t fed_count, onnxi_slot *const *wanted, size_t count,
-                        const onnx_array **results) {
-  for (size_t i = 0; i < count; i++) wanted[i]->pending += wanted[i]->program == program;
-  onnxi_mark_needed(s->ctx, program);
-  for (size_t i = 0; i < program->instructions.count && !onnx_failed(s->ctx); i++)
-    if (program->instructions.data[i]->needed) execute(s, program, program->instructions.data[i]);
-  for (size_t i = 0; i < count && !onnx_failed(s->ctx); i++) {
-    if ((results[i] = value_in(s, wanted[i])) != NULL) onnxi_pool_retain(NULL, results[i]);
-    if (wanted[i]->program == program && !--wanted[i]->pending) drop_value(s, wanted[i]);
+/* ---- Running a program ---- */
+
+/* The slots that a run starts from, and those that it is to compute. */
+typedef struct {
+  onnxi_slot **fed;
+  size_t fed_count;
+  onnxi_slot **fetched;
+  size_t fetch_count;
+} cpu_request;
+
+/* The fed slots have their values already. Each result comes with a reference for the caller. */
+static void cpu_run_program(cpu_session *session, const onnxi_program *program,
+                            const cpu_request *request, const onnx_array **results) {
+  onnx_context *ctx = session->ctx;
+  for (size_t i = 0; i < request->fetch_count; i++)
+    if (request->fetched[i]->program == program) request->fetched[i]->pending_reads++;
+  onnxi_mark_needed(ctx, program);
+  for (size_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++) {
+    onnxi_instruction *instruction = program->instructions.data[i];
+    if (instruction->needed) cpu_execute(session, program, instruction);
   }
-  for (size_t i = 0; i < fed_count && !onnx_failed(s->ctx); i++) {
-    fed[i]->fed = 0;
-    drop_value(s, fed[i]);
+  for (size_t i = 0; i < request->fetch_count && !onnx_failed(ctx); i++) {
+    results[i] = cpu_slot_value(session, request->fetched[i]);
+    if (results[i]) onnxi_retain_counted(NULL, results[i]);
+    cpu_finish_read(session, program, request->fetched[i]);
+  }
+  if (onnx_failed(ctx)) return;
+  for (size_t i = 0; i < request->fed_count; i++) {
+    request->fed[i]->fed = 0;
+    cpu_drop_value(session, request->fed[i]);
   }
 }
 
 static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_array *const *inputs,
                          const onnx_array **outputs) {
-  cpu_session *s = session_of(call);
-  const onnxi_program *body = ((const cpu_site *)call->host)->instruction->bodies;
-  while (body->graph != graph) body = body->sibling;
-  if (++s->iterations > s->config.max_iterations && s->config.max_iterations) {
-    onnx_fail(s->ctx, ONNX_ERROR_LIMIT,
+  cpu_session *session = cpu_host_of(call)->session;
+  uint64_t max_iterations = session->config.max_iterations;
+  session->iterations++;
+  if (max_iterations && session->iterations > max_iterations) {
+    onnx_fail(session->ctx, ONNX_ERROR_LIMIT,
               "subgraphs ran more often than max_iterations, which is %lld",
-              (long long)s->config.max_iterations);
+              (long long)max_iterations);
     return;
   }
+  const onnxi_program *body = cpu_host_of(call)->instruction->bodies;
+  while (body->graph != graph) body = body->sibling;
   for (size_t i = 0; i < graph->input.count; i++) {
-    onnx_array *value = body->inputs[i]->value = onnxi_pool_array(&s->pool);
+    onnx_array *value = onnxi_new_counted(&session->cache);
+    body->inputs[i]->value = value;
     if (value) onnxi_share(call, value, inputs[i]);
   }
-  run_program(s, body, body->inputs, graph->input.count, body->outputs, graph->output.count,
-              outputs);
+  cpu_request request = {body->inputs, graph->input.count, body->outputs, graph->output.count};
+  cpu_run_program(session, body, &request, outputs);
 }
 
-/* Finds the slots of a run. One that was constant and is fed now stops being so, for good. */
-static int find_ports(cpu_session *s, const onnx_feed *feeds, size_t feed_count,
-                      const char *const *fetches, size_t fetch_count, onnxi_slot **ports) {
-  int changed = 0;
+/* ---- A whole run ---- */
+
+/* Validates the feeds and finds all slots. A failure leaves the session as it was. */
+static int cpu_find_slots(cpu_session *session, const onnx_feed *feeds, const char *const *fetches,
+                          const cpu_request *request) {
   size_t found = 0;
-  for (; found < feed_count &&
-         (ports[found] = onnxi_slot_to_feed(s->ctx, s->program, &feeds[found])) != NULL;
-       found++)
-    ports[found]->fed = 1;
-  for (size_t i = 0; i < fetch_count; i++)
-    ports[feed_count + i] = onnxi_slot_to_fetch(s->ctx, s->program, fetches[i]);
-  for (size_t i = 0; i < found; i++) {
-    ports[i]->fed = 0;
-    if (!onnx_failed(s->ctx)) ports[i]->ever_fed = 1, changed |= ports[i]->constant;
+  for (; found < request->fed_count; found++) {
+    onnxi_slot *slot = onnxi_slot_to_feed(session->ctx, session->program, &feeds[found]);
+    if (!slot) break;
+    slot->fed = 1; /* This is how a second feed of the same name is noticed. */
+    request->fed[found] = slot;
   }
-  if (changed) start_afresh(s, 0);
-  return !onnx_failed(s->ctx);
+  for (size_t i = 0; i < found; i++) request->fed[i]->fed = 0;
+  for (size_t i = 0; i < request->fetch_count; i++)
+    request->fetched[i] = onnxi_slot_to_fetch(session->ctx, session->program, fetches[i]);
+  return !onnx_failed(session->ctx);
+}
+
+/* A constant that is fed stops being one for good, and so does all that was computed from it. */
+static void cpu_take_feeds(cpu_session *session, const onnx_feed *feeds,
+                           const cpu_request *request) {
+  int feeds_a_constant = 0;
+  for (size_t i = 0; i < request->fed_count; i++) {
+    request->fed[i]->ever_fed = 1;
+    if (request->fed[i]->constant) feeds_a_constant = 1;
+  }
+  if (feeds_a_constant) cpu_release_constants(session);
+  for (size_t i = 0; i < request->fed_count; i++) {
+    onnxi_slot *slot = request->fed[i];
+    onnxi_release_counted(&session->cache, slot->value);
+    slot->value = onnxi_borrow_as_counted(&session->cache, &feeds[i].value, &session->run_blocks);
+    slot->fed = 1;
+  }
+}
+
+/* Copies the results that may lie in a feed, which the caller is free to reuse after the run. */
+static void cpu_detach_results(cpu_session *session, const onnx_array **results, size_t count) {
+  for (size_t i = 0; i < count && !onnx_failed(session->ctx); i++) {
+    const onnx_array *result = results[i];
+    if (result->kind == ONNX_IS_TENSOR && onnxi_data_holder(result)->block) continue;
+    results[i] = onnxi_copy_as_counted(&session->cache, result, &session->run_blocks);
+    onnxi_release_counted(&session->cache, result);
+  }
+}
+
+/* The previous run's results go only now, since they may have been fed to this one. */
+static void cpu_replace_results(cpu_session *session, const onnx_array **results, size_t count,
+                                onnxi_block *previous_run_blocks) {
+  onnxi_block_cache *cache = &session->cache;
+  for (size_t i = 0; i < session->result_count; i++)
+    onnxi_release_counted(cache, session->results[i]);
+  onnxi_return_block_chain(cache, &previous_run_blocks, NULL);
+  size_t size = count * sizeof *results;
+  session->results = (const onnx_array **)onnxi_take_block(cache, size, &session->run_blocks);
+  session->result_count = count;
+  if (session->results && count) memcpy(session->results, results, size);
 }
 
 static void cpu_run(onnx_context *ctx, void *state, const onnx_feed *feeds, size_t feed_count,
                     const char *const *fetches, size_t fetch_count, const onnx_array **results) {
-  cpu_session *s = (cpu_session *)state;
-  onnxi_pool_give_chain(&s->pool, &s->workspace, NULL);
-  onnxi_slot **ports = (onnxi_slot **)onnxi_pool_take(
-      &s->pool, (feed_count + fetch_count) * sizeof *ports, &s->workspace);
-  if (!ports || !find_ports(s, feeds, feed_count, fetches, fetch_count, ports)) return;
-  onnxi_block *old_strings = s->strings;
-  s->strings = NULL;
-  s->iterations = 0;
-  for (size_t i = 0; i < feed_count; i++) {
-    onnxi_pool_release(&s->pool, ports[i]->value);
-    ports[i]->value = adopt(s, &feeds[i].value, 0);
-    ports[i]->fed = 1;
-  }
-  if (!onnx_failed(ctx))
-    run_program(s, s->program, ports, feed_count, ports + feed_count, fetch_count, results);
-  for (size_t i = 0; i < fetch_count && !onnx_failed(ctx); i++) {
-    const onnxi_counted *own = onnxi_counted_of(results[i]), *holder = own->base ? own->base : own;
-    if (holder->block && own->array.kind == ONNX_IS_TENSOR) continue;
-    results[i] = adopt(s, &own->array, 1); /* it may lie in a feed, which the caller may now free */
-    onnxi_pool_release(&s->pool, &own->array);
-  }
-  for (size_t i = 0; i < s->result_count && !onnx_failed(ctx); i++)
-    onnxi_pool_release(&s->pool, s->results[i]);
-  onnxi_pool_give_chain(&s->pool, &old_strings, NULL);
-  s->results = (onnx_array **)onnxi_pool_take(&s->pool, fetch_count * sizeof *results, &s->strings);
-  if (s->results && fetch_count) memcpy(s->results, results, fetch_count * sizeof *results);
-  s->result_count = fetch_count;
-  if (onnx_failed(ctx)) start_afresh(s, 1);
+  cpu_session *session = (cpu_session *)state;
+  onnxi_return_block_chain(&session->cache, &session->call_blocks, NULL);
+  onnxi_slot **slots = (onnxi_slot **)cpu_call_list(session, feed_count + fetch_count);
+  if (!slots) return;
+  cpu_request request = {slots, feed_count, slots + feed_count, fetch_count};
+  if (!cpu_find_slots(session, feeds, fetches, &request)) return;
+
+  onnxi_block *previous_run_blocks = session->run_blocks;
+  session->run_blocks = NULL;
+  session->iterations = 0;
+  cpu_take_feeds(session, feeds, &request);
+  if (!onnx_failed(ctx)) cpu_run_program(session, session->program, &request, results);
+  if (!onnx_failed(ctx)) cpu_detach_results(session, results, fetch_count);
+  if (!onnx_failed(ctx)) cpu_replace_results(session, results, fetch_count, previous_run_blocks);
+  if (onnx_failed(ctx)) cpu_recover(session);
+}
+
+/* ---- The factory ---- */
+
+/* A graph that seems invalid may only be out of topological order, so a sorted copy is tried. */
+static onnxi_program *cpu_build_program(onnx_context *ctx, const onnx_model *model,
+                                        const onnx_session_config *config) {
+  onnxi_program *program = onnxi_build_program(ctx, model, model->graph, config);
+  if (onnx_failed(ctx) != ONNX_ERROR_INVALID) return program;
+  onnx_clear(ctx);
+  onnx_graph *sorted = onnx_clone_graph(ctx, model->graph);
+  int code = onnx_sort_nodes(ctx, sorted);
+  if (code)
+    onnx_fail(ctx, code, "the nodes cannot be put in order: they form a cycle, or memory ran out");
+  if (!sorted) return NULL;
+  return onnxi_build_program(ctx, model, sorted, config);
 }
 
 static void *cpu_create(onnx_context *ctx, const onnx_model *model,
                         const onnx_session_options *options) {
-  cpu_session *s = (cpu_session *)onnx_alloc(ctx, 1, sizeof *s);
-  if (!s) return NULL;
-  s->ctx = s->pool.ctx = ctx;
-  s->config = options->config;
-  s->pool.config = &s->config;
-  s->program = onnxi_compile(ctx, model, model->graph, &s->config);
-  if (onnx_failed(ctx) == ONNX_ERROR_INVALID) { /* perhaps only out of order */
-    onnx_clear(ctx);
-    onnx_graph *sorted = onnx_clone_graph(ctx, model->graph);
-    int code = onnx_sort_nodes(ctx, sorted);
-    if (code)
-      onnx_fail(ctx, code,
-                "the nodes cannot be put in order: they form a cycle, or memory ran out");
-    s->program = sorted ? onnxi_compile(ctx, model, sorted, &s->config) : NULL;
-  }
-  if (!s->program) return NULL;
-  start_afresh(s, 1);
-  return s;
+  cpu_session *session = (cpu_session *)onnx_alloc(ctx, 1, sizeof *session);
+  if (!session) return NULL;
+  session->ctx = ctx;
+  session->config = options->config;
+  session->cache.ctx = ctx;
+  session->cache.config = &session->config;
+  session->program = cpu_build_program(ctx, model, &session->config);
+  if (!session->program) return NULL;
+  cpu_reset_slots(session);
+  return session;
 }
 
-static void cpu_close(void *state) { onnxi_pool_free(&((cpu_session *)state)->pool); }
+static void cpu_close(void *state) { onnxi_free_blocks(&((cpu_session *)state)->cache); }
 
 const onnx_factory *onnx_cpu_factory(void) {
   static const onnx_factory factory = {"cpu", NULL, cpu_create, cpu_run, cpu_close};

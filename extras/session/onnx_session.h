@@ -8,8 +8,8 @@
  *       fprintf(stderr, "%s\n", status.message);
  *     onnx_session_close(session);
  *
- * A session only reads its model, which must outlive it; so sessions on several threads can share
- * one. A session serves one thread at a time. Every `status` may be null. */
+ * A model must outlive its sessions. They only read it, so sessions on several threads can share
+ * one model. A session serves one thread at a time. Every `status` may be null. */
 #ifndef ONNXC_SESSION_H
 #define ONNXC_SESSION_H
 
@@ -28,28 +28,37 @@ typedef struct onnx_feed {
   onnx_array value;
 } onnx_feed;
 
-/* Zero is the default. Lists must outlive the session. */
+/* Zero is the default of every field. The lists must outlive the session. */
 typedef struct onnx_session_config {
-  const onnx_operator *const *operators; /* your own, which go before the built-in ones */
+  /* Your own operators, which go before the built-in ones. One that gives other results on equal
+   * inputs needs the flag ONNX_RANDOM, or it may be computed only once. */
+  const onnx_operator *const *operators;
   size_t operator_count;
-  const onnx_factory *const *factories; /* your own, beside cpu and static */
+  /* Your own factories, beside cpu and static. */
+  const onnx_factory *const *factories;
   size_t factory_count;
-  void *buffer; /* static: all its memory. Without one it allocates, once */
+  /* For a static session: all of its memory. Without a buffer it allocates, only at creation. */
+  void *buffer;
   size_t buffer_size;
-  const onnx_feed *shapes; /* static: the shapes of inputs with open sizes, which else are 1 */
+  /* For a static session: the shapes of inputs with open sizes. Any other open size is 1. */
+  const onnx_feed *shapes;
   size_t shape_count;
-  onnx_allocator allocate; /* the default is malloc and free */
-  void *user;              /* for the callbacks here, and for your factories */
-  size_t max_memory;       /* for the plan, and again for the values; the default is no limit */
-  size_t max_nodes;   /* with functions expanded; the default is a million more than the graph */
-  uint32_t max_depth; /* as in onnx_options; a subgraph or a function call is three levels */
-  uint64_t max_iterations; /* runs of subgraphs in one run; the default is no limit */
-  /* cpu: calls task(data, i) for each i below `count`, on up to `threads` threads, and waits. */
+  onnx_allocator allocate; /* The default is malloc and free. */
+  void *user;              /* Is passed to the callbacks here, and to your factories. */
+  size_t max_memory;       /* Limits the plan, and again the values. The default is no limit. */
+  size_t max_nodes; /* With functions expanded. The default is a million more than the graph has. */
+  uint32_t max_depth;      /* As in onnx_options. A subgraph or a function call is three levels. */
+  uint64_t max_iterations; /* How often subgraphs may run in one run. The default is no limit. */
+  /* For a cpu session: calls task(data, i) for each i below `count`, on up to `threads` threads,
+   * and waits for all of them. */
   void (*parallel_for)(void *user, size_t count, void (*task)(void *data, size_t i), void *data);
   size_t threads;
-  void (*observe)(void *user, const onnx_node *node, int done); /* before and after each node */
-  uint32_t portable; /* cpu: no instruction-set code, and no packed copies of weights */
-  const onnx_operator *(*built_in)(size_t index); /* see onnx_session_create_with */
+  /* Is called before each node with `done` 0, and after it with 1. */
+  void (*observe)(void *user, const onnx_node *node, int done);
+  /* For a cpu session: use no code for an instruction set, and no packed copies of weights. */
+  uint32_t portable;
+  /* Lists the built-in operators. See onnx_session_create_with. */
+  const onnx_operator *(*built_in)(size_t index);
 } onnx_session_config;
 
 typedef struct onnx_session_options {
@@ -57,13 +66,14 @@ typedef struct onnx_session_options {
   onnx_session_config config;
 } onnx_session_options;
 
-/* Returns null on failure. Exactly one factory must accept the target. A null `model` is this
- * thread's default model, or an empty one. Refuses unsupported operators, naming them all. */
+/* Returns null on failure. Exactly one factory must accept the target. A null `model` stands for
+ * this thread's default model, or else an empty one. A model with unsupported operators is refused,
+ * and the message names them all. */
 ONNX_LINKAGE onnx_session *onnx_session_create(const onnx_model *model,
                                                const onnx_session_options *options,
                                                onnx_status *status);
-/* Links only this factory, and only the config's operators: the built-in ones if its `built_in` is
- * onnx_operator_at. */
+/* The same for a small program: it links only this factory and the config's own operators. To have
+ * the built-in operators too, set the config's `built_in` to onnx_operator_at. */
 ONNX_LINKAGE onnx_session *onnx_session_create_with(const onnx_factory *factory,
                                                     const onnx_model *model,
                                                     const onnx_session_options *options,
@@ -71,23 +81,24 @@ ONNX_LINKAGE onnx_session *onnx_session_create_with(const onnx_factory *factory,
 ONNX_LINKAGE void onnx_session_close(onnx_session *session); /* accepts null */
 
 /* Computes only what the fetches need, and returns the status's code. The results belong to the
- * session and last until the next run ends, so they can be fed to it; in a static session, only
- * until it starts, and one that only reshapes a feed points into that feed. They are null after a
- * failure. */
+ * session, and are null after a failure.
+ *   - In a cpu session they last until the next run ends, so they can be fed to that run.
+ *   - In a static session they last until the next run starts. A result that only reshapes a feed
+ *     points into that feed. */
 ONNX_LINKAGE int onnx_session_run(onnx_session *session, const onnx_feed *feeds, size_t feed_count,
                                   const char *const *fetches, size_t fetch_count,
                                   const onnx_array **results, onnx_status *status);
 
-/* The inputs that must be fed, and the graph's outputs: each a name and the declared type and
- * shape, with ONNX_UNKNOWN for an open size. They last as long as the session. `count` may be null.
- */
+/* These list the inputs that must be fed, and the graph's outputs. Each has its name and its
+ * declared type and shape, with ONNX_UNKNOWN for an open size. The lists last as long as the
+ * session. `count` may be null. */
 ONNX_LINKAGE const onnx_feed *onnx_session_inputs(const onnx_session *session, size_t *count);
 ONNX_LINKAGE const onnx_feed *onnx_session_outputs(const onnx_session *session, size_t *count);
 
 /* ---- Factories ---- */
 
-/* The functions fail with onnx_fail. `ctx` is the session's, and is freed with it; within `run`,
- * its scratch memory lasts for that run. */
+/* A factory's functions report a failure with onnx_fail. `ctx` belongs to the session, and is freed
+ * with it. Scratch memory that `run` takes lasts for that run. */
 struct onnx_factory {
   const char *target;
   int (*accepts)(const char *target); /* null to accept only `target` */
@@ -97,16 +108,19 @@ struct onnx_factory {
   void (*close)(void *state); /* may be null */
 };
 
-/* cpu: any shapes, tuned kernels, work on constants done once. static: one plan for fixed shapes in
- * the caller's buffer, no allocation in a run, weights used where they lie. */
+/* A cpu session takes any shapes, has tuned kernels, and computes what depends on constants once.
+ * A static session makes one plan for fixed shapes in the caller's buffer, allocates nothing in a
+ * run, and uses weights where they lie. */
 ONNX_LINKAGE const onnx_factory *onnx_cpu_factory(void);
 ONNX_LINKAGE const onnx_factory *onnx_static_factory(void);
 
 typedef struct onnx_static_needs {
   size_t buffer_size;    /* enough on this machine, and so on any with pointers no wider */
-  size_t copied_weights; /* of those, for weights that are unaligned or not stored raw */
+  size_t copied_weights; /* the part of it for weights that are unaligned or not stored raw */
 } onnx_static_needs;
-/* Plans a static session on the heap, without its buffer. Returns the status's code. */
+
+/* Finds the buffer that a static session needs, by planning it on the heap. Returns the status's
+ * code. */
 ONNX_LINKAGE int onnx_measure_static(const onnx_model *model, const onnx_session_options *options,
                                      onnx_static_needs *needs, onnx_status *status);
 
@@ -122,8 +136,8 @@ ONNX_LINKAGE int onnx_push_model(onnx_model *model, onnx_status *status);
 ONNX_LINKAGE int onnx_pop_model(const onnx_model *model, onnx_status *status);
 ONNX_LINKAGE int onnx_push_session(onnx_session *session, onnx_status *status);
 ONNX_LINKAGE int onnx_pop_session(const onnx_session *session, onnx_status *status);
-/* The innermost, or null; also null if that session is closed. Close a session on the thread that
- * pushed it, or after it was popped. */
+/* Each returns the innermost default, or null if there is none or that session is closed. Close a
+ * session on the thread that pushed it, or after it was popped. */
 ONNX_LINKAGE onnx_model *onnx_default_model(void);
 ONNX_LINKAGE onnx_session *onnx_default_session(void);
 #endif

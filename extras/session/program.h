@@ -1,7 +1,7 @@
 /* A graph made ready to run, as both built-in factories use it. Not public.
  *
  * Names become slots and functions are expanded. Nothing is recursive, so each slot holds one value
- * at a time and a run needs no frames. */
+ * at a time and a run needs no stack frames. */
 #ifndef ONNXC_SESSION_PROGRAM_H
 #define ONNXC_SESSION_PROGRAM_H
 
@@ -11,70 +11,96 @@
 typedef struct onnxi_program onnxi_program;
 typedef struct onnxi_instruction onnxi_instruction;
 
+/* One named value of a graph. */
 typedef struct onnxi_slot {
   onnx_string name;
-  const onnxi_program *program;
-  const onnx_value_info *info; /* of an input */
-  const onnx_tensor *weight;   /* of an initializer or a Constant */
-  onnx_array *preset;          /* that as an array, once it is needed; or a sparse one */
+  const onnxi_program *program; /* the one that defines it */
+  const onnx_value_info *info;  /* the declaration, if it is an input */
+  const onnx_tensor *weight;    /* the tensor, if it is an initializer or a Constant */
+  onnx_array *weight_array;     /* a weight once it is needed, or a sparse initializer made dense */
   onnxi_instruction *producer;
-  onnxi_instruction *reader; /* the last */
+  onnxi_instruction *last_reader;
   onnx_array *value;
-  uint32_t pending; /* readers yet to come in this run */
-  uint8_t fed;      /* in this run */
-  uint8_t constant; /* the same in every run */
-  uint8_t ever_fed;
-  struct onnxi_slot *next; /* of all slots */
+  uint32_t pending_reads;  /* those still to come in this run */
+  uint8_t fed;             /* whether the caller gave its value in this run */
+  uint8_t constant;        /* whether it is the same in every run */
+  uint8_t ever_fed;        /* whether the caller gave its value in any run */
+  struct onnxi_slot *next; /* in the main program's list of all slots */
 } onnxi_slot;
 
+typedef ONNX_LIST(onnxi_slot *) onnxi_slots;
+
+/* One node, with its operator and its slots. */
 struct onnxi_instruction {
   const onnx_node *node;
   const onnx_operator *op;
   int32_t opset;
-  uint8_t needed, constant, merged; /* merged: the producer of its input has done its work */
-  ONNX_LIST(onnxi_slot *)
-  reads; /* the node's inputs, null if left out; then what its bodies read */
-  onnxi_slot **writes;
-  onnxi_program *bodies;
-  void *state;
+  uint8_t random;        /* whether equal inputs may give other results */
+  uint8_t needed;        /* whether this run's fetches depend on it */
+  uint8_t constant;      /* whether it is computed only once */
+  uint8_t fused;         /* whether the producer of its input has done its work in this run */
+  onnxi_slots reads;     /* the node's inputs, null if left out; then what its bodies read */
+  onnxi_slot **writes;   /* the node's outputs, null if left out */
+  onnxi_program *bodies; /* linked by `sibling` */
+  void *state;           /* what the session keeps for it between runs */
   uint64_t random_state;
 };
 
+/* The main graph, or the body of a node. */
 struct onnxi_program {
   const onnx_graph *graph;
-  onnxi_program *outer, *sibling;
-  onnxi_instruction *owner;
+  onnxi_program *outer;
+  onnxi_program *sibling;   /* the owner's next body */
+  onnxi_instruction *owner; /* the instruction whose body this is */
   ONNX_LIST(onnxi_instruction *) instructions;
-  onnxi_slot **inputs, **outputs;
-  /* Only the main program has these. */
-  onnx_map names;
+  onnxi_slot **inputs;
+  onnxi_slot **outputs;
+  /* Only the main program has the rest. */
+  onnx_map names; /* to slots */
   onnxi_slot *slots;
-  size_t widest; /* the most inputs or outputs of a node */
+  size_t max_arity; /* the most inputs or outputs that a node has */
 };
 
-/* A builder that keeps scratch memory too, so it is called outside any operation. */
-ONNX_LINKAGE onnxi_program *onnxi_compile(onnx_context *ctx, const onnx_model *model,
-                                          const onnx_graph *graph,
-                                          const onnx_session_config *config);
-/* The slot of a feed, which must suit it; and of a fetch. Null after a failure. */
+/* ---- program.c ---- */
+
+/* Builder. The program points into scratch memory too, so call this outside any operation. */
+ONNX_LINKAGE onnxi_program *onnxi_build_program(onnx_context *ctx, const onnx_model *model,
+                                                const onnx_graph *graph,
+                                                const onnx_session_config *config);
+
+/* ---- feeds.c ---- */
+
+/* The slot that a feed or a fetch names, or null after a failure. A feed is validated too. */
 ONNX_LINKAGE onnxi_slot *onnxi_slot_to_feed(onnx_context *ctx, const onnxi_program *program,
                                             const onnx_feed *feed);
 ONNX_LINKAGE onnxi_slot *onnxi_slot_to_fetch(onnx_context *ctx, const onnxi_program *program,
                                              const char *name);
-/* Given the `pending` of the results, marks the instructions that are needed for them and counts
- * the other readers. What is fed, or constant and known, is not computed again. */
+/* Whether kernels can read a tensor's data where it lies. */
+ONNX_LINKAGE int onnxi_is_feed_aligned(const onnx_array *tensor);
+
+/* ---- schedule.c ---- */
+
+/* Given the `pending_reads` of the results, marks the instructions that they need and counts all
+ * other reads. A value that is fed, or is constant and known, is not computed again. */
 ONNX_LINKAGE void onnxi_mark_needed(onnx_context *ctx, const onnxi_program *program);
-ONNX_LINKAGE int onnxi_is_repeatable(const onnxi_instruction *instruction);
+/* Whether equal inputs are known to give equal results. */
+ONNX_LINKAGE int onnxi_is_deterministic(const onnxi_instruction *instruction);
+/* Prepares a call that runs the instruction. The caller sets its inputs and outputs. */
 ONNX_LINKAGE void onnxi_start_call(onnx_call *call, onnx_context *ctx, const onnxi_driver *driver,
                                    void *host, onnxi_instruction *instruction);
 
-/* halves.c. After the rule: whether a float16 node is better run in float; and running it so, in
- * place of onnxi_apply_kernel. */
+/* ---- halves.c ---- */
+
+/* After the rule, says whether a float16 node is better run in float. */
 ONNX_LINKAGE int onnxi_runs_as_float(const onnx_call *call, const onnx_session_config *config);
+/* Runs such a node, in place of onnxi_apply_kernel. */
 ONNX_LINKAGE void onnxi_apply_as_float(onnx_call *call);
 
-/* session.c and defaults.c */
+/* ---- session.c and defaults.c ---- */
+
+/* Fills `status`, unless it is null, and returns `code`. */
 ONNX_LINKAGE int onnxi_report_status(onnx_status *status, int code, const char *message);
+/* Marks a session as closed wherever it stands among this thread's defaults. */
 ONNX_LINKAGE void onnxi_forget_session(const onnx_session *session);
 
 #endif

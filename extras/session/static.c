@@ -1,56 +1,69 @@
 /* The static session. At creation it applies each rule, and gives every value and workspace a
- * place in one arena, by lifetime. A run then changes no shape and allocates nothing.
+ * region in one arena. A run then changes no shape and allocates nothing.
  *
- * Small integer results that need no input's data, such as shapes, are computed while planning, as
- * later rules depend on them. Weights are never converted ahead. */
+ * Small results that need no input's data, such as shapes, are computed while planning, since later
+ * rules depend on them. Weights are never converted ahead of a run. */
+#include "memory_plan.h"
 #include "program.h"
 
-enum { STATIC_ALIGNMENT = 16, MAX_PLANNED_FLOATS = 8, MAX_LIVE_VALUES = 1024 };
-
-/* A stretch of the arena, which views and results written in place share. */
-typedef struct region {
-  size_t offset, size;
-  uint32_t readers;
-  struct region *next; /* among the live ones, by offset */
-} region;
+enum {
+  STATIC_MAX_FOLDED_FLOATS = 8, /* in a result that is computed while planning */
+  STATIC_MAX_LIVE_VALUES = 1024,
+  STATIC_MAX_MEASURED_COPY = 1024, /* Measuring counts the bytes of a larger weight, uncopied. */
+  STATIC_CONTEXT_ALIGNMENT = 8     /* onnx_alloc rounds sizes up to this. */
+};
 
 /* What a slot's `value` points to. */
 typedef struct {
   onnx_array array;
-  region *place; /* null if the data lies elsewhere: a weight, a feed, or a view of one */
+  onnxi_region *region; /* null if the data lies elsewhere: a weight, a feed, or a view of one */
 } planned_value;
 
 typedef struct {
   onnx_context *ctx;
   onnxi_program *program;
-  const onnx_array **inputs;
-  onnx_array **outputs, *trial_outputs;
-  region *live;
-  char *arena, *next, *end; /* the last two of the running call's workspace */
-  size_t size, tally, copied;
+  const onnx_array **inputs; /* These three lists serve each call in turn. */
+  onnx_array **outputs;
+  onnx_array *trial_outputs;
+  onnxi_memory_plan plan;
+  char *arena;          /* null while planning */
+  char *workspace;      /* the unused part of the running call's */
+  char *workspace_end;
+  size_t workspace_size; /* what the call that is being planned has asked for */
+  size_t copied_weights; /* the bytes of those that measuring has counted and not copied */
   int measuring;
-  void (*observe)(void *, const onnx_node *, int);
+  void (*observe)(void *user, const onnx_node *node, int done);
   void *user;
 } static_session;
 
-static size_t static_aligned(size_t size) {
-  return (size + STATIC_ALIGNMENT - 1) / STATIC_ALIGNMENT * STATIC_ALIGNMENT;
-}
-static planned_value *planned(const onnxi_slot *slot) {
+static planned_value *planned_value_of(const onnxi_slot *slot) {
   return (planned_value *)(void *)slot->value;
 }
 
+/* ---- The driver: what a call may ask of the session ---- */
+
+/* While a call is planned, its requests for workspace are added up and it gets null. */
 static void *static_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
-  static_session *s = (static_session *)call->host;
-  if (!s->arena && call->mode == ONNXI_CALL_RUNS)
-    return (lifetime == ONNXI_FOR_CALL ? onnx_scratch : onnx_alloc)(s->ctx, size, 1);
-  if (lifetime != ONNXI_FOR_CALL || (s->arena && size > (size_t)(s->end - s->next)))
-    return onnx_unsupported(call,
-                            "its memory depends on its data, which a static session cannot plan"),
-           (void *)NULL;
-  if (!s->arena) return s->tally += static_aligned(size), (void *)NULL;
-  s->next += static_aligned(size);
-  return s->next - static_aligned(size);
+  static_session *session = (static_session *)call->host;
+  int is_planning = !session->arena;
+  if (is_planning && call->mode == ONNXI_CALL_RUNS) {
+    if (lifetime == ONNXI_FOR_CALL) return onnx_scratch(session->ctx, size, 1);
+    return onnx_alloc(session->ctx, size, 1);
+  }
+  if (lifetime == ONNXI_FOR_CALL) {
+    size_t aligned_size = onnxi_plan_aligned(size);
+    char *bytes = session->workspace;
+    if (is_planning) {
+      session->workspace_size += aligned_size;
+      return NULL;
+    }
+    if (size <= (size_t)(session->workspace_end - bytes)) {
+      session->workspace += aligned_size;
+      return bytes;
+    }
+  }
+  onnx_unsupported(call, "its memory depends on its data, which a static session cannot plan");
+  return NULL;
 }
 
 static void refuse_to_plan(onnx_call *call) {
@@ -58,286 +71,380 @@ static void refuse_to_plan(onnx_call *call) {
                    "a static session needs numeric tensors whose shapes do not depend on data");
 }
 
+/* A rule asks this about sizes that are not numbers, which cannot be planned. */
 static onnx_size static_symbolic(onnx_call *call, onnxi_size_operation operation, onnx_size a,
                                  onnx_size b) {
-  (void)operation, (void)a, (void)b;
-  return refuse_to_plan(call), ONNX_UNKNOWN;
+  (void)operation;
+  (void)a;
+  (void)b;
+  refuse_to_plan(call);
+  return ONNX_UNKNOWN;
 }
 
 static const onnxi_driver static_driver = {static_memory,   NULL, NULL, NULL, NULL, NULL,
                                            static_symbolic, NULL};
 
-static void start_static_call(static_session *s, onnx_call *call, onnxi_instruction *instruction) {
-  onnxi_start_call(call, s->ctx, &static_driver, s, instruction);
-  call->inputs = s->inputs;
-  call->outputs = s->outputs;
+static onnx_array *static_slot_value(const onnxi_slot *slot) { return slot ? slot->value : NULL; }
+
+static void start_static_call(static_session *session, onnx_call *call,
+                              onnxi_instruction *instruction) {
+  onnxi_start_call(call, session->ctx, &static_driver, session, instruction);
+  call->inputs = session->inputs;
+  call->outputs = session->outputs;
   for (size_t i = 0; i < call->node->input.count; i++)
-    s->inputs[i] = instruction->reads.data[i] ? instruction->reads.data[i]->value : NULL;
+    session->inputs[i] = static_slot_value(instruction->reads.data[i]);
   for (size_t i = 0; i < call->node->output.count; i++)
-    s->outputs[i] = instruction->writes[i] ? instruction->writes[i]->value : NULL;
+    session->outputs[i] = static_slot_value(instruction->writes[i]);
 }
 
-/* ---- Planning ---- */
+/* ---- Planning the weights and the inputs ---- */
 
-/* In the first gap that is large enough. */
-static region *claim_region(static_session *s, size_t size, uint32_t readers) {
-  region *made = (region *)onnx_alloc(s->ctx, 1, sizeof *made), **link = &s->live;
-  if (size > (size_t)-1 / 4 || s->size > (size_t)-1 / 4)
-    onnx_fail(s->ctx, ONNX_ERROR_LIMIT, "an output is too large");
-  if (!made) return NULL;
-  made->size = static_aligned(size);
-  made->readers = readers;
-  for (; *link && (*link)->offset - made->offset < made->size; link = &(*link)->next)
-    made->offset = (*link)->offset + (*link)->size;
-  made->next = *link;
-  *link = made;
-  if (s->size < made->offset + made->size) s->size = made->offset + made->size;
-  return made;
+/* Describes a weight where it lies. Returns 0 if it has to be copied, or has no valid shape. */
+static int plan_weight_in_place(static_session *session, const onnx_tensor *weight,
+                                onnx_array *array) {
+  if (weight->dims.count > ONNX_MAX_RANK || onnx_tensor_count(weight) < 0) return 0;
+  const void *view = onnx_view_tensor(weight);
+  array->type = weight->data_type;
+  array->rank = (int32_t)weight->dims.count;
+  if (array->rank) memcpy(array->dims, weight->dims.data, weight->dims.count * sizeof(onnx_size));
+  memcpy(&array->data, &view, sizeof view); /* This drops the const; no kernel writes an input. */
+  if (view) return 1;
+
+  size_t size = onnx_array_bytes(array);
+  if (!session->measuring || size <= STATIC_MAX_MEASURED_COPY) return 0;
+  size_t padding = (0 - size) % STATIC_CONTEXT_ALIGNMENT;
+  session->copied_weights += size + padding + sizeof *array;
+  return 1;
 }
 
-static void retire_regions(static_session *s) {
-  size_t live = 0;
-  for (region **link = &s->live; *link;) {
-    if ((*link)->readers)
-      link = &(*link)->next, live++;
-    else
-      *link = (*link)->next;
-  }
-  if (live > MAX_LIVE_VALUES)
-    onnx_fail(s->ctx, ONNX_ERROR_LIMIT, "a static session holds at most %d values at a time",
-              MAX_LIVE_VALUES);
-}
-
-static void plan_source(static_session *s, onnxi_slot *slot, const onnx_session_config *config) {
+/* An input has its shape from the config, or else as declared. Sizes that stay open are 1. */
+static void plan_input_shape(onnx_context *ctx, const onnxi_slot *slot,
+                             const onnx_session_config *config) {
   onnx_array *array = slot->value;
-  const onnx_tensor *weight = slot->weight;
-  if (weight && weight->dims.count <= ONNX_MAX_RANK && onnx_tensor_count(weight) >= 0) {
-    const void *view = onnx_view_tensor(weight);
-    array->type = weight->data_type;
-    array->rank = (int32_t)weight->dims.count;
-    if (array->rank) memcpy(array->dims, weight->dims.data, weight->dims.count * sizeof(onnx_size));
-    memcpy(&array->data, &view, sizeof view);
-    size_t size = view ? 0 : onnx_array_bytes(array);
-    if (size > 1024 && s->measuring)
-      s->copied += (size + 7) / 8 * 8 + sizeof *array;
-    else if (!view)
-      slot->preset = onnx_array_from_tensor(s->ctx, weight);
-  } else if (weight) {
-    slot->preset = onnx_array_from_tensor(s->ctx, weight); /* which says what is wrong */
-  } else if (!slot->preset) {
-    onnxi_array_of_type(s->ctx, array, &slot->info->type);
-    for (size_t i = 0; i < config->shape_count; i++)
-      if (onnx_is(slot->name, config->shapes[i].name) &&
-          config->shapes[i].value.rank <= ONNX_MAX_RANK) {
-        array->rank = config->shapes[i].value.rank;
-        memcpy(array->dims, config->shapes[i].value.dims, sizeof array->dims);
-      }
-    for (int32_t i = 0; i < array->rank; i++)
-      if (array->dims[i] < 0) array->dims[i] = 1;
-    if (onnx_array_count(array) < 0 || array->optional)
-      onnx_fail(s->ctx, ONNX_ERROR_UNSUPPORTED,
-                "a static session needs a tensor's shape for input '%.*s'",
-                ONNX_FORMAT(slot->name));
+  onnxi_array_of_type(ctx, array, &slot->info->type);
+  for (size_t i = 0; i < config->shape_count; i++) {
+    const onnx_feed *shape = &config->shapes[i];
+    if (!onnx_is(slot->name, shape->name) || shape->value.rank > ONNX_MAX_RANK) continue;
+    array->rank = shape->value.rank;
+    memcpy(array->dims, shape->value.dims, sizeof array->dims);
   }
-  if (slot->preset) *array = *slot->preset;
-  slot->constant = weight || slot->preset;
+  for (int32_t i = 0; i < array->rank; i++)
+    if (array->dims[i] < 0) array->dims[i] = 1;
+  if (onnx_array_count(array) < 0 || array->optional)
+    onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
+              "a static session needs a tensor's shape for input '%.*s'", ONNX_FORMAT(slot->name));
 }
 
-static int is_computed_now(const onnx_call *call, const onnxi_instruction *instruction) {
+/* Gives each slot its array, and fills in those that no instruction writes. */
+static void plan_slots(static_session *session, const onnx_session_config *config) {
+  onnx_context *ctx = session->ctx;
+  for (onnxi_slot *slot = session->program->slots; slot; slot = slot->next) {
+    slot->value = (onnx_array *)onnx_alloc(ctx, 1, sizeof(planned_value));
+    if (!slot->value) return;
+    if (slot->producer || slot->program != session->program) continue;
+    slot->constant = slot->weight || slot->weight_array;
+    if (!slot->constant) plan_input_shape(ctx, slot, config);
+    if (slot->weight && !plan_weight_in_place(session, slot->weight, slot->value))
+      slot->weight_array = onnx_array_from_tensor(ctx, slot->weight);
+    if (slot->weight_array) *slot->value = *slot->weight_array;
+  }
+}
+
+/* Each shape of the config must be one that could be fed. */
+static void validate_planned_shapes(static_session *session, const onnx_session_config *config) {
+  for (size_t i = 0; i < config->shape_count; i++) {
+    onnx_feed feed = config->shapes[i];
+    const onnxi_slot *slot =
+        (const onnxi_slot *)onnx_map_get(&session->program->names, onnx_text(feed.name));
+    if (slot && slot->info) feed.value.type = slot->info->type.tensor_type.elem_type;
+    feed.value.data = session; /* It is never read, but must not be null. */
+    onnxi_slot_to_feed(session->ctx, session->program, &feed);
+  }
+}
+
+/* ---- Planning an instruction ---- */
+
+static onnxi_region *new_planned_region(static_session *session, size_t size, uint32_t readers) {
+  onnxi_region *region = (onnxi_region *)onnx_alloc(session->ctx, 1, sizeof *region);
+  if (region && !onnxi_place_region(&session->plan, region, size, readers))
+    onnx_fail(session->ctx, ONNX_ERROR_LIMIT, "an output is too large");
+  return region;
+}
+
+static int planned_inputs_are_known(const onnx_call *call, const onnxi_instruction *instruction) {
   onnx_string op_type = onnx_text(call->op->op_type);
-  int needs_data = !onnx_is(op_type, "Shape") && !onnx_is(op_type, "Size");
-  for (size_t i = 0; needs_data && i < call->node->input.count; i++)
-    if (call->inputs[i] && (!call->inputs[i]->data || !instruction->reads.data[i]->constant))
-      return 0;
+  int reads_only_shape = onnx_is(op_type, "Shape") || onnx_is(op_type, "Size");
+  if (reads_only_shape) return 1;
+  for (size_t i = 0; i < call->node->input.count; i++) {
+    const onnxi_slot *slot = instruction->reads.data[i];
+    if (slot && !(slot->constant && slot->value->data)) return 0;
+  }
+  return 1;
+}
+
+static int planned_outputs_are_small(const onnx_call *call) {
+  if (call->op->flags & ONNX_VIEW) return 1;
   for (size_t i = 0; i < call->node->output.count; i++) {
     const onnx_array *output = call->outputs[i];
-    int64_t most = output && onnxi_is_float(output->type) ? (int64_t)MAX_PLANNED_FLOATS
-                                                          : (int64_t)ONNXI_MAX_SIZES;
-    if (output && !(call->op->flags & ONNX_VIEW) && onnx_array_count(output) > most) return 0;
+    if (!output) continue;
+    int64_t max_count = ONNXI_MAX_SIZES;
+    if (onnx_is_float(output->type)) max_count = STATIC_MAX_FOLDED_FLOATS;
+    if (onnx_array_count(output) > max_count) return 0;
   }
-  return onnxi_is_repeatable(instruction);
+  return 1;
 }
 
-static region *shared_region(const onnx_call *call, const onnxi_instruction *instruction) {
-  if (call->op->flags & ONNX_VIEW) return planned(instruction->reads.data[0])->place;
-  for (size_t i = 0; call->op->flags & ONNX_IN_PLACE && i < call->node->input.count; i++) {
-    region *place = call->inputs[i] ? planned(instruction->reads.data[i])->place : NULL;
-    if (place && place->readers == 1 && call->inputs[i]->type == call->outputs[0]->type &&
-        onnx_array_count(call->inputs[i]) == onnx_array_count(call->outputs[0]))
-      return place;
+/* Applies the rule. Then the kernel either computes a constant, or only asks for its workspace. */
+static void plan_call(onnx_call *call, onnxi_instruction *instruction) {
+  call->mode = ONNXI_CALL_PLANS;
+  if (instruction->bodies) {
+    onnx_unsupported(call, "a static session has no control flow");
+    return;
+  }
+  if (!onnxi_apply_rule(call)) return;
+  for (size_t i = 0; i < call->node->output.count; i++) {
+    const onnx_array *output = call->outputs[i];
+    if (output && (onnx_array_count(output) < 0 || output->type == ONNX_STRING)) {
+      refuse_to_plan(call);
+      return;
+    }
+  }
+  instruction->constant = planned_inputs_are_known(call, instruction) &&
+                          planned_outputs_are_small(call) && onnxi_is_deterministic(instruction);
+  if (instruction->constant) call->mode = ONNXI_CALL_RUNS;
+  onnxi_apply_kernel(call);
+}
+
+/* The region of an input that the first output may overwrite, or null. */
+static onnxi_region *region_to_overwrite(const onnxi_instruction *instruction) {
+  if (!(instruction->op->flags & ONNX_IN_PLACE)) return NULL;
+  const onnx_array *output = instruction->writes[0]->value;
+  for (size_t i = 0; i < instruction->node->input.count; i++) {
+    if (!instruction->reads.data[i]) continue;
+    const planned_value *input = planned_value_of(instruction->reads.data[i]);
+    if (!input->region || input->region->readers != 1) continue;
+    if (input->array.type != output->type) continue;
+    if (onnx_array_count(&input->array) == onnx_array_count(output)) return input->region;
   }
   return NULL;
 }
 
-static void plan_instruction(static_session *s, onnxi_instruction *instruction) {
-  onnx_call call;
-  start_static_call(s, &call, instruction);
-  call.mode = ONNXI_CALL_PLANS;
-  s->tally = 0;
-  if (instruction->bodies) onnx_unsupported(&call, "a static session has no control flow");
-  if (!onnx_failed(s->ctx)) onnxi_apply_rule(&call);
-  for (size_t i = 0; i < call.node->output.count; i++)
-    if (call.outputs[i] &&
-        (onnx_array_count(call.outputs[i]) < 0 || call.outputs[i]->type == ONNX_STRING))
-      refuse_to_plan(&call);
-  instruction->constant = !onnx_failed(s->ctx) && is_computed_now(&call, instruction);
-  if (instruction->constant) call.mode = ONNXI_CALL_RUNS;
-  if (!onnx_failed(s->ctx)) onnxi_apply_kernel(&call);
-  if (onnx_failed(s->ctx)) onnxi_locate_call(&call);
-  for (size_t i = 0; i < call.node->output.count && !onnx_failed(s->ctx); i++) {
-    onnxi_slot *slot = instruction->writes[i];
-    if (!slot || (slot->constant = instruction->constant) != 0) continue;
-    region *place = i ? NULL : shared_region(&call, instruction);
-    if (place)
-      place->readers += slot->pending;
-    else if (i || !(call.op->flags & ONNX_VIEW))
-      place = claim_region(s, onnx_array_bytes(slot->value), slot->pending);
-    planned(slot)->place = place;
-    slot->value->data = NULL;
-  }
-  if (s->tally) instruction->state = claim_region(s, s->tally, 0);
-  for (size_t i = 0; i < instruction->reads.count; i++)
-    if (instruction->reads.data[i] && planned(instruction->reads.data[i])->place)
-      planned(instruction->reads.data[i])->place->readers--;
+static int is_view_output(const onnxi_instruction *instruction, size_t index) {
+  return index == 0 && instruction->op->flags & ONNX_VIEW;
 }
 
-static static_session *plan(onnx_context *ctx, const onnx_model *model,
-                            const onnx_session_config *config, int measuring) {
-  static_session *s = (static_session *)onnx_alloc(ctx, 1, sizeof *s);
-  onnxi_program *program = s ? onnxi_compile(ctx, model, model->graph, config) : NULL;
+static void plan_output(static_session *session, const onnxi_instruction *instruction,
+                        size_t index) {
+  const onnxi_slot *slot = instruction->writes[index];
+  int is_view = is_view_output(instruction, index);
+  onnxi_region *region = NULL;
+  if (is_view)
+    region = planned_value_of(instruction->reads.data[0])->region;
+  else if (index == 0)
+    region = region_to_overwrite(instruction);
+
+  if (region)
+    region->readers += slot->pending_reads;
+  else if (!is_view)
+    region = new_planned_region(session, onnx_array_bytes(slot->value), slot->pending_reads);
+  planned_value_of(slot)->region = region;
+  slot->value->data = NULL;
+}
+
+static void plan_instruction(static_session *session, onnxi_instruction *instruction) {
+  onnx_call call;
+  start_static_call(session, &call, instruction);
+  session->workspace_size = 0;
+  plan_call(&call, instruction);
+  if (onnx_failed(session->ctx)) {
+    onnxi_locate_call(&call);
+    return;
+  }
+  for (size_t i = 0; i < call.node->output.count; i++) {
+    onnxi_slot *slot = instruction->writes[i];
+    if (!slot) continue;
+    slot->constant = instruction->constant;
+    if (!slot->constant) plan_output(session, instruction, i);
+  }
+  if (session->workspace_size)
+    instruction->state = new_planned_region(session, session->workspace_size, 0);
+  for (size_t i = 0; i < instruction->reads.count; i++) {
+    const onnxi_slot *slot = instruction->reads.data[i];
+    if (slot && planned_value_of(slot)->region) planned_value_of(slot)->region->readers--;
+  }
+  if (onnxi_retire_regions(&session->plan) > STATIC_MAX_LIVE_VALUES)
+    onnx_fail(session->ctx, ONNX_ERROR_LIMIT, "a static session holds at most %d values at a time",
+              STATIC_MAX_LIVE_VALUES);
+}
+
+/* ---- Planning the whole ---- */
+
+/* A graph output counts as a read that never comes, so that its region is never reused. */
+static void count_planned_reads(const onnxi_program *program) {
+  for (size_t i = 0; i < program->graph->output.count; i++) program->outputs[i]->pending_reads++;
+  for (size_t i = 0; i < program->instructions.count; i++) {
+    const onnxi_slots *reads = &program->instructions.data[i]->reads;
+    for (size_t k = 0; k < reads->count; k++)
+      if (reads->data[k]) reads->data[k]->pending_reads++;
+  }
+}
+
+static static_session *plan_static_session(onnx_context *ctx, const onnx_model *model,
+                                           const onnx_session_config *config, int measuring) {
+  static_session *session = (static_session *)onnx_alloc(ctx, 1, sizeof *session);
+  if (!session) return NULL;
+  onnxi_program *program = onnxi_build_program(ctx, model, model->graph, config);
   if (!program) return NULL;
-  s->ctx = ctx;
-  s->program = program;
-  s->measuring = measuring;
-  s->observe = config->observe;
-  s->user = config->user;
-  s->inputs = (const onnx_array **)onnx_alloc(ctx, program->widest, sizeof *s->inputs);
-  s->outputs = (onnx_array **)onnx_alloc(ctx, program->widest, sizeof *s->outputs);
-  s->trial_outputs = (onnx_array *)onnx_alloc(ctx, program->widest, sizeof(onnx_array));
-  for (onnxi_slot *slot = program->slots;
-       slot && (slot->value = (onnx_array *)onnx_alloc(ctx, 1, sizeof(planned_value))) != NULL;
-       slot = slot->next)
-    if (!slot->producer && slot->program == program) plan_source(s, slot, config);
-  for (size_t i = 0; i < config->shape_count; i++) {
-    onnx_feed like = config->shapes[i]; /* it must be a shape that could be fed */
-    const onnxi_slot *slot =
-        (const onnxi_slot *)onnx_map_get(&program->names, onnx_text(like.name));
-    if (slot && slot->info) like.value.type = slot->info->type.tensor_type.elem_type;
-    like.value.data = s;
-    onnxi_slot_to_feed(ctx, program, &like);
-  }
-  for (size_t i = 0; i < program->graph->output.count; i++) program->outputs[i]->pending++;
-  for (size_t i = 0; i < program->instructions.count; i++)
-    for (size_t k = 0; k < program->instructions.data[i]->reads.count; k++)
-      if (program->instructions.data[i]->reads.data[k])
-        program->instructions.data[i]->reads.data[k]->pending++;
-  for (uint32_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++) {
-    plan_instruction(s, program->instructions.data[i]);
-    retire_regions(s);
-  }
-  s->size += STATIC_ALIGNMENT;
-  return onnx_failed(ctx) ? NULL : s;
+  size_t arity = program->max_arity;
+  session->ctx = ctx;
+  session->program = program;
+  session->measuring = measuring;
+  session->observe = config->observe;
+  session->user = config->user;
+  session->inputs = (const onnx_array **)onnx_alloc(ctx, arity, sizeof *session->inputs);
+  session->outputs = (onnx_array **)onnx_alloc(ctx, arity, sizeof *session->outputs);
+  session->trial_outputs = (onnx_array *)onnx_alloc(ctx, arity, sizeof(onnx_array));
+
+  plan_slots(session, config);
+  validate_planned_shapes(session, config);
+  count_planned_reads(program);
+  for (size_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++)
+    plan_instruction(session, program->instructions.data[i]);
+  session->plan.size += ONNXI_PLAN_ALIGNMENT; /* This leaves space to align the arena's start. */
+  if (onnx_failed(ctx)) return NULL;
+  return session;
 }
 
 static void *static_create(onnx_context *ctx, const onnx_model *model,
                            const onnx_session_options *options) {
-  static_session *s = plan(ctx, model, &options->config, 0);
-  char *arena = s ? (char *)onnx_alloc(ctx, s->size, 1) : NULL;
-  if (!arena) return NULL;
-  s->arena = arena + (0 - (uintptr_t)arena) % STATIC_ALIGNMENT;
-  return s;
+  static_session *session = plan_static_session(ctx, model, &options->config, 0);
+  if (!session) return NULL;
+  char *bytes = (char *)onnx_alloc(ctx, session->plan.size, 1);
+  if (!bytes) return NULL;
+  size_t padding = (0 - (uintptr_t)bytes) % ONNXI_PLAN_ALIGNMENT;
+  session->arena = bytes + padding;
+  return session;
 }
 
 /* ---- Running ---- */
 
-static int is_as_planned(const onnx_array *given, const onnx_array *wanted) {
-  return given->type == wanted->type && given->rank == wanted->rank &&
-         !memcmp(given->dims, wanted->dims, (size_t)given->rank * sizeof(onnx_size));
+static int is_as_planned(const onnx_array *given, const onnx_array *planned) {
+  if (given->type != planned->type || given->rank != planned->rank) return 0;
+  return memcmp(given->dims, planned->dims, (size_t)given->rank * sizeof(onnx_size)) == 0;
 }
 
-static void feed_static(static_session *s, const onnx_feed *feed) {
-  onnxi_slot *slot = onnxi_slot_to_feed(s->ctx, s->program, feed);
-  const onnx_array *given = &feed->value;
-  char text[80];
+static void static_take_feed(static_session *session, const onnx_feed *feed) {
+  onnx_context *ctx = session->ctx;
+  onnxi_slot *slot = onnxi_slot_to_feed(ctx, session->program, feed);
   if (!slot) return;
-  size_t width = (size_t)onnx_data_type_bits(given->type) / 8;
-  if (slot->constant)
-    onnx_fail(s->ctx, ONNX_ERROR_ARGUMENT, "'%s' is a constant of this static session", feed->name);
-  if (!is_as_planned(given, slot->value))
-    onnx_fail(s->ctx, ONNX_ERROR_ARGUMENT, "'%s' must be %s, as it was planned", feed->name,
+  const onnx_array *given = &feed->value;
+  uintptr_t offset_in_arena = (uintptr_t)given->data - (uintptr_t)session->arena;
+  if (slot->constant) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "'%s' is a constant of this static session", feed->name);
+  } else if (!is_as_planned(given, slot->value)) {
+    char text[80];
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "'%s' must be %s, as it was planned", feed->name,
               onnx_describe_array(slot->value, text, sizeof text));
-  if (width && (uintptr_t)given->data % (width < 8 ? width : 8))
-    onnx_fail(s->ctx, ONNX_ERROR_ARGUMENT, "the data of '%s' is not aligned", feed->name);
-  if ((uintptr_t)given->data - (uintptr_t)s->arena < s->size)
-    onnx_fail(s->ctx, ONNX_ERROR_ARGUMENT,
+  } else if (!onnxi_is_feed_aligned(given)) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the data of '%s' is not aligned", feed->name);
+  } else if (offset_in_arena < session->plan.size) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT,
               "'%s' lies in the session's buffer: copy a result to feed it back", feed->name);
-  if (onnx_failed(s->ctx)) return;
-  slot->value->data = given->data ? given->data : s->arena;
-  slot->fed = 1;
+  } else {
+    /* An empty tensor may come without data, but null would mean that it is unknown. */
+    slot->value->data = given->data ? given->data : session->arena;
+    slot->fed = 1;
+  }
 }
 
-/* A kernel trusts what its rule has checked, and the plan had no data, such as an axis that is fed.
- * So the rule is applied again, and must bear out the plan. */
-static void confirm_plan(static_session *s, onnx_call *call, const onnxi_instruction *instruction) {
+/* The position of the last instruction that may run without overwriting a fetched value. */
+static size_t last_safe_position(const onnxi_program *program, const onnxi_slot *slot) {
+  if (slot->fed || !planned_value_of(slot)->region) return SIZE_MAX;
+  for (size_t i = 0; i < program->graph->output.count; i++)
+    if (program->outputs[i] == slot) return SIZE_MAX;
+  size_t position = 0;
+  while (program->instructions.data[position] != slot->producer) position++;
+  return position;
+}
+
+/* A kernel trusts what its rule has checked, but the plan was made without the data of feeds, such
+ * as an axis. So the rule is applied again, and must agree with the plan. */
+static void confirm_plan(static_session *session, onnx_call *call,
+                         const onnxi_instruction *instruction) {
+  onnx_array **outputs = session->outputs;
   for (size_t i = 0; i < call->node->output.count; i++)
-    if (s->outputs[i]) s->outputs[i] = &s->trial_outputs[i];
+    if (outputs[i]) outputs[i] = &session->trial_outputs[i];
   onnxi_apply_rule(call);
   for (size_t i = 0; i < call->node->output.count; i++) {
-    if (!s->outputs[i]) continue;
-    s->outputs[i] = instruction->writes[i]->value;
-    if (!is_as_planned(&s->trial_outputs[i], s->outputs[i])) refuse_to_plan(call);
+    if (!outputs[i]) continue;
+    outputs[i] = instruction->writes[i]->value;
+    if (!is_as_planned(&session->trial_outputs[i], outputs[i])) refuse_to_plan(call);
   }
 }
 
-static void run_planned(static_session *s, onnxi_instruction *instruction) {
-  const region *workspace = (const region *)instruction->state;
-  onnx_call call;
-  start_static_call(s, &call, instruction);
-  s->next = s->arena + (workspace ? workspace->offset : 0);
-  s->end = s->next + (workspace ? workspace->size : 0);
-  confirm_plan(s, &call, instruction);
-  for (size_t i = 0; i < call.node->output.count; i++) {
+/* Points the outputs at their regions. A view gets its data when the kernel is applied. */
+static void place_planned_outputs(static_session *session, onnx_call *call,
+                                  const onnxi_instruction *instruction) {
+  for (size_t i = 0; i < call->node->output.count; i++) {
     const onnxi_slot *slot = instruction->writes[i];
-    if (slot && slot->fed)
-      onnx_unsupported(&call,
-                       "a static session cannot feed one of its outputs and compute another");
-    else if (slot)
-      slot->value->data =
-          !i && call.op->flags & ONNX_VIEW ? NULL : s->arena + planned(slot)->place->offset;
+    if (!slot) continue;
+    if (slot->fed)
+      onnx_unsupported(call, "a static session cannot feed one of its outputs and compute another");
+    else if (is_view_output(instruction, i))
+      slot->value->data = NULL;
+    else
+      slot->value->data = session->arena + planned_value_of(slot)->region->offset;
   }
-  if (s->observe) s->observe(s->user, call.node, 0);
-  if (onnx_failed(s->ctx) || !onnxi_apply_kernel(&call)) onnxi_locate_call(&call);
-  if (s->observe) s->observe(s->user, call.node, 1);
+}
+
+static void static_execute(static_session *session, onnxi_instruction *instruction) {
+  const onnxi_region *workspace = (const onnxi_region *)instruction->state;
+  session->workspace = session->arena;
+  session->workspace_end = session->arena;
+  if (workspace) {
+    session->workspace += workspace->offset;
+    session->workspace_end = session->workspace + workspace->size;
+  }
+  onnx_call call;
+  start_static_call(session, &call, instruction);
+  confirm_plan(session, &call, instruction);
+  place_planned_outputs(session, &call, instruction);
+  if (session->observe) session->observe(session->user, call.node, 0);
+  if (!onnx_failed(session->ctx)) onnxi_apply_kernel(&call);
+  if (onnx_failed(session->ctx)) onnxi_locate_call(&call);
+  if (session->observe) session->observe(session->user, call.node, 1);
 }
 
 static void static_run(onnx_context *ctx, void *state, const onnx_feed *feeds, size_t feed_count,
                        const char *const *fetches, size_t fetch_count, const onnx_array **results) {
-  static_session *s = (static_session *)state;
-  const onnxi_program *program = s->program;
-  uint32_t horizon = UINT32_MAX; /* after this instruction, a fetch's place is used again */
-  onnxi_slot *slot;
-  for (slot = program->slots; slot; slot = slot->next) slot->pending = slot->fed = 0;
-  for (size_t i = 0; i < feed_count; i++) feed_static(s, &feeds[i]);
-  for (size_t i = 0;
-       i < fetch_count && (slot = onnxi_slot_to_fetch(ctx, program, fetches[i])) != NULL; i++) {
-    const region *place = slot->fed ? NULL : planned(slot)->place;
-    uint32_t last = 0;
-    slot->pending++;
-    results[i] = slot->value;
-    for (size_t k = 0; place && k < program->graph->output.count; k++)
-      if (program->outputs[k] == slot) place = NULL;
-    while (place && program->instructions.data[last] != slot->producer) last++;
-    if (place && last < horizon) horizon = last;
+  static_session *session = (static_session *)state;
+  const onnxi_program *program = session->program;
+  for (onnxi_slot *slot = program->slots; slot; slot = slot->next) {
+    slot->pending_reads = 0;
+    slot->fed = 0;
   }
+  for (size_t i = 0; i < feed_count; i++) static_take_feed(session, &feeds[i]);
+
+  size_t last_allowed = SIZE_MAX;
+  for (size_t i = 0; i < fetch_count; i++) {
+    onnxi_slot *slot = onnxi_slot_to_fetch(ctx, program, fetches[i]);
+    if (!slot) return;
+    slot->pending_reads++;
+    results[i] = slot->value;
+    size_t last_safe = last_safe_position(program, slot);
+    if (last_safe < last_allowed) last_allowed = last_safe;
+  }
+
   onnxi_mark_needed(ctx, program);
-  for (uint32_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++) {
-    if (!program->instructions.data[i]->needed) continue;
-    if (i > horizon)
+  for (size_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++) {
+    onnxi_instruction *instruction = program->instructions.data[i];
+    if (!instruction->needed) continue;
+    if (i <= last_allowed)
+      static_execute(session, instruction);
+    else
       onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
                 "a static session keeps only outputs: fetch an inner value without any that come "
                 "after it");
-    else
-      run_planned(s, program->instructions.data[i]);
   }
 }
 
@@ -346,22 +453,24 @@ const onnx_factory *onnx_static_factory(void) {
   return &factory;
 }
 
-/* ---- Measuring: a factory that stops short of the arena, and reports by way of `user` ---- */
+/* ---- Measuring ---- */
 
+/* Plans as static_create does, but allocates no arena. The config's `user` receives the result. */
 static void *static_measure(onnx_context *ctx, const onnx_model *model,
                             const onnx_session_options *options) {
   onnx_static_needs *needs = (onnx_static_needs *)options->config.user;
-  static_session *s = plan(ctx, model, &options->config, 1);
-  if (s) needs->copied_weights = s->copied;
-  if (s) needs->buffer_size = onnx_peak_memory(ctx) + s->copied + s->size + 8;
-  return s;
+  static_session *session = plan_static_session(ctx, model, &options->config, 1);
+  if (!session) return NULL;
+  size_t arena_size = session->plan.size + STATIC_CONTEXT_ALIGNMENT;
+  needs->copied_weights = session->copied_weights;
+  needs->buffer_size = onnx_peak_memory(ctx) + session->copied_weights + arena_size;
+  return session;
 }
 
 int onnx_measure_static(const onnx_model *model, const onnx_session_options *options,
                         onnx_static_needs *needs, onnx_status *status) {
   static const onnx_factory factory = {"static", NULL, static_measure, static_run, NULL};
   onnx_session_options chosen;
-  onnx_status own;
   memset(&chosen, 0, sizeof chosen);
   memset(needs, 0, sizeof *needs);
   if (options) chosen = *options;
@@ -369,6 +478,9 @@ int onnx_measure_static(const onnx_model *model, const onnx_session_options *opt
   chosen.config.buffer = NULL;
   chosen.config.allocate = NULL;
   chosen.config.user = needs;
-  onnx_session_close(onnx_session_create_with(&factory, model, &chosen, &own));
-  return onnxi_report_status(status, own.code, own.message);
+
+  onnx_status outcome;
+  onnx_session *session = onnx_session_create_with(&factory, model, &chosen, &outcome);
+  onnx_session_close(session);
+  return onnxi_report_status(status, outcome.code, outcome.message);
 }
