@@ -150,8 +150,8 @@ static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_ar
                          const onnx_array **outputs);
 
 static const onnxi_driver cpu_driver = {
-    cpu_memory, cpu_fill, cpu_create_array, onnxi_retain_counted, cpu_release, cpu_run_body, NULL,
-    cpu_append};
+    cpu_memory,   cpu_fill, cpu_create_array, onnxi_retain_counted, cpu_release,
+    cpu_run_body, NULL,     cpu_append};
 
 /* ---- Running an instruction ---- */
 

@@ -26,8 +26,8 @@ typedef struct {
   onnx_array **outputs;
   onnx_array *trial_outputs;
   onnxi_memory_plan plan;
-  char *arena;          /* null while planning */
-  char *workspace;      /* the unused part of the running call's */
+  char *arena;     /* null while planning */
+  char *workspace; /* the unused part of the running call's */
   char *workspace_end;
   size_t workspace_size; /* what the call that is being planned has asked for */
   size_t copied_weights; /* the bytes of those that measuring has counted and not copied */

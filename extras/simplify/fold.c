@@ -1,186 +1,133 @@
-/* Passes that make constants: by running a kernel, or from what inference knows of sizes. */
+/* Passes that make constants, by running a kernel or from what inference knows of sizes. */
 #include "simplifier.h"
 
-#include <math.h>
+/* One input adds at most this to the limit of a result, so that the sum cannot overflow. */
+#define FOLD_MAX_FREED_BYTES ((size_t)1 << 31)
 
-enum { FOLD_WORKSPACE = 16 << 20 };
+/* ---- From inference ---- */
 
-/* The bytes that a kernel may yet ask for. */
-typedef struct {
-  size_t results, workspace;
-} fold_budget;
-
-static void *fold_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
-  fold_budget *budget = (fold_budget *)call->host;
-  size_t *left = lifetime == ONNXI_FOR_CALL ? &budget->workspace : &budget->results;
-  if (size > *left) return onnx_unsupported(call, "it is too large to fold"), (void *)NULL;
-  *left -= size;
-  return onnx_scratch(call->ctx, size, 1);
-}
-
-/* The bytes that it takes in a file, where equal strings are not shared. */
-static uint64_t written_size(const onnx_array *array) {
-  const onnx_string *strings = array->type == ONNX_STRING ? (const onnx_string *)array->data : NULL;
-  uint64_t size = strings ? 0 : onnx_array_bytes(array);
-  for (int64_t i = strings ? onnx_array_count(array) : 0; strings && i-- > 0;)
-    size += strings[i].size + 2;
-  return size;
-}
-
-/* Whether a float array holds NaN, or a magnitude of `limit` or more. */
-static int reaches(const onnx_array *array, double limit) {
-  size_t width =
-      array && onnxi_is_float(array->type) ? (size_t)onnx_data_type_bits(array->type) / 8 : 0;
-  for (size_t i = width ? onnxi_elements(array) : 0; i--;) {
-    double value;
-    onnx_convert(ONNX_DOUBLE, &value, array->type, (const char *)array->data + i * width, 1);
-    if (!(fabs(value) < limit)) return 1;
-  }
-  return 0;
-}
-
-/* Where runtimes give different results, the model's own runtime is left to give its. */
-static int is_disputed(const onnx_step *step, const onnx_array *x, const onnx_array *y) {
-  if (!x || !y) return 0;
-  if (onnx_step_is(step, "Cast CastLike")) {
-    int bits = onnx_data_type_bits(y->type);
-    if (x->type == ONNX_STRING || onnxi_is_float(y->type) || y->type == ONNX_BOOL)
-      return x->type == ONNX_STRING;
-    return reaches(x, bits < 8 ? 0 : bits < 64 ? 2147483648.0 : 9e18);
-  }
-  if (onnx_step_is(
-          step,
-          "ArgMax ArgMin ReduceMax ReduceMin ReduceMean ReduceLogSumExp Hardmax TopK Unique Clip"))
-    return reaches(x, HUGE_VAL) || reaches(y, HUGE_VAL);
-  /* A chain of float16 nodes may be run in float. */
-  return y->type == ONNX_FLOAT16 && x->type == y->type && reaches(y, HUGE_VAL) &&
-         !reaches(x, HUGE_VAL);
-}
-
-int onnxi_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *const *tensors,
-                   onnx_tensor **results, size_t limit) {
-  static const onnxi_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
-  onnx_context *ctx = rw->ctx;
-  const onnx_node *node = step->node;
-  const onnx_operator *op = onnxi_find_operator(node, NULL, 0, onnx_operator_at);
-  if (onnx_failed(ctx) || !op || !(op->kernel || op->flags & ONNX_VIEW)) return 0;
-  size_t mark = onnx_begin(ctx);
-  const onnx_array **inputs =
-      (const onnx_array **)onnx_scratch(ctx, node->input.count, sizeof *inputs);
-  onnx_array **outputs = (onnx_array **)onnx_scratch(ctx, node->output.count, sizeof *outputs);
-  fold_budget budget = {limit, limit < (size_t)-1 / 16 ? 8 * limit + FOLD_WORKSPACE : limit};
-  uint64_t random_state = 0;
-  onnx_call call;
-  onnx_toggle_scratch(ctx);
-  for (size_t i = 0; inputs && i < node->input.count; i++)
-    inputs[i] = tensors[i] ? onnx_array_from_tensor(ctx, tensors[i]) : NULL;
-  for (size_t i = 0; outputs && i < node->output.count; i++)
-    outputs[i] =
-        node->output.data[i].size ? (onnx_array *)onnx_alloc(ctx, 1, sizeof(onnx_array)) : NULL;
-  onnx_toggle_scratch(ctx);
-  memset(&call, 0, sizeof call);
-  call.ctx = ctx;
-  call.driver = &driver;
-  call.host = &budget;
-  call.mode = ONNXI_CALL_RUNS;
-  call.node = node;
-  call.op = op;
-  call.opset = step->opset;
-  call.inputs = inputs;
-  call.outputs = outputs;
-  call.random_state = &random_state;
-  if (outputs && !onnx_failed(ctx) && onnxi_apply_rule(&call) && onnxi_apply_kernel(&call)) {
-    if (inputs && node->input.count && node->output.count &&
-        is_disputed(step, inputs[0], outputs[0]))
-      onnx_unsupported(&call, "runtimes disagree on it");
-    for (size_t i = 0; i < node->output.count; i++)
-      if (outputs[i] && (outputs[i]->optional || written_size(outputs[i]) > limit))
-        onnx_unsupported(&call, "it is no small tensor");
-    for (size_t i = 0; i < node->output.count; i++)
-      results[i] = outputs[i] ? onnx_tensor_from_array(ctx, NULL, outputs[i]) : NULL;
-  }
-  int code = onnx_end(ctx, mark);
-  if (code != ONNX_ERROR_MEMORY) onnx_clear(ctx);
-  return !code;
-}
-
-/* The step's one result, if inference has all its elements. */
-static int fold_known(onnx_rewriter *rw, onnx_step *step) {
+/* Makes a constant of the step's one result, if inference knows all its elements. */
+static int fold_inferred(onnx_rewriter *rw, onnx_step *step) {
   const onnx_value *value = onnx_output(step, 0);
   const onnx_array *array = onnxi_known(rw, value);
-  if (step->node->output.count != 1 || !array->data || !array->sizes || value->constant ||
-      array->optional)
-    return 0;
+  if (step->node->output.count != 1 || value->constant) return 0;
+  if (!array->data || !array->sizes || array->optional) return 0;
   onnx_tensor *tensor = onnx_tensor_from_array(rw->ctx, NULL, array);
-  return tensor && onnx_fold(rw, step, &tensor);
+  if (!tensor) return 0;
+  return onnx_fold(rw, step, &tensor);
 }
 
-SIMPLIFY_PASS_OF(eliminate_shape_op, "Shape Size", fold_known, 0,
+SIMPLIFY_PASS_OF(eliminate_shape_op, "Shape Size", fold_inferred, 0,
                  "Make a constant of a Shape or Size that is known")
-SIMPLIFY_PASS_OF(eliminate_shape_gather, "Gather", fold_known, 0,
+SIMPLIFY_PASS_OF(eliminate_shape_gather, "Gather", fold_inferred, 0,
                  "Make a constant of a known size taken from a shape")
-SIMPLIFY_PASS_OF(eliminate_slice_after_shape, "Slice", fold_known, 0,
+SIMPLIFY_PASS_OF(eliminate_slice_after_shape, "Slice", fold_inferred, 0,
                  "Make a constant of known sizes sliced from a shape")
 
-static size_t stored_size(const onnx_tensor *tensor) {
-  uint64_t size =
-      ((uint64_t)onnx_tensor_count(tensor) * (uint64_t)onnx_data_type_bits(tensor->data_type) + 7) /
-      8;
-  return size >> 31 ? (size_t)1 << 31 : (size_t)size;
+/* ---- By running a kernel ---- */
+
+static size_t bytes_freed_with(const onnx_tensor *tensor) {
+  uint64_t bits =
+      (uint64_t)onnx_tensor_count(tensor) * (uint64_t)onnx_data_type_bits(tensor->data_type);
+  uint64_t bytes = (bits + 7) / 8;
+  if (bytes > FOLD_MAX_FREED_BYTES) return FOLD_MAX_FREED_BYTES;
+  return (size_t)bytes;
 }
 
-/* f(constants) -> a constant, unless the file would grow by more than max_growth. Quantization
- * stays: folding it would turn a quantized model into a float one. */
-SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants") {
-  const onnx_node *node = step->node;
-  size_t limit = SIMPLIFIER(rw)->max_growth, given = 0;
-  int all_constant = 1;
-  for (size_t i = 0; i < node->input.count; i++) {
+/* What a step's inputs say about folding it. The search ends at the first that is not constant. */
+typedef struct {
+  int has_variable;
+  int has_constant;
+  int has_huge_external;
+  size_t limit; /* max_growth, plus the bytes of the constants that would go with the step */
+} fold_inputs;
+
+static fold_inputs survey_fold_inputs(onnx_rewriter *rw, const onnx_step *step) {
+  fold_inputs survey = {0, 0, 0, SIMPLIFIER(rw)->max_growth};
+  for (size_t i = 0; i < step->node->input.count; i++) {
     const onnx_value *input = onnx_input(step, i);
-    all_constant &= input->constant || !input->name.size;
-    if (!all_constant) break;
-    given += input->constant != NULL;
-    if (input->constant && input->constant->external_bytes.size > rw->max_external) return 0;
-    if (input->constant && input->reader_count == 1 && limit < (size_t)-1 / 2)
-      limit += stored_size(input->constant);
+    if (!input->constant) {
+      if (!input->name.size) continue;
+      survey.has_variable = 1;
+      break;
+    }
+    survey.has_constant = 1;
+    if (input->constant->external_bytes.size > rw->max_external) survey.has_huge_external = 1;
+    if (input->reader_count == 1 && survey.limit < SIZE_MAX / 2)
+      survey.limit += bytes_freed_with(input->constant);
   }
-  if (!all_constant && !onnxi_known(rw, onnx_output(step, 0))->data) return 0;
-  if (onnx_may_vary(rw, step) ||
-      onnx_step_is(step, "QuantizeLinear DequantizeLinear DynamicQuantizeLinear"))
-    return 0;
-  if (!all_constant) return fold_known(rw, step);
-  if (!given) return 0;
+  return survey;
+}
+
+static int fold_by_kernel(onnx_rewriter *rw, onnx_step *step, size_t limit) {
+  const onnx_node *node = step->node;
   const onnx_tensor **inputs =
       (const onnx_tensor **)onnx_scratch(rw->ctx, node->input.count, sizeof *inputs);
   onnx_tensor **outputs =
       (onnx_tensor **)onnx_scratch(rw->ctx, node->output.count, sizeof *outputs);
-  for (size_t i = 0; inputs && i < node->input.count; i++)
-    inputs[i] = onnx_input(step, i)->constant;
-  if (!inputs || !outputs || !onnxi_evaluate(rw, step, inputs, outputs, limit)) return 0;
+  if (!inputs || !outputs) return 0;
+  for (size_t i = 0; i < node->input.count; i++) inputs[i] = onnx_input(step, i)->constant;
+  if (!onnxi_evaluate(rw, step, inputs, outputs, limit)) return 0;
   return onnx_fold(rw, step, outputs);
 }
 
-/* Two small integer tensors that hold the same symbols are one, however they were computed. */
+/* f(constants) -> a constant, unless the file would grow by more than max_growth */
+SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants") {
+  fold_inputs inputs = survey_fold_inputs(rw, step);
+  if (inputs.has_huge_external) return 0;
+  if (inputs.has_variable && !onnxi_known(rw, onnx_output(step, 0))->data) return 0;
+  if (onnx_may_vary(rw, step)) return 0;
+  /* Folding these would turn a quantized model into a float one. */
+  if (onnx_step_is(step, "QuantizeLinear DequantizeLinear DynamicQuantizeLinear")) return 0;
+
+  if (inputs.has_variable) return fold_inferred(rw, step);
+  if (!inputs.has_constant) return 0;
+  return fold_by_kernel(rw, step, inputs.limit);
+}
+
+/* ---- Equal shapes ---- */
+
+enum { SIZES_KEY_GRAPH, SIZES_KEY_TYPE, SIZES_KEY_RANK, SIZES_KEY_HEADER };
+
+/* A key that equal values of one graph share. It is absent if an element is unknown. */
+static onnx_string key_of_sizes(onnx_rewriter *rw, const onnx_graph *graph,
+                                const onnx_array *array) {
+  onnx_string key = {NULL, 0};
+  size_t count = onnxi_elements(array);
+  int64_t *words = (int64_t *)onnx_scratch(rw->ctx, SIZES_KEY_HEADER + count, sizeof *words);
+  if (!words) return key;
+  words[SIZES_KEY_GRAPH] = (int64_t)(intptr_t)graph;
+  words[SIZES_KEY_TYPE] = array->type;
+  words[SIZES_KEY_RANK] = array->rank;
+  for (size_t i = 0; i < count; i++) {
+    if (array->sizes[i] == ONNX_UNKNOWN) return key;
+    words[SIZES_KEY_HEADER + i] = array->sizes[i];
+  }
+  key.data = (const char *)words;
+  key.size = (SIZES_KEY_HEADER + count) * sizeof *words;
+  return key;
+}
+
+static int is_still_computed_before(const onnx_value *value, const onnx_step *step) {
+  const onnx_step *producer = value->producer;
+  return producer && producer->revision && producer->position < step->position;
+}
+
+/* Two small integer tensors that hold the same symbols are equal, however they were computed. The
+ * pass's state is a map from keys to the values that had them. */
 SIMPLIFY_PASS(eliminate_equal_shapes, NULL, 0, "Compute equal sizes and shapes once") {
   onnx_value *value = onnx_output(step, 0);
   const onnx_array *array = onnxi_known(rw, value);
-  if (!array->sizes || array->data || array->rank > 1 || step->node->output.count != 1 ||
-      onnx_may_vary(rw, step))
-    return 0;
-  size_t count = onnxi_elements(array);
-  int64_t *key = (int64_t *)onnx_scratch(rw->ctx, count + 2, sizeof *key);
+  if (!array->sizes || array->data || array->rank > 1) return 0;
+  if (step->node->output.count != 1 || onnx_may_vary(rw, step)) return 0;
+  onnx_string key = key_of_sizes(rw, step->graph, array);
   if (!rw->state) rw->state = onnx_scratch(rw->ctx, 1, sizeof(onnx_map));
-  if (!key || !rw->state) return 0;
-  key[0] = (int64_t)(intptr_t)step->graph;
-  key[1] = array->type * 2 + array->rank;
-  for (size_t i = 0; i < count; i++)
-    if ((key[i + 2] = array->sizes[i]) == ONNX_UNKNOWN) return 0;
-  onnx_string bytes = {(const char *)key, (count + 2) * sizeof *key};
-  void **slot = onnx_map_put(rw->ctx, (onnx_map *)rw->state, bytes);
-  onnx_value *other = slot ? (onnx_value *)*slot : NULL;
-  const onnx_step *earlier = other ? other->producer : NULL;
-  if (earlier && earlier->revision && earlier->position < step->position)
-    return onnx_replace(rw, value, other);
-  if (slot) *slot = value;
+  if (!key.data || !rw->state) return 0;
+
+  void **entry = onnx_map_put(rw->ctx, (onnx_map *)rw->state, key);
+  if (!entry) return 0;
+  onnx_value *equal = (onnx_value *)*entry;
+  if (equal && is_still_computed_before(equal, step)) return onnx_replace(rw, value, equal);
+  *entry = value;
   return 0;
 }

@@ -1,184 +1,163 @@
-/* Renaming values and nodes. */
+/* Passes that give new names to a model's interface and to its nodes. They do nothing step by step:
+ * onnx_simplify calls their functions for the whole model, when the other passes are done. */
 #include "simplifier.h"
 
-typedef struct renaming {
-  onnx_map names; /* to their new ones */
-  const struct renaming *outer;
-  onnx_context *ctx;
-  onnxi_renamer rename;
-  void *user;
-  int depth;
-} renaming;
+enum { NUMBERED_SUFFIX_CAPACITY = 24 }; /* an underscore, any size_t, and a NUL */
 
-int onnxi_is_renamable(const onnx_graph *graph) {
-  for (size_t i = 0; i < graph->node.count; i++) {
-    const onnx_node *node = graph->node.data[i];
-    for (size_t k = 0, count; k < node->attribute.count; k++)
-      for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
-        if (!onnxi_is_renamable(bodies[count])) return 0;
-    if (onnx_unknown(node).size) return 0;
-  }
-  return !onnx_unknown(graph).size;
+static int defer_to_whole_model(onnx_rewriter *rw, onnx_step *step) {
+  (void)rw;
+  (void)step;
+  return 0;
 }
 
-static void rename_use(const renaming *scope, onnx_string *name) {
-  const onnx_string *renamed = NULL;
-  for (; scope && !renamed && name->size; scope = scope->outer)
-    renamed = (const onnx_string *)onnx_map_get(&scope->names, *name);
-  if (renamed) *name = *renamed;
+SIMPLIFY_PASS_OF(rename_input_output, NULL, defer_to_whole_model, 1,
+                 "Name the inputs input_0... and the outputs output_0...")
+SIMPLIFY_PASS_OF(set_unique_name_for_nodes, NULL, defer_to_whole_model, 1,
+                 "Name the nodes that have no name, or another's")
+
+static onnx_string numbered_name(onnx_context *ctx, onnx_string stem, size_t number) {
+  char *text = (char *)onnx_alloc(ctx, stem.size + NUMBERED_SUFFIX_CAPACITY, 1);
+  onnx_string name = {text, 0};
+  if (!text) return name;
+  if (stem.size) memcpy(text, stem.data, stem.size);
+  name.size = stem.size + onnxi_format(text + stem.size, NUMBERED_SUFFIX_CAPACITY, "_%zu", number);
+  return name;
 }
 
-static void rename_definition(renaming *scope, onnx_string *name) {
-  void **slot = name->size ? onnx_map_put(scope->ctx, &scope->names, *name) : NULL;
-  onnx_string *renamed =
-      slot && !*slot ? (onnx_string *)onnx_scratch(scope->ctx, 1, sizeof *renamed) : NULL;
-  if (renamed) *slot = renamed, *renamed = scope->rename(scope->user, *name, scope->depth);
-  rename_use(scope, name);
-}
-
-static void rename_graph(const renaming *outer, onnx_graph *graph) {
-  renaming scope = *outer;
-  memset(&scope.names, 0, sizeof scope.names);
-  scope.outer = outer;
-  scope.depth++;
-  if (!onnx_nest(scope.ctx, 3)) return;
-  for (size_t i = 0; i < graph->input.count; i++)
-    rename_definition(&scope, &graph->input.data[i]->name);
-  for (size_t i = 0; i < graph->initializer.count; i++)
-    rename_definition(&scope, &graph->initializer.data[i]->name);
-  for (size_t i = 0; i < graph->node.count; i++) {
-    onnx_node *node = graph->node.data[i];
-    for (size_t k = 0; k < node->input.count; k++) rename_use(&scope, &node->input.data[k]);
-    for (size_t k = 0, count; k < node->attribute.count; k++)
-      for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
-        rename_graph(&scope, bodies[count]);
-    for (size_t k = 0; k < node->output.count; k++)
-      rename_definition(&scope, &node->output.data[k]);
-  }
-  for (size_t i = 0; i < graph->output.count; i++) rename_use(&scope, &graph->output.data[i]->name);
-  for (size_t i = 0; i < graph->value_info.count; i++)
-    rename_use(&scope, &graph->value_info.data[i]->name);
-  onnx_nest(scope.ctx, -3);
-}
-
-void onnxi_rename_values(onnx_context *ctx, onnx_graph *graph, const onnx_map *outer,
-                         onnxi_renamer rename, void *user) {
-  renaming top = {{{NULL, 0, 0}, NULL, 0, 0}, NULL, ctx, rename, user, -1};
-  if (outer) top.names = *outer;
-  if (graph) rename_graph(&top, graph);
+/* Gives a name to `owner`, or returns 0 if it is taken. After a failure it returns 1, so that a
+ * search for a free name ends. */
+static int claim_name(onnx_context *ctx, onnx_map *owners, onnx_string name, void *owner) {
+  void **entry = onnx_map_put(ctx, owners, name);
+  if (!entry) return 1;
+  if (*entry) return 0;
+  *entry = owner;
+  return 1;
 }
 
 /* ---- rename_input_output ---- */
 
-/* These passes change the whole model at once, when the others are done. */
-static int waits_for_the_end(onnx_rewriter *rw, onnx_step *step) { return (void)rw, (void)step, 0; }
-
-SIMPLIFY_PASS_OF(rename_input_output, NULL, waits_for_the_end, 1,
-                 "Name the inputs input_0... and the outputs output_0...")
-
 typedef struct {
   onnx_context *ctx;
-  onnx_map wanted, taken; /* old names to new ones; and all names, old and new */
-  onnx_map ports;         /* the new names */
-  size_t changes, number;
+  onnx_map initializers; /* the set of their names, which stay */
+  onnx_map renamed;      /* from the old names of inputs and outputs to their new ones */
+  onnx_map reserved;     /* the set of those new names */
+  onnx_map taken;        /* the set of all names, old and new */
+  size_t changes;
+  size_t last_suffix;
 } interface_names;
 
-static onnx_string numbered_name(onnx_context *ctx, onnx_string stem, size_t number) {
-  char *text = (char *)onnx_alloc(ctx, stem.size + 24, 1);
-  onnx_string name = {text, 0};
-  if (text && stem.size) memcpy(text, stem.data, stem.size);
-  if (text) name.size = stem.size + onnxi_format(text + stem.size, 24, "_%zu", number);
+/* A value that is listed twice, or as an input and an output, gets one name. */
+static void choose_interface_names(interface_names *names, const onnx_value_infos *list,
+                                   const char *stem) {
+  onnx_context *ctx = names->ctx;
+  size_t number = 0;
+  for (size_t i = 0; i < list->count; i++) {
+    onnx_string old_name = list->data[i]->name;
+    if (onnx_map_get(&names->initializers, old_name)) continue;
+    onnx_string *name = (onnx_string *)onnx_scratch(ctx, 1, sizeof *name);
+    if (!name) return;
+    if (!claim_name(ctx, &names->renamed, old_name, name)) continue;
+    *name = numbered_name(ctx, onnx_text(stem), number);
+    number++;
+    claim_name(ctx, &names->reserved, *name, names);
+    claim_name(ctx, &names->taken, *name, names);
+  }
+}
+
+/* A renamer that changes nothing, and only notes which names exist. */
+static onnx_string note_taken_name(void *user, onnx_string name, int depth) {
+  interface_names *names = (interface_names *)user;
+  (void)depth;
+  claim_name(names->ctx, &names->taken, name, names);
   return name;
 }
 
-static int is_first(onnx_context *ctx, onnx_map *set, onnx_string name, void *value) {
-  void **slot = onnx_map_put(ctx, set, name);
-  if (!slot || *slot) return !slot;
-  *slot = value;
-  return 1;
-}
-
-static onnx_string note_name(void *user, onnx_string name, int depth) {
+static onnx_string new_interface_name(void *user, onnx_string name, int depth) {
   interface_names *names = (interface_names *)user;
-  is_first(names->ctx, &names->taken, name, names);
-  return (void)depth, name;
-}
+  const onnx_string *chosen = (const onnx_string *)onnx_map_get(&names->renamed, name);
+  if (chosen && depth == 0) {
+    if (!onnx_same(*chosen, name)) names->changes++;
+    return *chosen;
+  }
+  if (!onnx_map_get(&names->reserved, name)) return name;
 
-/* Another value that has one of the new names makes way. */
-static onnx_string interface_name(void *user, onnx_string name, int depth) {
-  interface_names *names = (interface_names *)user;
-  const onnx_string *wanted =
-      depth ? NULL : (const onnx_string *)onnx_map_get(&names->wanted, name);
+  /* Another value has one of the new names, and makes way. */
   onnx_string other = name;
-  if (wanted) return names->changes += !onnx_same(*wanted, name), *wanted;
-  if (!onnx_map_get(&names->ports, name)) return name;
-  while (!is_first(names->ctx, &names->taken, other, names))
-    other = numbered_name(names->ctx, name, ++names->number);
+  while (!claim_name(names->ctx, &names->taken, other, names)) {
+    names->last_suffix++;
+    other = numbered_name(names->ctx, name, names->last_suffix);
+  }
   return other;
 }
 
 size_t onnxi_rename_interface(onnx_context *ctx, onnx_model *model) {
-  onnx_graph *copy = onnx_clone_graph(ctx, model->graph);
-  onnx_string rest = onnx_unknown(model), bytes;
-  interface_names names;
-  memset(&names, 0, sizeof names);
-  names.ctx = ctx;
-  if (!onnxi_is_renamable(model->graph) || onnx_next_bytes(&rest, 20, &bytes))
+  onnx_string rest = onnx_unknown(model);
+  onnx_string training_info;
+  int has_training_info = onnx_next_bytes(&rest, ONNX_FIELD_MODEL_TRAINING_INFO, &training_info);
+  if (has_training_info || !onnxi_is_renamable(model->graph)) {
     onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
               "rename_input_output cannot rename in sparse tensors, quantization annotations or "
               "training info");
+    return 0;
+  }
+  /* A copy is renamed, so that a failure leaves the model as it was. */
+  onnx_graph *copy = onnx_clone_graph(ctx, model->graph);
   if (!copy) return 0;
+
+  interface_names names;
+  memset(&names, 0, sizeof names);
+  names.ctx = ctx;
   for (size_t i = 0; i < copy->initializer.count; i++)
-    is_first(ctx, &names.wanted, copy->initializer.data[i]->name,
-             &model->graph->initializer.data[i]->name);
-  for (int outputs = 0; outputs < 2; outputs++) {
-    const onnx_value_infos *list = outputs ? &copy->output : &copy->input;
-    for (size_t i = 0, number = 0; i < list->count; i++) {
-      onnx_string *name = (onnx_string *)onnx_scratch(ctx, 1, sizeof *name);
-      if (!name || !is_first(ctx, &names.wanted, list->data[i]->name, name)) continue;
-      *name = numbered_name(ctx, onnx_text(outputs ? "output" : "input"), number++);
-      is_first(ctx, &names.ports, *name, name);
-      is_first(ctx, &names.taken, *name, name);
-    }
-  }
-  for (size_t i = 0; i < copy->initializer.count; i++) {
-    void **slot = onnx_map_put(ctx, &names.wanted, copy->initializer.data[i]->name);
-    if (slot) *slot = NULL; /* they were listed only to be passed over */
-  }
-  onnxi_rename_values(ctx, copy, NULL, note_name, &names);
-  onnxi_rename_values(ctx, copy, NULL, interface_name, &names);
+    claim_name(ctx, &names.initializers, copy->initializer.data[i]->name, &names);
+  choose_interface_names(&names, &copy->input, "input");
+  choose_interface_names(&names, &copy->output, "output");
+  onnxi_rename_values(ctx, copy, NULL, note_taken_name, &names);
+  onnxi_rename_values(ctx, copy, NULL, new_interface_name, &names);
   if (!onnx_failed(ctx)) *model->graph = *copy;
   return names.changes;
 }
 
 /* ---- set_unique_name_for_nodes ---- */
 
-SIMPLIFY_PASS_OF(set_unique_name_for_nodes, NULL, waits_for_the_end, 1,
-                 "Name the nodes that have no name, or another's")
+typedef struct {
+  onnx_context *ctx;
+  onnx_map owners; /* from each name to the first node that has it */
+  size_t next_suffix;
+  size_t changes;
+} node_names;
 
-/* The first round notes who has each name, and the second names the rest. */
-static size_t name_nodes_in(onnx_context *ctx, onnx_graph *graph, onnx_map *owners, int naming,
-                            size_t *number) {
-  size_t changes = 0;
+static void claim_node_name(node_names *names, onnx_node *node) {
+  if (node->name.size) claim_name(names->ctx, &names->owners, node->name, node);
+}
+
+static void give_node_own_name(node_names *names, onnx_node *node) {
+  if (onnx_map_get(&names->owners, node->name) == node) return;
+  onnx_string name;
+  do {
+    name = numbered_name(names->ctx, node->op_type, names->next_suffix);
+    names->next_suffix++;
+  } while (!claim_name(names->ctx, &names->owners, name, node));
+  if (onnx_failed(names->ctx)) return;
+  node->name = name;
+  names->changes++;
+}
+
+/* Visits nodes in the order of the file, where a node's subgraphs come before the next node. */
+static void for_each_node_to_name(node_names *names, onnx_graph *graph,
+                                  void (*visit)(node_names *names, onnx_node *node)) {
   for (size_t i = 0; i < graph->node.count; i++) {
     onnx_node *node = graph->node.data[i];
-    onnx_string name = node->name;
-    if (!naming && name.size) is_first(ctx, owners, name, node);
-    if (naming && onnx_map_get(owners, name) != node) {
-      do name = numbered_name(ctx, node->op_type, (*number)++);
-      while (!is_first(ctx, owners, name, node));
-      if (!onnx_failed(ctx)) node->name = name, changes++;
-    }
-    for (size_t k = 0, count; k < node->attribute.count; k++)
-      for (onnx_graph *const *bodies = onnx_get_graphs(&node->attribute.data[k], &count); count--;)
-        changes += name_nodes_in(ctx, bodies[count], owners, naming, number);
+    visit(names, node);
+    onnx_subgraph_cursor cursor = {NULL, NULL, 0};
+    while (onnx_next_subgraph(node, &cursor)) for_each_node_to_name(names, cursor.graph, visit);
   }
-  return changes;
 }
 
 size_t onnxi_name_nodes(onnx_context *ctx, onnx_graph *graph) {
-  onnx_map owners = {{NULL, 0, 0}, NULL, 0, 0};
-  size_t number = 0;
-  name_nodes_in(ctx, graph, &owners, 0, &number);
-  return name_nodes_in(ctx, graph, &owners, 1, &number);
+  node_names names;
+  memset(&names, 0, sizeof names);
+  names.ctx = ctx;
+  for_each_node_to_name(&names, graph, claim_node_name);
+  for_each_node_to_name(&names, graph, give_node_own_name);
+  return names.changes;
 }

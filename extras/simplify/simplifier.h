@@ -6,9 +6,9 @@
 #include "onnx_simplify.h"
 
 typedef struct {
-  onnxi_inference inference; /* first, so that its callbacks find the rest */
+  onnxi_inference inference; /* It comes first, so that its callbacks can find the rest. */
   onnx_model *model;
-  onnx_map bodies; /* graphs' addresses to what was last inferred of their values */
+  onnx_map bodies; /* from each subgraph's address to what was last inferred of its values */
   size_t max_growth;
 } onnxi_simplifier;
 
@@ -28,9 +28,12 @@ typedef struct {
 /* clang-format on */
 SIMPLIFY_PASSES(ONNX_DECLARE_PASS)
 
+/* SIMPLIFY_PASS_OF defines onnx_pass_NAME from a function. SIMPLIFY_PASS does so too, and is
+ * followed by the body of that function, whose parameters are `rw` and `step`. */
 #define SIMPLIFY_PASS_OF(name, op_types, function, opt_in, description)                            \
   static int guarded_##name(onnx_rewriter *rw, onnx_step *step) {                                  \
-    return onnxi_is_simplifying(rw) && function(rw, step);                                         \
+    if (!onnxi_is_simplifying(rw)) return 0;                                                       \
+    return function(rw, step);                                                                     \
   }                                                                                                \
   const onnx_pass *onnx_pass_##name(void) {                                                        \
     static const onnx_pass pass = {#name, description, op_types, guarded_##name, NULL, opt_in};    \
@@ -41,45 +44,91 @@ SIMPLIFY_PASSES(ONNX_DECLARE_PASS)
   SIMPLIFY_PASS_OF(name, op_types, name, opt_in, description)                                      \
   static int name(onnx_rewriter *rw, onnx_step *step)
 
-/* simplify.c. Fails unless the passes were started by onnx_simplify. */
+/* Before this opset, Add and its like broadcast only on request, and by other rules. */
+enum { ONNXI_NUMPY_BROADCAST_OPSET = 7 };
+
+/* ---- simplify.c ---- */
+
+/* Fails, and returns 0, unless the passes were started by onnx_simplify. */
 ONNX_LINKAGE int onnxi_is_simplifying(onnx_rewriter *rw);
-/* What inference knows of a value; never null. */
+
+/* ---- facts.c: what inference knows ---- */
+
+/* What is known of a value. Never null. */
 ONNX_LINKAGE const onnx_array *onnxi_known(onnx_rewriter *rw, const onnx_value *value);
-/* A node with these inputs and no outputs, to commit; and the same inserted, giving its result. */
-ONNX_LINKAGE onnx_node *onnxi_node_of(onnx_rewriter *rw, const char *op_type,
-                                      const onnx_string *inputs, size_t count);
-ONNX_LINKAGE onnx_string onnxi_insert_result(onnx_rewriter *rw, onnx_step *step, onnx_node *node,
-                                             onnx_string hint);
-ONNX_LINKAGE onnx_string onnxi_add_ints(onnx_rewriter *rw, const onnx_step *step,
-                                        const int64_t *values, int64_t count, const char *hint);
-/* Whether a value's name is bound: it is a graph's output, or stands in bytes. */
+/* The optimizer's `infer` callback, and the inference's `record` callback. */
+ONNX_LINKAGE void onnxi_infer_step(onnx_rewriter *rw, onnx_step *step);
+ONNX_LINKAGE void onnxi_record_body(onnxi_inference *inference, const onnx_graph *graph,
+                                    const onnxi_facts *facts);
+
+/* ---- input_shapes.c ---- */
+
+/* Gives the inputs the shapes of the options. After a refusal the inputs are as they were. */
+ONNX_LINKAGE void onnxi_fix_input_shapes(onnx_context *ctx, onnx_model *model,
+                                         const onnx_simplify_options *options);
+
+/* ---- rewriting.c: questions and edits that several passes need ---- */
+
+/* The row of a step's operator, whose flags say what kind it is; null unless it is standard. */
+ONNX_LINKAGE const onnx_operator *onnxi_operator_of_step(const onnx_step *step);
+ONNX_LINKAGE int onnxi_has_input(const onnx_step *step, size_t index);
+/* Whether a value is a single constant near `wanted`, whose rank does not broadcast `x`. */
+ONNX_LINKAGE int onnxi_is_scalar_near(onnx_rewriter *rw, const onnx_value *value, double wanted,
+                                      const onnx_value *x);
+/* Whether a value's name cannot change: it is a graph's output, or stands in undecoded bytes. */
 ONNX_LINKAGE int onnxi_is_exposed(onnx_rewriter *rw, const onnx_value *value);
-/* Replaces values that are computed together. Those that may refuse go first, and a refusal ends
- * it, so that the old and the new computation do not both stay. */
-ONNX_LINKAGE int onnxi_replace_together(onnx_rewriter *rw, onnx_value *const *values,
-                                        onnx_value *const *by, size_t count);
-/* Whether a weight may be copied with changes: it is small, or has no other reader; and if it is
- * external, memory allows it. */
+/* Whether a weight may be copied with changes. It must be small or have no other reader, and if it
+ * is external there must be memory for it. */
 ONNX_LINKAGE int onnxi_may_rewrite_weight(onnx_rewriter *rw, const onnx_value *weight);
 
-/* fold.c. Runs one node of the default domain on constants. Returns 0, with no failure but for lack
- * of memory, if it cannot or if the results take more than `limit` bytes. */
-ONNX_LINKAGE int onnxi_evaluate(onnx_rewriter *rw, const onnx_step *step,
-                                const onnx_tensor *const *inputs, onnx_tensor **outputs,
-                                size_t limit);
+/* Builder. A node with these inputs and no outputs, to commit or to insert. */
+ONNX_LINKAGE onnx_node *onnxi_node_of(onnx_rewriter *rw, const char *op_type,
+                                      const onnx_string *inputs, size_t count);
+/* Builder. Inserts such a node before `step`, and returns the fresh name of its one result. */
+ONNX_LINKAGE onnx_string onnxi_insert_result(onnx_rewriter *rw, onnx_step *step, onnx_node *node,
+                                             onnx_string hint);
+/* Builder. Adds a constant vector of int64, and returns its fresh name. */
+ONNX_LINKAGE onnx_string onnxi_add_ints(onnx_rewriter *rw, const onnx_step *step,
+                                        const int64_t *values, int64_t count, const char *hint);
+/* Replaces values that are computed together, and returns whether any was replaced. Those whose
+ * replacement may be refused go first, and a refusal ends it, so that the old and the new
+ * computation do not both stay. */
+ONNX_LINKAGE int onnxi_replace_together(onnx_rewriter *rw, onnx_value *const *values,
+                                        onnx_value *const *by, size_t count);
 
-/* inline.c and names.c: changes to a whole model, after the passes. They return how many. */
+/* ---- evaluate.c ---- */
+
+/* Runs one node of the default domain on constants. Returns 0 if it cannot, or if the results take
+ * more than `limit` bytes. That is a failure of the context only if memory ran out. */
+ONNX_LINKAGE int onnxi_evaluate(onnx_rewriter *rw, const onnx_step *step,
+                                const onnx_tensor *const *tensors, onnx_tensor **results,
+                                size_t limit);
+/* The same for a node of the newest opset that is in no graph, without a limit. */
+ONNX_LINKAGE int onnxi_evaluate_node(onnx_rewriter *rw, onnx_node *node,
+                                     const onnx_tensor *const *tensors, onnx_tensor **results);
+
+/* ---- transposes.c ---- */
+
+/* Reads the permutation of a Transpose of this rank. Returns 0 if it has no valid one. */
+ONNX_LINKAGE int onnxi_read_permutation(const onnx_step *transpose, int32_t rank, int64_t *perm);
+
+/* ---- inline.c and names.c: changes to a whole model, after the passes ---- */
+
 ONNX_LINKAGE void onnxi_drop_unused_functions(onnx_context *ctx, onnx_model *model);
+/* Each returns the number of names that it changed. */
 ONNX_LINKAGE size_t onnxi_rename_interface(onnx_context *ctx, onnx_model *model);
 ONNX_LINKAGE size_t onnxi_name_nodes(onnx_context *ctx, onnx_graph *graph);
 
-/* names.c. Whether all names in a graph can be changed: none stands in bytes, as that of a sparse
- * tensor does. */
+/* ---- renaming.c ---- */
+
+/* Whether all names in a graph can be changed. One that stands in undecoded bytes, as that of a
+ * sparse tensor does, cannot. */
 ONNX_LINKAGE int onnxi_is_renamable(const onnx_graph *graph);
-/* Renames values in a graph and those within it. A name that is defined there becomes
- * what `rename` gives, which for an inner graph is asked with a depth above 0; one that is not is
- * looked up in `outer`, a table of onnx_string, and else stays. */
+/* Gives the new name of a value. `depth` is 0 in the outermost graph that is being renamed. */
 typedef onnx_string (*onnxi_renamer)(void *user, onnx_string name, int depth);
+/* Renames the values of a graph and of the graphs within it. A name that is defined there becomes
+ * what `rename` gives. Any other is looked up in `outer`, a map to onnx_string that may be null,
+ * and stays if it is not found. */
 ONNX_LINKAGE void onnxi_rename_values(onnx_context *ctx, onnx_graph *graph, const onnx_map *outer,
                                       onnxi_renamer rename, void *user);
 
