@@ -508,3 +508,57 @@ TEST(a_format_is_copied_from_a_conversion_that_is_not_known) {
               "1, %.2f and %s");
   CHECK_FAILS(onnx_fail(ctx, ONNX_ERROR_IO, "%ld %s", 1L, "x"), ONNX_ERROR_IO, "%ld %s");
 }
+
+/* Collects printed text, and refuses its `fail_at`th call, counted from 1. */
+typedef struct {
+  char text[8192];
+  size_t size;
+  size_t calls;
+  size_t fail_at;
+} collected_text;
+
+static int collect_text(void *user, const void *data, size_t size) {
+  collected_text *collected = user;
+  collected->calls++;
+  if (collected->calls == collected->fail_at) return 1;
+  if (size >= sizeof collected->text - collected->size) return 1;
+  memcpy(collected->text + collected->size, data, size);
+  collected->size += size;
+  return 0;
+}
+
+TEST(a_writer_gets_the_printed_text_wherever_it_is_divided) {
+  enum { REPEATS = 300 };
+  /* Each length of padding shifts the escapes and the two-byte characters by one byte. */
+  for (size_t padding = 0; padding < 8; padding++) {
+    char *name = onnx_alloc(ctx, 2048, 1);
+    char *expected = onnx_alloc(ctx, 4096, 1);
+    REQUIRE(name && expected);
+    memset(name, 'a', padding);
+    size_t size = (size_t)sprintf(expected, "name: \"%s", name);
+    for (size_t i = 0; i < REPEATS; i++) {
+      memcpy(name + padding + 4 * i, "\xc3\xa9\n\x01", 5);
+      size += (size_t)sprintf(expected + size, "\xc3\xa9\\n\\001");
+    }
+    memcpy(expected + size, "\"\n", 3);
+
+    onnx_tensor tensor = {.name = onnx_text(name)};
+    collected_text collected = {.size = 0};
+    CHECK_OK(onnx_print_to(ctx, ONNX_TENSOR(&tensor), collect_text, &collected));
+    CHECK(collected.calls > 1);
+    CHECK_TEXT(collected.text, expected);
+  }
+}
+
+TEST(printing_stops_when_the_writer_fails) {
+  onnx_tensor zeros = {.raw_data = {onnx_alloc(ctx, 1000, 1), 1000}};
+  collected_text collected = {.fail_at = 2};
+  CHECK_FAILS(onnx_print_to(ctx, ONNX_TENSOR(&zeros), collect_text, &collected), ONNX_ERROR_IO,
+              "the writer failed");
+  CHECK_INT(collected.calls, 2);
+  CHECK_FAILS(onnx_print_to(ctx, ONNX_TENSOR(&zeros), NULL, NULL), ONNX_ERROR_ARGUMENT,
+              "the writer is null");
+  CHECK_FAILS(onnx_print_to(ctx, ONNX_KIND_TENSOR, NULL, collect_text, &collected),
+              ONNX_ERROR_ARGUMENT, "is null");
+  CHECK_INT(collected.calls, 2);
+}
