@@ -1,5 +1,7 @@
 #include "test.h"
 
+#include "onnx_ops.h"
+
 /* Runs one pass on `before`, which gets the output y; a null `after` says that nothing may change.
  */
 static void expect(onnx_context *ctx, int line, const char *pass, const char *before,
@@ -510,4 +512,59 @@ TEST(initializers_of_an_unknown_type_do_not_merge) {
   for (size_t i = 0; i < 2; i++) model->graph->initializer.data[i]->data_type = INT32_MAX;
   CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
   CHECK_INT(model->graph->initializer.count, 2);
+}
+
+/* ---- The core's own lists of operators agree with the operators' rows ---- */
+
+static int record_may_vary(onnx_rewriter *rw, onnx_step *step) {
+  *(int *)rw->user = onnx_may_vary(rw, step);
+  return 0;
+}
+
+/* Returns a model with one node of a standard operator. None of its inputs is a constant, so a
+ * Dropout may be training. */
+static onnx_model *model_of_operator(onnx_context *ctx, const onnx_operator *op) {
+  onnx_model *model = parse_model(ctx, "in a; in b; in c; y=F(a,b,c); out y");
+  model->graph->node.data[0]->op_type = onnx_text(op->op_type);
+  return model;
+}
+
+TEST(the_operators_that_may_vary_are_those_flagged_as_random) {
+  const onnx_pass probe = {"probe", "", NULL, record_may_vary, NULL, 0};
+  const onnx_pass *extra = &probe;
+  for (size_t i = 0; onnx_operator_at(i); i++) {
+    const onnx_operator *op = onnx_operator_at(i);
+    if (!onnx_is_default_domain(onnx_text(op->domain))) continue;
+    int may_vary = -1;
+    onnx_optimize_options options = {.names = &probe.name,
+                                     .name_count = 1,
+                                     .extra = &extra,
+                                     .extra_count = 1,
+                                     .user = &may_vary};
+    CHECK_OK(onnx_optimize(ctx, model_of_operator(ctx, op), &options, NULL));
+    int is_random = (op->flags & ONNX_RANDOM) != 0;
+    check(__FILE__, __LINE__, may_vary == is_random, "%s: onnx_may_vary is %d, ONNX_RANDOM is %d",
+          op->op_type, may_vary, is_random);
+  }
+}
+
+/* The order of two inputs can be ignored only where each result depends on one element of each. */
+TEST(only_elementwise_operators_merge_with_their_inputs_swapped) {
+  const char *pass = "eliminate_common_subexpression";
+  size_t merged = 0;
+  for (size_t i = 0; onnx_operator_at(i); i++) {
+    const onnx_operator *op = onnx_operator_at(i);
+    if (!onnx_is_default_domain(onnx_text(op->domain))) continue;
+    onnx_model *model = parse_model(ctx, "in a; in b; s=F(a,b); t=F(b,a); y=G(s,t); out y");
+    REQUIRE(model);
+    for (size_t k = 0; k < 2; k++) model->graph->node.data[k]->op_type = onnx_text(op->op_type);
+    onnx_optimize_options options = {.names = &pass, .name_count = 1};
+    onnx_report report;
+    CHECK_OK(onnx_optimize(ctx, model, &options, &report));
+    if (!report.changes) continue;
+    merged++;
+    check(__FILE__, __LINE__, (op->flags & ONNX_ELEMENTWISE) != 0, "%s is not elementwise",
+          op->op_type);
+  }
+  CHECK_INT(merged, 6);
 }
