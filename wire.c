@@ -1829,8 +1829,8 @@ HOT uint64_t load_number(const field_row *row, const char *slot) {
   return (uint64_t)(int64_t)narrow;
 }
 
-HOT uint64_t put_message(encoder *e, int writing, uint64_t at, const field_row *row,
-                         const char *part) {
+HOT uint64_t put_inner_message(encoder *e, int writing, uint64_t at, const field_row *row,
+                               const char *part) {
   uint32_t *size = next_recorded_size(e);
   if (writing) at = put_header(e, writing, at, row, ONNX_WIRE_BYTES, size ? *size : 0);
   uint64_t end = encode_message(e, writing, row->type, part, at);
@@ -1842,7 +1842,7 @@ HOT uint64_t put_message(encoder *e, int writing, uint64_t at, const field_row *
 
 HOT uint64_t put_value(encoder *e, int writing, uint64_t at, const field_row *row,
                        const char *slot) {
-  if (is_message(row)) return put_message(e, writing, at, row, slot);
+  if (is_message(row)) return put_inner_message(e, writing, at, row, slot);
   if (is_number(row) && held_as(row) != HELD_PACKED) {
     return put_header(e, writing, at, row, wire_type_of(row), load_number(row, slot));
   }

@@ -468,8 +468,11 @@ TEST(a_cast_there_and_back_goes_only_if_every_value_survives_it) {
       for (size_t i = 0; i <= COUNT(samples) && survives; i++) {
         uint64_t value = 0, there = 0;
         double before, after;
-        onnx_convert(own, &value, i < COUNT(samples) ? ONNX_DOUBLE : ONNX_INT64,
-                     i < COUNT(samples) ? (const void *)&samples[i] : &(int64_t){INT64_MAX}, 1);
+        if (i < COUNT(samples)) {
+          onnx_convert(own, &value, ONNX_DOUBLE, &samples[i], 1);
+        } else {
+          onnx_convert(own, &value, ONNX_INT64, &(int64_t){INT64_MAX}, 1);
+        }
         onnx_convert(other, &there, own, &value, 1);
         onnx_convert(ONNX_DOUBLE, &before, own, &value, 1);
         onnx_convert(ONNX_DOUBLE, &after, other, &there, 1);
