@@ -1,373 +1,538 @@
-/* Det and Einsum. Einsum contracts its operands two at a time from the left, reading each in place
- * through its steps, so that a transpose or a diagonal costs no copy. */
-#include "../runtime/family.h"
+/* Einsum. It contracts its operands two at a time from the left. Each is read in place through its
+ * steps, so a transpose or a diagonal costs no copy. */
+#include "products.h"
 
-#include <math.h>
+/* ---- Labels ---- */
 
-/* ---- Det ---- */
+/* Labels are numbered in the order of an implicit output: first the axes of an ellipsis, aligned at
+ * the right, then A to Z, then a to z. */
+enum {
+  EINSUM_ALPHABET = 26,
+  EINSUM_FIRST_LETTER = ONNX_MAX_RANK,
+  EINSUM_LABELS = EINSUM_FIRST_LETTER + 2 * EINSUM_ALPHABET
+};
 
-static void det_rule(onnx_call *call) {
-  const onnx_array *x = onnx_in(call, 0);
-  int known = onnxi_has_rank(call, 0, 2, ONNX_MAX_RANK);
-  onnx_shape_out(call, 0, x->type, x->dims, known ? x->rank - 2 : -1);
-  if (known) onnxi_size_match(call, x->dims[x->rank - 2], x->dims[x->rank - 1], "rows and columns");
+/* A set of labels, with one bit for each. */
+typedef uint64_t einsum_set;
+
+static einsum_set einsum_set_of(int label) { return (einsum_set)1 << label; }
+
+static int einsum_contains(einsum_set set, int label) { return (set & einsum_set_of(label)) != 0; }
+
+/* Returns -1 for what is not a letter. */
+static int einsum_label_of(int character) {
+  if (character >= 'A' && character <= 'Z') return EINSUM_FIRST_LETTER + character - 'A';
+  if (character >= 'a' && character <= 'z')
+    return EINSUM_FIRST_LETTER + EINSUM_ALPHABET + character - 'a';
+  return -1;
 }
 
-/* Gaussian elimination with partial pivoting, in place. */
-static double determinant_of(double *a, size_t n) {
-  double product = 1;
-  for (size_t k = 0; k < n; k++) {
-    size_t pivot = k;
-    for (size_t i = k + 1; i < n; i++)
-      if (fabs(a[i * n + k]) > fabs(a[pivot * n + k]) || isnan(a[i * n + k])) pivot = i;
-    for (size_t j = k; pivot != k && j < n; j++) {
-      double held = a[k * n + j];
-      a[k * n + j] = a[pivot * n + j];
-      a[pivot * n + j] = -held; /* negating a row undoes the swap's change of sign */
-    }
-    if (a[k * n + k] == 0) return 0;
-    product *= a[k * n + k];
-    for (size_t i = k + 1; i < n; i++) {
-      double factor = a[i * n + k] / a[k * n + k];
-      for (size_t j = k + 1; j < n; j++) a[i * n + j] -= factor * a[k * n + j];
-    }
-  }
-  return product;
-}
-
-static void det_kernel(onnx_call *call) {
-  const onnx_array *input = onnx_in(call, 0);
-  size_t n = (size_t)input->dims[input->rank - 1], count = onnxi_span(input, 0, input->rank - 2);
-  if (!count) return;
-  const double *x = (const double *)onnx_read_as(call, 0, ONNX_DOUBLE);
-  double *y = (double *)onnx_write_as(call, 0, ONNX_DOUBLE);
-  double *matrix = (double *)onnx_workspace(call, n * n, sizeof *matrix);
-  if (!onnx_ready(call) || !y) return;
-  for (size_t i = 0; i < count; i++) {
-    if (n) memcpy(matrix, x + i * n * n, n * n * sizeof *matrix);
-    y[i] = determinant_of(matrix, n);
-  }
-}
-
-OPERATOR(Det, det_rule, det_kernel, 1, 0, 0)
-
-/* ---- Einsum: the equation ---- */
-
-/* Labels are the axes of an ellipsis, aligned at the right, then A to Z, then a to z: the order of
- * an implicit output. A set of them is the bits of a uint64_t. */
-enum { EINSUM_LETTERS = ONNX_MAX_RANK, EINSUM_LABELS = EINSUM_LETTERS + 52 };
-#define EINSUM_BIT(label) ((uint64_t)1 << (label))
+/* ---- Reading a term ---- */
 
 typedef struct {
-  int32_t rank; /* -1 if an ellipsis of unknown rank is in it */
+  int32_t rank; /* It is -1 if the term holds an ellipsis of unknown rank. */
   uint8_t labels[ONNX_MAX_RANK];
 } einsum_term;
 
+enum { EINSUM_END = -1, EINSUM_NO_ELLIPSIS = -1, EINSUM_ELLIPSIS_DOTS = 3 };
+
+static void einsum_advance(onnx_string *text) {
+  text->data++;
+  text->size--;
+}
+
+/* Skips spaces, and returns the next character without consuming it. */
+static int einsum_peek(onnx_string *text) {
+  while (text->size && *text->data == ' ') einsum_advance(text);
+  return text->size ? (unsigned char)*text->data : (int)EINSUM_END;
+}
+
+/* Consumes the character if it comes next, and returns whether it did. */
+static int einsum_accept(onnx_string *text, int character) {
+  if (einsum_peek(text) != character) return 0;
+  einsum_advance(text);
+  return 1;
+}
+
+static int einsum_accept_ellipsis(onnx_string *text) {
+  for (int i = 0; i < EINSUM_ELLIPSIS_DOTS; i++)
+    if (!einsum_accept(text, '.')) return 0;
+  return 1;
+}
+
+static int einsum_at_end_of_term(onnx_string *text) {
+  int next = einsum_peek(text);
+  return next == EINSUM_END || next == ',' || next == '-';
+}
+
+/* Reads a term's letters, and sets `ellipsis` to the number of them that come before its ellipsis.
+ */
+static int einsum_read_letters(onnx_call *call, onnx_string *text, einsum_term *term,
+                               int32_t *ellipsis) {
+  term->rank = 0;
+  *ellipsis = EINSUM_NO_ELLIPSIS;
+  while (!einsum_at_end_of_term(text)) {
+    int label = einsum_label_of(einsum_peek(text));
+    if (label >= 0) {
+      if (term->rank == ONNX_MAX_RANK) return onnx_unsupported(call, "a term has too many axes");
+      term->labels[term->rank++] = (uint8_t)label;
+      einsum_advance(text);
+      continue;
+    }
+    int is_ellipsis = einsum_accept_ellipsis(text);
+    if (!is_ellipsis || *ellipsis != EINSUM_NO_ELLIPSIS)
+      return onnx_refuse(call, "a term may hold only letters and one ellipsis");
+    *ellipsis = term->rank;
+  }
+  return 1;
+}
+
+/* Inserts the labels of an ellipsis of `axes` axes. If `axes` is negative, the rank is unknown. */
+static int einsum_expand_ellipsis(onnx_call *call, einsum_term *term, int32_t position,
+                                  int32_t axes) {
+  if (axes < 0) {
+    term->rank = -1;
+    return 1;
+  }
+  if (term->rank + axes > ONNX_MAX_RANK) return onnx_unsupported(call, "a term has too many axes");
+  uint8_t *labels = term->labels + position;
+  memmove(labels + axes, labels, (size_t)(term->rank - position));
+  for (int32_t i = 0; i < axes; i++) labels[i] = (uint8_t)(EINSUM_FIRST_LETTER - axes + i);
+  term->rank += axes;
+  return 1;
+}
+
+/* An input's ellipsis stands for the axes that its letters leave over. `rank` may be unknown. */
+static int einsum_read_input_term(onnx_call *call, onnx_string *text, int32_t rank,
+                                  einsum_term *term) {
+  int32_t ellipsis;
+  if (!einsum_read_letters(call, text, term, &ellipsis)) return 0;
+  int has_ellipsis = ellipsis != EINSUM_NO_ELLIPSIS;
+  int fits = has_ellipsis ? term->rank <= rank : term->rank == rank;
+  if (rank >= 0 && !fits)
+    return onnx_refuse(call, "a term has %d letters for an input of rank %d", (int)term->rank,
+                       (int)rank);
+  if (!has_ellipsis) return 1;
+  return einsum_expand_ellipsis(call, term, ellipsis, rank - term->rank);
+}
+
+/* ---- Reading the equation ---- */
+
 typedef struct {
   onnx_size sizes[EINSUM_LABELS];
-  size_t last_input[EINSUM_LABELS]; /* that has the label */
-  uint64_t used, kept;              /* by the inputs, and by the output */
+  size_t last_input[EINSUM_LABELS]; /* The last input that has the label. */
+  einsum_set used;                  /* The labels of the inputs. */
+  einsum_set repeated;              /* Those that occur more than once in the inputs. */
+  einsum_set kept;                  /* The labels of the output. */
+  int is_complete; /* It is 0 if a term of unknown rank is missing from the fields above. */
   einsum_term output;
 } einsum_equation;
 
-/* The next character that is not a space, which stays at the front of `text`; or -1 at the end. */
-static int einsum_peek(onnx_string *text) {
-  while (text->size && *text->data == ' ') text->data++, text->size--;
-  return text->size ? (unsigned char)*text->data : -1;
+static int einsum_refuse_term_count(onnx_call *call) {
+  return onnx_refuse(call, "the equation must have one term for each input");
 }
 
-static int einsum_take(onnx_string *text, int character) {
-  if (einsum_peek(text) != character) return 0;
-  text->data++, text->size--;
-  return 1;
-}
-
-/* Reads a term. An input's ellipsis stands for what the letters leave of `rank`, and the output's
- * for `rank` axes. Where that is unknown, the term's rank is too. */
-static int einsum_read_term(onnx_call *call, onnx_string *text, int32_t rank, int is_output,
-                            einsum_term *term) {
-  int32_t count = 0, ellipsis = -1;
-  term->rank = -1;
-  for (int c; (c = einsum_peek(text)) >= 0 && c != ',' && c != '-';) {
-    int label = c >= 'a' && c <= 'z' ? c - 'a' + 26 : c >= 'A' && c <= 'Z' ? c - 'A' : -1, dots = 0;
-    while (dots < 3 && einsum_take(text, '.')) dots++;
-    if (dots == 3 && ellipsis < 0) {
-      ellipsis = count;
-      continue;
+/* A size of 1 broadcasts between inputs, but not along a diagonal. */
+static void einsum_add_input(onnx_call *call, einsum_equation *equation, size_t input,
+                             const einsum_term *term) {
+  const onnx_array *x = onnx_in(call, input);
+  if (term->rank < 0) equation->is_complete = 0;
+  for (int32_t i = 0; i < term->rank; i++) {
+    int label = term->labels[i];
+    onnx_size size = ONNX_UNKNOWN;
+    if (x->rank >= 0) {
+      size = x->dims[i];
+      for (int32_t j = 0; j < i; j++)
+        if (term->labels[j] == label)
+          onnxi_size_match(call, x->dims[j], size, "a diagonal's sizes");
     }
-    if (label < 0) return onnx_refuse(call, "a term may hold only letters and one ellipsis");
-    if (count == ONNX_MAX_RANK) return onnx_unsupported(call, "a term has too many axes");
-    term->labels[count++] = (uint8_t)(EINSUM_LETTERS + label);
-    einsum_take(text, c);
+    equation->sizes[label] = onnxi_size_broadcast(call, equation->sizes[label], size);
+    equation->last_input[label] = input;
+    if (einsum_contains(equation->used, label)) equation->repeated |= einsum_set_of(label);
+    equation->used |= einsum_set_of(label);
   }
-  if (ellipsis >= 0 && rank < 0) return 1;
-  int32_t extra = ellipsis < 0 ? 0 : is_output ? rank : rank - count;
-  if (!is_output && rank >= 0 && (extra < 0 || count + extra != rank))
-    return onnx_refuse(call, "a term has %d letters for an input of rank %d", (int)count,
-                       (int)rank);
-  if (count + extra > ONNX_MAX_RANK) return onnx_unsupported(call, "a term has too many axes");
-  if (extra)
-    memmove(term->labels + ellipsis + extra, term->labels + ellipsis, (size_t)(count - ellipsis));
-  for (int32_t i = 0; i < extra; i++)
-    term->labels[ellipsis + i] = (uint8_t)(EINSUM_LETTERS - extra + i);
-  term->rank = count + extra;
-  return 1;
 }
 
-/* Returns whether the output's rank is known. A size of 1 broadcasts between inputs. */
-static int einsum_read_equation(onnx_call *call, einsum_equation *e) {
-  onnx_string text = onnx_get_string(NODE(call), "equation", "");
-  uint64_t repeated = 0;
-  int known = 1;
-  memset(e, 0, sizeof *e);
-  for (int label = 0; label < EINSUM_LABELS; label++) e->sizes[label] = 1;
+static int einsum_read_inputs(onnx_call *call, onnx_string *text, einsum_equation *equation) {
   for (size_t input = 0; input < NODE(call)->input.count; input++) {
-    const onnx_array *x = onnx_in(call, input);
+    if (!HAS_IN(call, input)) return einsum_refuse_term_count(call);
+    if (input > 0 && !einsum_accept(text, ',')) return einsum_refuse_term_count(call);
     einsum_term term;
-    if (!HAS_IN(call, input) || (input && !einsum_take(&text, ',')))
-      return onnx_refuse(call, "the equation must have one term for each input");
-    if (!einsum_read_term(call, &text, x->rank, 0, &term)) return 0;
-    known &= term.rank >= 0;
-    for (int32_t i = 0; i < term.rank; i++) {
-      int label = term.labels[i];
-      onnx_size size = x->rank < 0 ? ONNX_UNKNOWN : x->dims[i];
-      for (int32_t j = 0; j < i && x->rank >= 0; j++)
-        if (term.labels[j] == label) onnxi_size_match(call, x->dims[j], size, "a diagonal's sizes");
-      e->sizes[label] = onnxi_size_broadcast(call, e->sizes[label], size);
-      e->last_input[label] = input;
-      repeated |= e->used & EINSUM_BIT(label);
-      e->used |= EINSUM_BIT(label);
-    }
+    if (!einsum_read_input_term(call, text, onnx_in(call, input)->rank, &term)) return 0;
+    einsum_add_input(call, equation, input, &term);
   }
-  int32_t ellipsis = 0;
-  for (int label = 0; label < EINSUM_LETTERS; label++) ellipsis += (int32_t)(e->used >> label & 1);
-  if (einsum_take(&text, '-')) {
-    if (!einsum_take(&text, '>')) return onnx_refuse(call, "'-' must be followed by '>'");
-    if (!einsum_read_term(call, &text, known ? ellipsis : -1, 1, &e->output)) return 0;
-  } else if (!known) {
-    return 0;
-  } else {
-    for (int label = 0; label < EINSUM_LABELS; label++) {
-      if (!((label < EINSUM_LETTERS ? e->used : e->used & ~repeated) >> label & 1)) continue;
-      if (e->output.rank == ONNX_MAX_RANK)
-        return onnx_unsupported(call, "the output has too many axes");
-      e->output.labels[e->output.rank++] = (uint8_t)label;
-    }
-  }
-  if (einsum_peek(&text) >= 0)
-    return onnx_refuse(call, "the equation must have one term for each input");
-  for (int32_t i = 0; i < e->output.rank; i++) {
-    int label = e->output.labels[i];
-    if (e->kept >> label & 1 || (known && !(e->used >> label & 1)))
-      return onnx_refuse(call, "the output's letters must be distinct, and occur in an input");
-    if (!known && e->sizes[label] < 2) e->sizes[label] = ONNX_UNKNOWN;
-    e->kept |= EINSUM_BIT(label);
-  }
-  if (!known) e->used = 0; /* some are missing, so the work is unknown */
-  return e->output.rank >= 0;
+  return 1;
 }
 
-/* The labels that are still wanted once the inputs up to `input` are contracted. */
-static uint64_t einsum_wanted(const einsum_equation *e, size_t input) {
-  uint64_t wanted = e->kept;
-  for (int label = 0; label < EINSUM_LABELS; label++)
-    if (e->last_input[label] > input) wanted |= EINSUM_BIT(label);
-  return wanted;
+/* The rank of the longest ellipsis of an input, or -1 if that is unknown. */
+static int32_t einsum_ellipsis_rank(const einsum_equation *equation) {
+  if (!equation->is_complete) return -1;
+  int32_t rank = 0;
+  for (int label = 0; label < EINSUM_FIRST_LETTER; label++)
+    if (einsum_contains(equation->used, label)) rank++;
+  return rank;
+}
+
+/* Without an arrow, the output has the ellipsis, and then the letters that occur only once. */
+static int einsum_imply_output(onnx_call *call, einsum_equation *equation) {
+  if (!equation->is_complete) return 0;
+  einsum_term *output = &equation->output;
+  for (int label = 0; label < EINSUM_LABELS; label++) {
+    if (!einsum_contains(equation->used, label)) continue;
+    if (label >= EINSUM_FIRST_LETTER && einsum_contains(equation->repeated, label)) continue;
+    if (output->rank == ONNX_MAX_RANK)
+      return onnx_unsupported(call, "the output has too many axes");
+    output->labels[output->rank++] = (uint8_t)label;
+  }
+  return 1;
+}
+
+static int einsum_read_output(onnx_call *call, onnx_string *text, einsum_equation *equation) {
+  if (!einsum_accept(text, '-')) return einsum_imply_output(call, equation);
+  if (!einsum_accept(text, '>')) return onnx_refuse(call, "'-' must be followed by '>'");
+  int32_t ellipsis;
+  if (!einsum_read_letters(call, text, &equation->output, &ellipsis)) return 0;
+  if (ellipsis == EINSUM_NO_ELLIPSIS) return 1;
+  return einsum_expand_ellipsis(call, &equation->output, ellipsis, einsum_ellipsis_rank(equation));
+}
+
+static int einsum_keep_output_labels(onnx_call *call, einsum_equation *equation) {
+  for (int32_t i = 0; i < equation->output.rank; i++) {
+    int label = equation->output.labels[i];
+    int is_missing = equation->is_complete && !einsum_contains(equation->used, label);
+    if (is_missing || einsum_contains(equation->kept, label))
+      return onnx_refuse(call, "the output's letters must be distinct, and occur in an input");
+    /* An input of unknown rank may yet broadcast a size that is not known to exceed 1. */
+    if (!equation->is_complete && equation->sizes[label] < 2) equation->sizes[label] = ONNX_UNKNOWN;
+    equation->kept |= einsum_set_of(label);
+  }
+  return 1;
+}
+
+/* Returns whether the output's rank is known. */
+static int einsum_read_equation(onnx_call *call, einsum_equation *equation) {
+  onnx_string text = onnx_get_string(NODE(call), "equation", "");
+  memset(equation, 0, sizeof *equation);
+  equation->is_complete = 1;
+  for (int label = 0; label < EINSUM_LABELS; label++) equation->sizes[label] = 1;
+  if (!einsum_read_inputs(call, &text, equation)) return 0;
+  if (!einsum_read_output(call, &text, equation)) return 0;
+  if (einsum_peek(&text) != EINSUM_END) return einsum_refuse_term_count(call);
+  if (!einsum_keep_output_labels(call, equation)) return 0;
+  return equation->output.rank >= 0;
 }
 
 static void einsum_rule(onnx_call *call) {
-  einsum_equation e;
-  int32_t type = onnxi_common_type(call, 0, NODE(call)->input.count);
-  int known = einsum_read_equation(call, &e);
-  onnx_array *y = onnx_shape_out(call, 0, type, NULL, known ? e.output.rank : -1);
-  for (int32_t i = 0; i < y->rank; i++) y->dims[i] = e.sizes[e.output.labels[i]];
+  size_t inputs = NODE(call)->input.count;
+  int32_t type = onnxi_common_type(call, 0, inputs);
+  einsum_equation equation;
+  int has_rank = einsum_read_equation(call, &equation);
+  onnx_array *y = onnx_shape_out(call, 0, type, NULL, has_rank ? equation.output.rank : -1);
+  for (int32_t i = 0; i < y->rank; i++) y->dims[i] = equation.sizes[equation.output.labels[i]];
+
+  if (!onnxi_is_inferring(call) || inputs < 2) return;
   /* The work of more than two operands depends on the order in which they are contracted. */
-  if (!onnxi_is_inferring(call) || NODE(call)->input.count < 2) return;
-  onnxi_set_work(call, known && e.used && NODE(call)->input.count == 2
-                           ? onnxi_size_product(call, e.sizes, EINSUM_LABELS)
-                           : ONNX_UNKNOWN);
+  onnx_size work = ONNX_UNKNOWN;
+  if (inputs == 2 && has_rank && equation.is_complete && equation.used)
+    work = onnxi_size_product(call, equation.sizes, EINSUM_LABELS);
+  onnxi_set_work(call, work);
 }
 
-/* ---- Einsum: contracting ---- */
+/* ---- Operands, and the loops over them ---- */
 
 typedef struct {
   const void *data;
-  ptrdiff_t steps[EINSUM_LABELS]; /* 0 where it does not vary with the label */
+  ptrdiff_t steps[EINSUM_LABELS]; /* A step is 0 if the operand does not vary with the label. */
 } einsum_operand;
 
-/* A loop of c += a * b, with its step through each of the three. */
-typedef struct {
-  ptrdiff_t size, a, b, c, index;
-} einsum_loop;
-
-static uint64_t einsum_varying(const einsum_operand *x) {
-  uint64_t labels = 0;
+static einsum_set einsum_varying(const einsum_operand *operand) {
+  einsum_set labels = 0;
   for (int label = 0; label < EINSUM_LABELS; label++)
-    if (x->steps[label]) labels |= EINSUM_BIT(label);
+    if (operand->steps[label]) labels |= einsum_set_of(label);
   return labels;
 }
 
-static void einsum_place(einsum_operand *x, const einsum_term *term, const onnx_size *dims) {
+/* A label that occurs twice gets the sum of two steps, which walks a diagonal. */
+static void einsum_set_steps(einsum_operand *operand, const einsum_term *term,
+                             const onnx_size *dims) {
   ptrdiff_t step = 1;
-  memset(x->steps, 0, sizeof x->steps);
-  for (int32_t i = term->rank; i-- > 0; step *= (ptrdiff_t)dims[i])
-    if (dims[i] != 1) x->steps[term->labels[i]] += step;
-}
-
-/* Lists a loop for each label that varies, joins those that continue one another, and counts. */
-static int einsum_list_loops(const einsum_equation *e, const einsum_operand *a,
-                             const einsum_operand *b, const einsum_operand *c, einsum_loop *loops) {
-  int count = 0;
-  for (int label = 0; label < EINSUM_LABELS; label++) {
-    einsum_loop loop = {(ptrdiff_t)e->sizes[label], a->steps[label], b->steps[label],
-                        c->steps[label], 0};
-    if (loop.a || loop.b) loops[count++] = loop;
+  memset(operand->steps, 0, sizeof operand->steps);
+  for (int32_t i = term->rank - 1; i >= 0; i--) {
+    if (dims[i] != 1) operand->steps[term->labels[i]] += step;
+    step *= (ptrdiff_t)dims[i];
   }
-  for (int i = 0; i < count; i++)
-    for (int j = 0; j < count; j++) {
-      einsum_loop *in = &loops[i], *out = &loops[j];
-      if (in->size == 1 || out->size == 1 || out->a != in->a * in->size ||
-          out->b != in->b * in->size || out->c != in->c * in->size)
-        continue;
-      in->size *= out->size;
-      out->size = 1;
-      j = -1;
-    }
-  return count;
 }
 
-/* Takes the longest loop that can play a role out of the list; one of size 1 if none can. */
+/* An offset or a step in each of the three operands of c += a * b. */
+typedef struct {
+  ptrdiff_t a;
+  ptrdiff_t b;
+  ptrdiff_t c;
+} einsum_offsets;
+
+typedef struct {
+  ptrdiff_t size; /* It becomes 1 when the loop is merged or taken. */
+  ptrdiff_t index;
+  einsum_offsets step;
+} einsum_loop;
+
+typedef struct {
+  einsum_loop loops[EINSUM_LABELS];
+  int count;
+} einsum_nest;
+
+/* Finds a loop whose steps are the whole extent of `inner`, so that the two can become one. */
+static einsum_loop *einsum_find_continuation(einsum_nest *nest, const einsum_loop *inner) {
+  if (inner->size == 1) return NULL;
+  for (int i = 0; i < nest->count; i++) {
+    einsum_loop *outer = &nest->loops[i];
+    if (outer->size != 1 && outer->step.a == inner->step.a * inner->size &&
+        outer->step.b == inner->step.b * inner->size &&
+        outer->step.c == inner->step.c * inner->size)
+      return outer;
+  }
+  return NULL;
+}
+
+/* Lists a loop for each label that varies, and merges those that continue one another. */
+static void einsum_list_loops(einsum_nest *nest, const einsum_equation *equation,
+                              const einsum_operand *a, const einsum_operand *b,
+                              const einsum_operand *c) {
+  nest->count = 0;
+  for (int label = 0; label < EINSUM_LABELS; label++) {
+    einsum_offsets step = {a->steps[label], b->steps[label], c->steps[label]};
+    einsum_loop loop = {(ptrdiff_t)equation->sizes[label], 0, step};
+    if (step.a || step.b) nest->loops[nest->count++] = loop;
+  }
+  for (int i = 0; i < nest->count; i++) {
+    einsum_loop *inner = &nest->loops[i];
+    einsum_loop *outer = einsum_find_continuation(nest, inner);
+    while (outer) {
+      inner->size *= outer->size;
+      outer->size = 1;
+      outer = einsum_find_continuation(nest, inner);
+    }
+  }
+}
+
+/* The roles that a loop can play in a matrix product. */
 typedef enum { EINSUM_COLUMNS, EINSUM_ROWS, EINSUM_DEPTH, EINSUM_ANY } einsum_role;
-static einsum_loop einsum_take_loop(einsum_loop *loops, int count, einsum_role role) {
-  einsum_loop none = {1, 1, 1, 1, 0}, *best = &none;
-  for (einsum_loop *l = loops; l < loops + count; l++) {
-    int fits = role == EINSUM_COLUMNS ? l->c == 1 && !l->a
-               : role == EINSUM_ROWS  ? l->c && !l->b
-                                      : role == EINSUM_ANY || !l->c;
-    if (fits && l->size > best->size) best = l;
+
+static int einsum_can_play(const einsum_loop *loop, einsum_role role) {
+  switch (role) {
+  case EINSUM_COLUMNS: return loop->step.c == 1 && !loop->step.a;
+  case EINSUM_ROWS: return loop->step.c && !loop->step.b;
+  case EINSUM_DEPTH: return !loop->step.c;
+  default: return 1;
+  }
+}
+
+/* Takes the longest loop that can play a role out of the nest, or gives one of size 1. */
+static einsum_loop einsum_take_loop(einsum_nest *nest, einsum_role role) {
+  einsum_loop none = {1, 0, {1, 1, 1}};
+  einsum_loop *best = &none;
+  for (int i = 0; i < nest->count; i++) {
+    einsum_loop *loop = &nest->loops[i];
+    if (einsum_can_play(loop, role) && loop->size > best->size) best = loop;
   }
   einsum_loop taken = *best;
   best->size = 1;
   return taken;
 }
 
-/* Integers wrap, as uint64_t. */
-#define EINSUM_RUN(element, total)                                                                 \
-  do {                                                                                             \
-    const element *x = (const element *)a + at->a, *y = (const element *)b + at->b;                \
-    element *z = (element *)c + at->c;                                                             \
-    total sum = 0;                                                                                 \
-    if (l->c)                                                                                      \
-      for (ptrdiff_t i = 0; i < l->size; i++) z[i * l->c] += x[i * l->a] * y[i * l->b];            \
-    else                                                                                           \
-      for (ptrdiff_t i = 0; i < l->size; i++) sum += (total)(x[i * l->a] * y[i * l->b]);           \
-    *z += (element)sum;                                                                            \
-  } while (0)
-
-static void einsum_run(int32_t type, const einsum_loop *l, const einsum_loop *at, const void *a,
-                       const void *b, void *c) {
-  if (type == ONNX_FLOAT)
-    EINSUM_RUN(float, double);
-  else if (type == ONNX_DOUBLE)
-    EINSUM_RUN(double, double);
-  else
-    EINSUM_RUN(uint64_t, uint64_t);
+static void einsum_move(einsum_offsets *at, const einsum_loop *loop, ptrdiff_t steps) {
+  at->a += steps * loop->step.a;
+  at->b += steps * loop->step.b;
+  at->c += steps * loop->step.c;
 }
 
-/* Adds the products of a and b to `result`, which is laid out as c. */
-static void einsum_accumulate(onnx_call *call, const einsum_equation *e, int32_t type,
-                              const einsum_operand *a, const einsum_operand *b,
-                              const einsum_operand *c, void *result) {
-  for (int label = 0; label < EINSUM_LABELS; label++)
-    if (c->steps[label] == 1 && !b->steps[label]) { /* a product's columns come from b */
+/* Advances the nest like an odometer. Returns 0 after its last iteration. */
+static int einsum_next_iteration(einsum_nest *nest, einsum_offsets *at) {
+  for (int i = nest->count - 1; i >= 0; i--) {
+    einsum_loop *loop = &nest->loops[i];
+    if (loop->index + 1 < loop->size) {
+      loop->index++;
+      einsum_move(at, loop, 1);
+      return 1;
+    }
+    einsum_move(at, loop, -loop->index);
+    loop->index = 0;
+  }
+  return 0;
+}
+
+/* ---- Contracting ---- */
+
+/* Defines one loop of c += a * b. If c does not move, the sum is kept in the type `total`. */
+#define EINSUM_INNER_LOOP(name, element, total)                                                    \
+  static void name(const einsum_loop *loop, const einsum_offsets *at, const void *a,               \
+                   const void *b, void *c) {                                                       \
+    const element *x = (const element *)a + at->a;                                                 \
+    const element *y = (const element *)b + at->b;                                                 \
+    element *z = (element *)c + at->c;                                                             \
+    einsum_offsets step = loop->step;                                                              \
+    if (step.c) {                                                                                  \
+      for (ptrdiff_t i = 0; i < loop->size; i++) z[i * step.c] += x[i * step.a] * y[i * step.b];   \
+      return;                                                                                      \
+    }                                                                                              \
+    total sum = 0;                                                                                 \
+    for (ptrdiff_t i = 0; i < loop->size; i++) sum += (total)(x[i * step.a] * y[i * step.b]);      \
+    *z += (element)sum;                                                                            \
+  }
+
+EINSUM_INNER_LOOP(einsum_loop_floats, float, double)
+EINSUM_INNER_LOOP(einsum_loop_doubles, double, double)
+EINSUM_INNER_LOOP(einsum_loop_integers, uint64_t, uint64_t)
+
+static void einsum_run_loops(einsum_nest *nest, int32_t type, const void *a, const void *b,
+                             void *c) {
+  einsum_loop inner = einsum_take_loop(nest, EINSUM_ANY);
+  einsum_offsets at = {0, 0, 0};
+  do {
+    if (type == ONNX_FLOAT)
+      einsum_loop_floats(&inner, &at, a, b, c);
+    else if (type == ONNX_DOUBLE)
+      einsum_loop_doubles(&inner, &at, a, b, c);
+    else
+      einsum_loop_integers(&inner, &at, a, b, c);
+  } while (einsum_next_iteration(nest, &at));
+}
+
+static void einsum_run_products(onnx_call *call, einsum_nest *nest, const float *a, const float *b,
+                                float *c) {
+  einsum_loop n = einsum_take_loop(nest, EINSUM_COLUMNS);
+  einsum_loop m = einsum_take_loop(nest, EINSUM_ROWS);
+  einsum_loop k = einsum_take_loop(nest, EINSUM_DEPTH);
+  einsum_offsets at = {0, 0, 0};
+  do {
+    onnxi_matrix left = {a + at.a, m.step.a, k.step.a};
+    onnxi_matrix right = {b + at.b, k.step.b, n.step.b};
+    onnxi_multiply(call, (size_t)m.size, (size_t)n.size, (size_t)k.size, 1, left, right, 1,
+                   c + at.c, (size_t)m.step.c);
+  } while (einsum_next_iteration(nest, &at));
+}
+
+/* A matrix product sums over some label, and is more than a plain sum or a dot product. */
+static int einsum_is_matrix_product(const einsum_operand *a, const einsum_operand *b,
+                                    const einsum_operand *c) {
+  einsum_set a_labels = einsum_varying(a);
+  einsum_set b_labels = einsum_varying(b);
+  einsum_set summed = a_labels & ~einsum_varying(c);
+  return summed && b_labels && a_labels != b_labels;
+}
+
+typedef struct {
+  onnx_call *call;
+  int32_t type; /* The type that is computed in. Integers wrap around. */
+  einsum_equation equation;
+} einsum_job;
+
+/* Adds the products of a and b to `result`, which has the steps of c. */
+static void einsum_accumulate(const einsum_job *job, const einsum_operand *a,
+                              const einsum_operand *b, const einsum_operand *c, void *result) {
+  /* The contiguous columns of a matrix product must come from b. */
+  for (int label = 0; label < EINSUM_LABELS; label++) {
+    if (c->steps[label] == 1 && !b->steps[label]) {
       const einsum_operand *held = a;
       a = b;
       b = held;
     }
-  int multiplies = type == ONNX_FLOAT && einsum_varying(a) & ~einsum_varying(c) &&
-                   einsum_varying(b) && einsum_varying(a) != einsum_varying(b);
-  einsum_loop loops[EINSUM_LABELS], at = {0, 0, 0, 0, 0}, m = at, n = at;
-  int count = einsum_list_loops(e, a, b, c, loops), i = 0;
-  if (multiplies) {
-    n = einsum_take_loop(loops, count, EINSUM_COLUMNS);
-    m = einsum_take_loop(loops, count, EINSUM_ROWS);
   }
-  einsum_loop k = einsum_take_loop(loops, count, multiplies ? EINSUM_DEPTH : EINSUM_ANY);
-  while (i >= 0) {
-    if (multiplies) {
-      onnxi_matrix left = {(const float *)a->data + at.a, m.a, k.a};
-      onnxi_matrix right = {(const float *)b->data + at.b, k.b, n.b};
-      onnxi_multiply(call, (size_t)m.size, (size_t)n.size, (size_t)k.size, 1, left, right, 1,
-                     (float *)result + at.c, (size_t)m.c);
-    } else {
-      einsum_run(type, &k, &at, a->data, b->data, result);
-    }
-    for (i = count - 1; i >= 0; i--) {
-      einsum_loop *l = &loops[i];
-      ptrdiff_t move = ++l->index < l->size ? 1 : 1 - l->size;
-      at.a += move * l->a, at.b += move * l->b, at.c += move * l->c;
-      if (move == 1) break;
-      l->index = 0;
-    }
-  }
+  einsum_nest nest;
+  einsum_list_loops(&nest, &job->equation, a, b, c);
+  if (job->type == ONNX_FLOAT && einsum_is_matrix_product(a, b, c))
+    einsum_run_products(job->call, &nest, (const float *)a->data, (const float *)b->data,
+                        (float *)result);
+  else
+    einsum_run_loops(&nest, job->type, a->data, b->data, result);
 }
 
-/* a becomes its product with b, summed over all but the `wanted` labels, in new workspace. */
-static void einsum_contract(onnx_call *call, const einsum_equation *e, int32_t type,
-                            einsum_operand *a, const einsum_operand *b, uint64_t wanted) {
+/* Replaces a by its product with b, summed over all but the `wanted` labels, in new workspace. */
+static void einsum_contract(const einsum_job *job, einsum_operand *a, const einsum_operand *b,
+                            einsum_set wanted) {
+  einsum_set labels = wanted & (einsum_varying(a) | einsum_varying(b));
   einsum_operand c = {NULL, {0}};
   onnx_size count = 1;
-  wanted &= einsum_varying(a) | einsum_varying(b);
-  for (int label = EINSUM_LABELS; label-- && count > 0;) {
-    if (!(wanted >> label & 1)) continue;
+  for (int label = EINSUM_LABELS - 1; label >= 0; label--) {
+    if (!einsum_contains(labels, label)) continue;
     c.steps[label] = (ptrdiff_t)count;
-    count = onnxi_size_mul(call, count, e->sizes[label]);
+    count = onnxi_size_mul(job->call, count, job->equation.sizes[label]);
+    if (count <= 0) break; /* It overflowed, which was refused. */
   }
-  size_t size = onnxi_element_size(call, type);
-  void *result = onnx_workspace(call, (uint64_t)count < SIZE_MAX ? (size_t)count : SIZE_MAX, size);
-  if (onnx_ready(call)) {
-    memset(result, 0, (size_t)count * size);
-    einsum_accumulate(call, e, type, a, b, &c, result);
+  size_t elements = (uint64_t)count < SIZE_MAX ? (size_t)count : SIZE_MAX;
+  size_t element_size = onnxi_element_size(job->call, job->type);
+  void *result = onnx_workspace(job->call, elements, element_size);
+  if (onnx_ready(job->call)) {
+    memset(result, 0, elements * element_size);
+    einsum_accumulate(job, a, b, &c, result);
   }
   c.data = result;
   *a = c;
 }
 
-static void einsum_kernel(onnx_call *call) {
+/* The labels that are still wanted once the inputs up to `input` are contracted. */
+static einsum_set einsum_wanted_after(const einsum_equation *equation, size_t input) {
+  einsum_set wanted = equation->kept;
+  for (int label = 0; label < EINSUM_LABELS; label++)
+    if (equation->last_input[label] > input) wanted |= einsum_set_of(label);
+  return wanted;
+}
+
+/* Contracting with a scalar 1 sums an operand alone. */
+static const void *einsum_one(int32_t type) {
   static const float float_one = 1;
   static const double double_one = 1;
   static const uint64_t integer_one = 1;
-  einsum_equation e;
-  const onnx_array *output = onnx_out(call, 0);
-  if (!HAS_OUT(call, 0) || !einsum_read_equation(call, &e)) return;
-  int32_t type = output->type;
-  if (type != ONNX_DOUBLE && type != ONNX_UINT64)
-    type = onnxi_is_float(type) ? ONNX_FLOAT : ONNX_INT64;
-  void *y = onnx_write_as(call, 0, type);
-  if (onnx_ready(call)) memset(y, 0, onnxi_elements(output) * onnxi_element_size(call, type));
-  for (int label = 0; label < EINSUM_LABELS; label++)
-    if (!e.sizes[label]) return;
+  if (type == ONNX_FLOAT) return &float_one;
+  if (type == ONNX_DOUBLE) return &double_one;
+  return &integer_one;
+}
 
-  einsum_operand one = {&integer_one, {0}}, left, right, result;
-  if (type == ONNX_FLOAT) one.data = &float_one;
-  if (type == ONNX_DOUBLE) one.data = &double_one;
-  left = right = one;
-  onnx_string text = onnx_get_string(NODE(call), "equation", "");
-  for (size_t input = 0, count = NODE(call)->input.count; input < count; input++) {
-    einsum_term term;
-    if (input > 1) einsum_contract(call, &e, type, &left, &right, einsum_wanted(&e, input - 1));
+/* Reads the next term of an equation that is known to be valid, and the input that it describes. */
+static void einsum_read_operand(const einsum_job *job, onnx_string *text, size_t input,
+                                einsum_operand *operand) {
+  const onnx_array *x = onnx_in(job->call, input);
+  einsum_term term;
+  einsum_read_input_term(job->call, text, x->rank, &term);
+  einsum_accept(text, ',');
+  einsum_set_steps(operand, &term, x->dims);
+  operand->data = onnx_read_as(job->call, input, job->type);
+}
+
+static void einsum_contract_inputs(const einsum_job *job, void *y) {
+  const einsum_equation *equation = &job->equation;
+  onnx_string text = onnx_get_string(NODE(job->call), "equation", "");
+  size_t inputs = NODE(job->call)->input.count;
+  einsum_operand one = {einsum_one(job->type), {0}};
+  einsum_operand left = one;
+  einsum_operand right = one;
+  for (size_t input = 0; input < inputs; input++) {
     if (input == 1) left = right;
-    einsum_read_term(call, &text, onnx_in(call, input)->rank, 0, &term);
-    einsum_take(&text, ',');
-    einsum_place(&right, &term, onnx_in(call, input)->dims);
-    right.data = onnx_read_as(call, input, type);
-    /* What only one operand has is summed first, or the work would multiply. */
-    uint64_t wanted = einsum_wanted(&e, input) | einsum_varying(&left);
-    if (count > 1 && einsum_varying(&right) & ~wanted)
-      einsum_contract(call, &e, type, &right, &one, wanted);
+    if (input > 1) einsum_contract(job, &left, &right, einsum_wanted_after(equation, input - 1));
+    einsum_read_operand(job, &text, input, &right);
+    /* Labels that only this operand has are summed first, or they would multiply the work. */
+    einsum_set wanted = einsum_wanted_after(equation, input) | einsum_varying(&left);
+    einsum_set unwanted = einsum_varying(&right) & ~wanted;
+    if (inputs > 1 && unwanted) einsum_contract(job, &right, &one, wanted);
   }
-  einsum_place(&result, &e.output, output->dims);
-  if (onnx_ready(call)) einsum_accumulate(call, &e, type, &left, &right, &result, y);
+  einsum_operand result;
+  einsum_set_steps(&result, &equation->output, onnx_out(job->call, 0)->dims);
+  if (onnx_ready(job->call)) einsum_accumulate(job, &left, &right, &result, y);
+}
+
+static void einsum_kernel(onnx_call *call) {
+  if (!HAS_OUT(call, 0)) return;
+  const onnx_array *output = onnx_out(call, 0);
+  einsum_job job;
+  job.call = call;
+  job.type = onnxi_summing_type(output->type);
+  if (!einsum_read_equation(call, &job.equation)) return;
+  void *y = onnx_write_as(call, 0, job.type);
+  if (onnx_ready(call)) memset(y, 0, onnxi_elements(output) * onnxi_element_size(call, job.type));
+  /* An empty axis leaves nothing to add. */
+  for (int label = 0; label < EINSUM_LABELS; label++)
+    if (job.equation.sizes[label] == 0) return;
+  einsum_contract_inputs(&job, y);
 }
 
 OPERATOR(Einsum, einsum_rule, einsum_kernel, 1, ONNXI_PRODUCT, 0)

@@ -1,249 +1,233 @@
-/* Matrix products: Gemm, and MatMul with its quantized forms. */
+/* MatMul, and its quantized forms MatMulInteger and QLinearMatMul. */
 #include "products.h"
 
-static onnxi_operand wide_operand(const void *data, size_t at, size_t row_step,
-                                  size_t column_step) {
-  onnxi_operand operand = {(const char *)data + at * 8, 8, row_step, column_step, NULL, 0, 0};
-  return operand;
-}
+enum { MATMUL_A, MATMUL_B, MATMUL_FACTORS };
 
-/* ---- Gemm ---- */
+/* ---- Shapes ---- */
 
-static void gemm_rule(onnx_call *call) {
-  const onnx_array *a = onnx_in(call, 0), *b = onnx_in(call, 1), *c = onnx_in(call, 2);
-  int flips_a = onnx_get_int(NODE(call), "transA", 0) != 0,
-      flips_b = onnx_get_int(NODE(call), "transB", 0) != 0;
-  int has_a = onnxi_has_rank(call, 0, 2, 2), has_b = onnxi_has_rank(call, 1, 2, 2);
-  onnx_array *y = onnx_shape_out(call, 0, onnxi_common_type(call, 0, 3), NULL, 2);
-  if (has_a) y->dims[0] = a->dims[flips_a];
-  if (has_b) y->dims[1] = b->dims[!flips_b];
-  onnx_size depth = onnxi_size_match(call, has_a ? a->dims[!flips_a] : ONNX_UNKNOWN,
-                                     has_b ? b->dims[flips_b] : ONNX_UNKNOWN, "the inner sizes");
-  for (int32_t i = onnxi_has_rank(call, 2, 0, 2) ? c->rank : 0; i--;) {
-    onnx_size *size = &y->dims[2 - c->rank + i];
-    if (c->dims[i] >= 0 && c->dims[i] != 1)
-      *size = onnxi_size_match(call, *size, c->dims[i], "the sizes of the product and of C");
-  }
-  if (onnxi_is_inferring(call))
-    onnxi_set_work(call, onnxi_size_mul(call, onnxi_size_product(call, y->dims, 2), depth));
-}
-
-/* factor * value, exact where the factor is whole, and else rounded toward zero. */
-static uint64_t scale_integer(float factor, uint64_t value, int is_signed) {
-  int64_t whole;
-  onnx_convert(ONNX_INT64, &whole, ONNX_FLOAT, &factor, 1);
-  if ((float)whole == factor) return (uint64_t)whole * value;
-  int32_t type = is_signed ? ONNX_INT64 : ONNX_UINT64;
-  double real;
-  onnx_convert(ONNX_DOUBLE, &real, type, &value, 1);
-  real *= (double)factor;
-  onnx_convert(type, &value, ONNX_DOUBLE, &real, 1);
-  return value;
-}
-
-/* `p` has the sizes, the steps and the factors. */
-static void wide_gemm(onnx_call *call, int32_t type, const onnxi_product *p, const void *a,
-                      const void *b, const void *c, void *y) {
-  onnxi_operand left = wide_operand(a, 0, (size_t)p->a.row_step, (size_t)p->a.column_step);
-  onnxi_operand right = wide_operand(b, 0, (size_t)p->b.row_step, (size_t)p->b.column_step);
-  int is_signed = onnx_in(call, 0)->type != ONNX_UINT64;
-  memset(y, 0, p->m * p->n * 8);
-  onnxi_add_wide_product(type, p->m, p->n, p->k, &left, &right, y);
-  for (size_t i = 0; i < p->m * p->n; i++) {
-    size_t at = i / p->n * (size_t)p->d.row_step + i % p->n * (size_t)p->d.column_step;
-    if (type == ONNX_DOUBLE)
-      ((double *)y)[i] =
-          (double)p->alpha * ((double *)y)[i] + (c ? (double)p->beta * ((const double *)c)[at] : 0);
-    else
-      ((uint64_t *)y)[i] = scale_integer(p->alpha, ((uint64_t *)y)[i], is_signed) +
-                           (c ? scale_integer(p->beta, ((const uint64_t *)c)[at], is_signed) : 0);
-  }
-  if (type == ONNX_DOUBLE) onnxi_clamp_doubles(call, (double *)y, p->m * p->n);
-}
-
-static void gemm_kernel(onnx_call *call) {
-  const onnx_array *addend = onnx_in(call, 2), *result = onnx_out(call, 0);
-  int flips_a = onnx_get_int(NODE(call), "transA", 0) != 0,
-      flips_b = onnx_get_int(NODE(call), "transB", 0) != 0;
-  int32_t type = onnxi_product_type(call, result->type);
-  if (!HAS_OUT(call, 0) || !onnxi_elements(result)) return;
-  size_t m = (size_t)result->dims[0], n = (size_t)result->dims[1],
-         k = (size_t)onnx_in(call, 0)->dims[!flips_a];
-  size_t c_columns = addend->rank > 0 ? (size_t)addend->dims[addend->rank - 1] : 1;
-  onnxi_products products;
-  onnxi_product *p = &products.model;
-  onnxi_start_products(call, &products, m, n, k);
-  p->alpha = onnx_get_float(NODE(call), "alpha", 1);
-  p->beta = onnx_get_float(NODE(call), "beta", 1);
-  const void *a = onnx_read_as(call, 0, type), *b = onnx_read_as(call, 1, type);
-  const void *c = p->beta == 0 ? NULL : onnx_read_as(call, 2, type);
-  void *y = onnx_write_as(call, 0, type);
-  p->a = onnxi_matrix_of((const float *)a, flips_a ? 1 : k, flips_a ? m : 1);
-  p->b = onnxi_matrix_of((const float *)b, flips_b ? 1 : n, flips_b ? k : 1);
-  p->d = onnxi_matrix_of((const float *)c, addend->rank == 2 && addend->dims[0] > 1 ? c_columns : 0,
-                         c_columns > 1);
-  p->c = (float *)y;
-  if (type != ONNX_FLOAT) {
-    if (onnx_ready(call)) wide_gemm(call, type, p, a, b, c, y);
-    return;
-  }
-  if (onnxi_in_is_constant(call, 1)) onnxi_keep_packed(call, p);
-  onnxi_plan_products(call, &products);
-  if (onnx_ready(call)) onnxi_run_products(call, &products);
-}
-
-/* ---- MatMul ---- */
-
-enum { PLAIN_MATMUL, INTEGER_MATMUL, QLINEAR_MATMUL };
-
-/* A stack of m by k times k by n. A vector is one row of A or one column of B. */
+/* A stack of products of m by k and k by n. A vector is one row of A, or one column of B. */
 typedef struct {
-  const onnx_array *a, *b;
+  onnx_size m;
+  onnx_size n;
+  onnx_size k;
+  const onnx_array *a;
+  const onnx_array *b;
   onnx_array stack;
-  onnx_size m, n, k;
 } matmul_shape;
 
+/* The number of axes before those of the matrix. */
 static int32_t stack_rank(const onnx_array *array) { return array->rank > 2 ? array->rank - 2 : 0; }
 
-static void read_matmul(onnx_call *call, matmul_shape *s) {
-  const onnx_array *a = s->a = onnx_in(call, 0);
-  const onnx_array *b = s->b =
-      onnx_in(call, onnxi_factor_input(VARIANT(call) == QLINEAR_MATMUL, 1));
-  s->stack.rank = 0;
-  onnxi_broadcast(call, &s->stack, a->dims, stack_rank(a));
-  onnxi_broadcast(call, &s->stack, b->dims, stack_rank(b));
-  s->m = a->rank > 1 ? a->dims[a->rank - 2] : 1;
-  s->n = b->rank > 1 ? b->dims[b->rank - 1] : 1;
-  s->k = onnxi_size_match(call, a->dims[a->rank - 1], b->dims[stack_rank(b)], "the inner sizes");
+static void read_matmul_shape(onnx_call *call, matmul_shape *shape) {
+  const onnx_array *a = onnx_in(call, 0);
+  const onnx_array *b = onnx_in(call, onnxi_inputs_of_factor(call, MATMUL_B)->values);
+  shape->a = a;
+  shape->b = b;
+  shape->stack.rank = 0;
+  onnxi_broadcast(call, &shape->stack, a->dims, stack_rank(a));
+  onnxi_broadcast(call, &shape->stack, b->dims, stack_rank(b));
+  shape->m = a->rank > 1 ? a->dims[a->rank - 2] : 1;
+  shape->n = b->rank > 1 ? b->dims[b->rank - 1] : 1;
+  shape->k =
+      onnxi_size_match(call, a->dims[a->rank - 1], b->dims[stack_rank(b)], "the inner sizes");
 }
 
-/* Which of an array's matrices goes into one of the stack's products. */
-static size_t matrix_index(const onnx_array *stack, const onnx_array *array, size_t index) {
-  size_t own = 0, step = 1;
-  for (int32_t i = stack_rank(array), axis = stack->rank; i-- && axis--;) {
+/* Where in an array the matrix for product `index` of the stack starts, in elements. */
+static size_t stacked_matrix_start(const onnx_array *stack, const onnx_array *array, size_t index) {
+  size_t start = 0;
+  size_t step = onnxi_span(array, stack_rank(array), array->rank);
+  int32_t axis = stack->rank - 1;
+  for (int32_t i = stack_rank(array) - 1; i >= 0 && axis >= 0; i--) {
     size_t size = (size_t)stack->dims[axis];
-    if (array->dims[i] != 1) own += index % size * step;
+    if (array->dims[i] != 1) start += index % size * step;
     step *= (size_t)array->dims[i];
     index /= size;
+    axis--;
   }
-  return own;
+  return start;
 }
 
-/* A zero point or a scale is one number, or one for each row of A, as [m] or [..., m, 1], or one
- * for each column of B, as [n] or [..., 1, n]. */
-static void vet_matmul_parameter(onnx_call *call, const matmul_shape *s, size_t index, int of_b) {
-  const onnx_array *given = onnx_in(call, index);
-  int32_t rank = given->rank;
-  if (!onnxi_all_numbers(given->dims, rank) || onnx_array_count(given) == 1) return;
-  onnx_size size = of_b ? s->n : s->m;
-  int fits = stack_rank(given) <= s->stack.rank && (rank == 1 || given->dims[rank - 1 - of_b] == 1);
-  onnx_size own = given->dims[rank == 1 ? 0 : rank - 2 + of_b];
-  fits &= size < 0 || own == size;
-  for (int32_t i = 0; fits && i < stack_rank(given); i++) {
-    size = s->stack.dims[s->stack.rank - stack_rank(given) + i];
-    fits = given->dims[i] == 1 || size < 0 || given->dims[i] == size;
+/* ---- The rule ---- */
+
+static int may_broadcast_to_stack(const onnx_array *stack, const onnx_array *array) {
+  int32_t rank = stack_rank(array);
+  if (rank > stack->rank) return 0;
+  for (int32_t i = 0; i < rank; i++) {
+    onnx_size size = stack->dims[stack->rank - rank + i];
+    if (array->dims[i] != 1 && size >= 0 && array->dims[i] != size) return 0;
   }
-  if (!fits)
-    onnx_refuse(call, "input %zu must be one number, or one for each %s", index,
-                of_b ? "column" : "row");
+  return 1;
+}
+
+/* A zero point or a scale is one number. Or there is one for each row of A, as [m] or [..., m, 1],
+ * or one for each column of B, as [n] or [..., 1, n]. */
+static int matmul_parameter_fits(const matmul_shape *shape, const onnx_array *parameter,
+                                 int factor) {
+  int32_t rank = parameter->rank;
+  if (!onnxi_all_numbers(parameter->dims, rank) || onnx_array_count(parameter) == 1) return 1;
+  onnx_size count = parameter->dims[0];
+  if (rank > 1) {
+    onnx_size rows = parameter->dims[rank - 2];
+    onnx_size columns = parameter->dims[rank - 1];
+    onnx_size breadth = factor == MATMUL_A ? columns : rows;
+    if (breadth != 1) return 0;
+    count = factor == MATMUL_A ? rows : columns;
+  }
+  onnx_size wanted = factor == MATMUL_A ? shape->m : shape->n;
+  if (wanted >= 0 && count != wanted) return 0;
+  return may_broadcast_to_stack(&shape->stack, parameter);
+}
+
+static void validate_matmul_parameter(onnx_call *call, const matmul_shape *shape, size_t index,
+                                      int factor) {
+  if (matmul_parameter_fits(shape, onnx_in(call, index), factor)) return;
+  const char *line = factor == MATMUL_A ? "row" : "column";
+  onnx_refuse(call, "input %zu must be one number, or one for each %s", index, line);
+}
+
+static void validate_matmul_quantization(onnx_call *call, const matmul_shape *shape) {
+  for (int factor = 0; factor < MATMUL_FACTORS; factor++) {
+    const onnxi_factor_inputs *inputs = onnxi_inputs_of_factor(call, factor);
+    onnxi_validate_quantized(call, inputs);
+    validate_matmul_parameter(call, shape, inputs->zero, factor);
+    if (VARIANT(call) == ONNXI_QLINEAR_PRODUCT)
+      validate_matmul_parameter(call, shape, inputs->scale, factor);
+  }
+}
+
+/* Returns 0 if the shape is unknown or refused. */
+static int infer_matmul_output(onnx_call *call, matmul_shape *shape) {
+  onnx_array *y = onnx_out(call, 0);
+  y->type = onnxi_product_result_type(call, MATMUL_FACTORS);
+  if (onnxi_is_inferring(call)) onnxi_set_work(call, ONNX_UNKNOWN);
+  int has_a = onnxi_has_rank(call, 0, 1, ONNX_MAX_RANK);
+  int has_b =
+      onnxi_has_rank(call, onnxi_inputs_of_factor(call, MATMUL_B)->values, 1, ONNX_MAX_RANK);
+  if (!has_a || !has_b) return 0;
+
+  read_matmul_shape(call, shape);
+  onnx_shape_out(call, 0, y->type, shape->stack.dims, shape->stack.rank);
+  if (shape->a->rank > 1) y->dims[y->rank++] = shape->m;
+  if (shape->b->rank > 1) y->dims[y->rank++] = shape->n;
+  if (onnxi_is_inferring(call)) {
+    onnx_size outputs = onnxi_size_product(call, y->dims, y->rank);
+    onnxi_set_work(call, onnxi_size_mul(call, outputs, shape->k));
+  }
+  return 1;
 }
 
 static void matmul_rule(onnx_call *call) {
-  int form = VARIANT(call), scaled = form == QLINEAR_MATMUL;
-  onnx_array *y = onnx_out(call, 0);
-  y->type = scaled ? onnx_in(call, 7)->type : form ? ONNX_INT32 : onnxi_common_type(call, 0, 2);
-  int has_a = onnxi_has_rank(call, 0, 1, ONNX_MAX_RANK);
-  if (onnxi_is_inferring(call)) onnxi_set_work(call, ONNX_UNKNOWN);
-  if (!onnxi_has_rank(call, onnxi_factor_input(scaled, 1), 1, ONNX_MAX_RANK) || !has_a) return;
-  matmul_shape s;
-  read_matmul(call, &s);
-  onnx_shape_out(call, 0, y->type, s.stack.dims, s.stack.rank);
-  if (s.a->rank > 1) y->dims[y->rank++] = s.m;
-  if (s.b->rank > 1) y->dims[y->rank++] = s.n;
-  if (onnxi_is_inferring(call))
-    onnxi_set_work(call, onnxi_size_mul(call, onnxi_size_product(call, y->dims, y->rank), s.k));
-  for (int which = 0; form && which < 2; which++) {
-    size_t zero = onnxi_zero_input(scaled, which);
-    onnxi_validate_quantized(call, onnxi_factor_input(scaled, which), zero);
-    vet_matmul_parameter(call, &s, zero, which);
-    if (scaled) vet_matmul_parameter(call, &s, zero - 1, which);
-  }
+  matmul_shape shape;
+  infer_matmul_output(call, &shape);
 }
 
-static void place_matmul(const void *user, size_t index, onnxi_product *p) {
-  const matmul_shape *s = (const matmul_shape *)user;
-  p->a.data += matrix_index(&s->stack, s->a, index) * p->m * p->k;
-  p->b.data += matrix_index(&s->stack, s->b, index) * p->k * p->n;
-  p->c += index * p->m * p->n;
+static void quantized_matmul_rule(onnx_call *call) {
+  matmul_shape shape;
+  if (infer_matmul_output(call, &shape)) validate_matmul_quantization(call, &shape);
+}
+
+/* ---- Floats, doubles and integers ---- */
+
+static void locate_stacked_product(const void *layout, size_t index, onnxi_product *product) {
+  const matmul_shape *shape = (const matmul_shape *)layout;
+  product->a.data += stacked_matrix_start(&shape->stack, shape->a, index);
+  product->b.data += stacked_matrix_start(&shape->stack, shape->b, index);
+  product->c += index * product->m * product->n;
+}
+
+static void matmul_floats(onnx_call *call, const matmul_shape *shape, const float *a,
+                          const float *b, float *y) {
+  onnxi_product_batch batch;
+  onnxi_describe_batch(&batch, (size_t)shape->m, (size_t)shape->n, (size_t)shape->k);
+  onnxi_product *product = &batch.first;
+  onnxi_fused_clamp(call, &product->low, &product->high);
+  product->a = onnxi_matrix_of(a, product->k, 1);
+  product->b = onnxi_matrix_of(b, product->n, 1);
+  product->c = y;
+
+  size_t count = onnxi_elements(&shape->stack);
+  if (onnxi_span(shape->b, 0, stack_rank(shape->b)) == 1) {
+    /* With only one B, the stack is one tall product. */
+    product->m *= count;
+    if (onnxi_in_is_constant(call, MATMUL_B)) onnxi_keep_packed(call, product);
+  } else {
+    batch.count = count;
+    batch.locate = locate_stacked_product;
+    batch.layout = shape;
+  }
+  float *workspace = onnxi_plan_products(call, &batch);
+  if (onnx_ready(call)) onnxi_run_products(call, &batch, workspace);
+}
+
+static void matmul_wide(const onnx_call *call, const matmul_shape *shape, int32_t type,
+                        const char *a, const char *b, void *y) {
+  onnxi_wide_product product;
+  product.m = (size_t)shape->m;
+  product.n = (size_t)shape->n;
+  product.k = (size_t)shape->k;
+  product.is_integer = type != ONNX_DOUBLE;
+  product.a = onnxi_operand_of(a, ONNXI_WIDE_SIZE, product.k, 1);
+  product.b = onnxi_operand_of(b, ONNXI_WIDE_SIZE, product.n, 1);
+  size_t count = onnxi_elements(&shape->stack);
+  size_t result_bytes = product.m * product.n * ONNXI_WIDE_SIZE;
+  memset(y, 0, count * result_bytes);
+  for (size_t i = 0; i < count; i++) {
+    product.a.data = a + stacked_matrix_start(&shape->stack, shape->a, i) * ONNXI_WIDE_SIZE;
+    product.b.data = b + stacked_matrix_start(&shape->stack, shape->b, i) * ONNXI_WIDE_SIZE;
+    onnxi_add_wide_product(&product, (char *)y + i * result_bytes);
+  }
+  if (!product.is_integer)
+    onnxi_apply_fused_clamp(call, (double *)y, count * product.m * product.n);
 }
 
 static void matmul_kernel(onnx_call *call) {
-  int32_t type = onnxi_product_type(call, onnx_in(call, 0)->type);
+  int32_t type = onnxi_product_type(call, onnx_in(call, MATMUL_A)->type);
   if (!HAS_OUT(call, 0) || !onnxi_elements(onnx_out(call, 0))) return;
-  matmul_shape s;
-  read_matmul(call, &s);
-  size_t m = (size_t)s.m, n = (size_t)s.n, k = (size_t)s.k, count = onnxi_elements(&s.stack);
-  const void *a = onnx_read_as(call, 0, type), *b = onnx_read_as(call, 1, type);
+  matmul_shape shape;
+  read_matmul_shape(call, &shape);
+  const void *a = onnx_read_as(call, MATMUL_A, type);
+  const void *b = onnx_read_as(call, MATMUL_B, type);
   void *y = onnx_write_as(call, 0, type);
-  if (type != ONNX_FLOAT) {
-    if (!onnx_ready(call)) return;
-    memset(y, 0, count * m * n * 8);
-    for (size_t i = 0; i < count; i++) {
-      onnxi_operand left = wide_operand(a, matrix_index(&s.stack, s.a, i) * m * k, k, 1);
-      onnxi_operand right = wide_operand(b, matrix_index(&s.stack, s.b, i) * k * n, n, 1);
-      onnxi_add_wide_product(type, m, n, k, &left, &right, (char *)y + i * m * n * 8);
-    }
-    if (type == ONNX_DOUBLE) onnxi_clamp_doubles(call, (double *)y, count * m * n);
-    return;
-  }
-  int shares_b = onnxi_span(s.b, 0, stack_rank(s.b)) == 1; /* then the stack is one tall product */
-  onnxi_products products;
-  onnxi_start_products(call, &products, shares_b ? count * m : m, n, k);
-  products.model.a = onnxi_matrix_of((const float *)a, k, 1);
-  products.model.b = onnxi_matrix_of((const float *)b, n, 1);
-  products.model.c = (float *)y;
-  if (!shares_b) {
-    products.count = count;
-    products.place = place_matmul;
-    products.user = &s;
-  } else if (onnxi_in_is_constant(call, 1)) {
-    onnxi_keep_packed(call, &products.model);
-  }
-  onnxi_plan_products(call, &products);
-  if (onnx_ready(call)) onnxi_run_products(call, &products);
+  if (type == ONNX_FLOAT)
+    matmul_floats(call, &shape, (const float *)a, (const float *)b, (float *)y);
+  else if (onnx_ready(call))
+    matmul_wide(call, &shape, type, (const char *)a, (const char *)b, y);
 }
 
-static size_t parameter_offset(const onnx_array *stack, const onnx_array *given, size_t index) {
-  return matrix_index(stack, given, index) * onnxi_span(given, stack_rank(given), given->rank);
+/* ---- Quantized numbers ---- */
+
+/* Moves the pointers of a factor from the first product of the stack to product `index`. */
+static void locate_quantized_factor(onnx_call *call, const onnx_array *stack, int factor,
+                                    size_t index, onnxi_quantized *matrix) {
+  const onnxi_factor_inputs *inputs = onnxi_inputs_of_factor(call, factor);
+  matrix->values.data += stacked_matrix_start(stack, onnx_in(call, inputs->values), index);
+  if (matrix->zero) matrix->zero += stacked_matrix_start(stack, onnx_in(call, inputs->zero), index);
+  if (matrix->scale)
+    matrix->scale += stacked_matrix_start(stack, onnx_in(call, inputs->scale), index);
 }
 
 static void quantized_matmul_kernel(onnx_call *call) {
-  int scaled = VARIANT(call) == QLINEAR_MATMUL;
-  if (!HAS_OUT(call, 0) || !onnxi_elements(onnx_out(call, 0))) return;
-  matmul_shape s;
-  read_matmul(call, &s);
-  onnxi_quantized_product all;
-  all.m = (size_t)s.m;
-  all.n = (size_t)s.n;
-  all.k = (size_t)s.k;
-  onnxi_plan_quantized(call, &all, scaled, 0);
+  const onnx_array *y = onnx_out(call, 0);
+  if (!HAS_OUT(call, 0) || !onnxi_elements(y)) return;
+  matmul_shape shape;
+  read_matmul_shape(call, &shape);
+  onnxi_quantized_product first;
+  first.m = (size_t)shape.m;
+  first.n = (size_t)shape.n;
+  first.k = (size_t)shape.k;
+  float *workspace = onnxi_plan_quantized(call, &first, MATMUL_A);
   if (!onnx_ready(call)) return;
-  for (size_t i = 0; i < onnxi_elements(&s.stack); i++) {
-    onnxi_quantized_product p = all;
-    for (int which = 0; which < 2; which++) {
-      onnxi_quantized *q = which ? &p.b : &p.a;
-      size_t zero = onnxi_zero_input(scaled, which);
-      q->values.data += matrix_index(&s.stack, which ? s.b : s.a, i) * p.k * (which ? p.n : p.m);
-      if (q->zero) q->zero += parameter_offset(&s.stack, onnx_in(call, zero), i);
-      if (scaled) q->scale += parameter_offset(&s.stack, onnx_in(call, zero - 1), i);
-    }
-    onnxi_multiply_quantized(call, &p,
-                             (char *)onnx_out(call, 0)->data + i * p.m * p.n * (scaled ? 1 : 4));
+
+  size_t result_bytes = first.m * first.n * onnxi_quantized_result_size(&first);
+  for (size_t i = 0; i < onnxi_elements(&shape.stack); i++) {
+    onnxi_quantized_product product = first;
+    locate_quantized_factor(call, &shape.stack, MATMUL_A, i, &product.a);
+    locate_quantized_factor(call, &shape.stack, MATMUL_B, i, &product.b);
+    onnxi_multiply_quantized(&product, (char *)y->data + i * result_bytes, workspace);
   }
 }
 
-OPERATOR(Gemm, gemm_rule, gemm_kernel, 2, ONNXI_CLAMPS | ONNXI_HALF_AS_FLOAT | ONNXI_PRODUCT, 0)
 OPERATOR(MatMul, matmul_rule, matmul_kernel, 2, ONNXI_CLAMPS | ONNXI_HALF_AS_FLOAT | ONNXI_PRODUCT,
-         PLAIN_MATMUL)
-OPERATOR(MatMulInteger, matmul_rule, quantized_matmul_kernel, 2, 0, INTEGER_MATMUL)
-OPERATOR(QLinearMatMul, matmul_rule, quantized_matmul_kernel, 8, 0, QLINEAR_MATMUL)
+         ONNXI_PLAIN_PRODUCT)
+OPERATOR(MatMulInteger, quantized_matmul_rule, quantized_matmul_kernel, 2, 0, ONNXI_INTEGER_PRODUCT)
+OPERATOR(QLinearMatMul, quantized_matmul_rule, quantized_matmul_kernel, 8, 0, ONNXI_QLINEAR_PRODUCT)

@@ -1,331 +1,333 @@
-/* Convolutions: each group of each image is the product of its weights and its patches. */
-#include "../math/products.h"
+/* Conv, its quantized forms ConvInteger and QLinearConv, and ConvTranspose. */
+#include "conv_staged.h"
+#include "window_axes.h"
 
-enum { PLAIN_CONV, INTEGER_CONV, QLINEAR_CONV, TRANSPOSED_CONV };
+enum { CONV_X, CONV_W, CONV_BIAS, CONV_INPUTS };
 
-/* ---- Shapes ---- */
+/* ConvTranspose's variant follows the three that Conv shares with MatMul. */
+enum { CONV_TRANSPOSED = ONNXI_QLINEAR_PRODUCT + 1 };
 
-static size_t conv_weight_input(const onnx_call *call) {
-  return onnxi_factor_input(VARIANT(call) == QLINEAR_CONV, 1);
+/* An image is [N, C, ...]. A weight also has two axes before its spatial ones. */
+enum { CONV_SPATIAL_AXIS = 2 };
+
+static const onnx_array *conv_weight(const onnx_call *call) {
+  return onnx_in(call, onnxi_inputs_of_factor(call, CONV_W)->values);
 }
 
-/* An input's size along an axis, if it has a rank. */
+/* An array's size along an axis, which is unknown if its rank is. */
 static onnx_size conv_size(const onnx_array *array, int32_t axis) {
   return array->rank > axis ? array->dims[axis] : ONNX_UNKNOWN;
 }
 
-/* A transposed convolution scatters what a plain one gathers, so its window is that of the plain
- * one from its output to its input. */
-static int transpose_window(onnx_call *call, onnxi_window *w) {
-  enum { NOT_SET, SAME_UPPER, SAME_LOWER, VALID };
-  int mode = onnx_get_string(NODE(call), "auto_pad", "").size
-                 ? onnxi_choice(call, "auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID")
-                 : NOT_SET;
-  const onnx_ints *shape = onnx_get_ints(NODE(call), "output_shape"),
-                  *extra = onnx_get_ints(NODE(call), "output_padding");
-  uint32_t rank = (uint32_t)w->rank, given = shape ? shape->count : 0;
-  if ((given && given != rank && given != rank + 2) ||
-      (extra && extra->count && extra->count != rank))
+/* ---- Windows ---- */
+
+/* These are in the order of the choices in conv_auto_pad. */
+enum { CONV_PAD_EXPLICIT, CONV_PAD_SAME_UPPER, CONV_PAD_SAME_LOWER, CONV_PAD_VALID };
+
+static int conv_auto_pad(onnx_call *call) {
+  if (!onnx_get_string(NODE(call), "auto_pad", "").size) return CONV_PAD_EXPLICIT;
+  return onnxi_choice(call, "auto_pad", "NOTSET SAME_UPPER SAME_LOWER VALID");
+}
+
+/* (count - 1) * step + last */
+static onnx_size conv_extent(onnx_call *call, onnx_size count, int64_t step, onnx_size last) {
+  onnx_size gaps = onnxi_size_add(call, count, -1);
+  return onnxi_size_add(call, onnxi_size_mul(call, gaps, step), last);
+}
+
+/* The part of the total padding that goes before the image. */
+static onnx_size conv_leading_pad(onnx_size pads, int auto_pad) {
+  if (pads < 0) return ONNX_UNKNOWN;
+  if (auto_pad == CONV_PAD_SAME_UPPER) return pads / 2;
+  return pads - pads / 2;
+}
+
+/* `wanted` is null, or points at the output's size as output_shape gives it. */
+static void transpose_window_axis(onnx_call *call, onnxi_window *window, int32_t axis, int auto_pad,
+                                  int64_t output_padding, const int64_t *wanted) {
+  onnx_size reach =
+      conv_extent(call, window->kernel[axis], window->dilation[axis], 1 + output_padding);
+  onnx_size full = conv_extent(call, window->input[axis], window->stride[axis], reach);
+  onnx_size pads = window->begin[axis] + window->end[axis];
+  if (wanted || auto_pad != CONV_PAD_EXPLICIT) {
+    if (wanted)
+      pads = onnxi_size_sub(call, full, *wanted);
+    else if (auto_pad == CONV_PAD_VALID)
+      pads = 0;
+    else
+      pads = onnxi_size_sub(call, reach, window->stride[axis]);
+    pads = onnxi_size_max(call, pads, 0);
+    window->begin[axis] = conv_leading_pad(pads, auto_pad);
+  }
+  window->output[axis] = window->input[axis];
+  window->input[axis] = wanted ? *wanted : onnxi_size_sub(call, full, pads);
+}
+
+static uint32_t conv_list_length(const onnx_ints *list) { return list ? list->count : 0; }
+
+static int conv_size_is_in_range(int64_t size) { return size >= 0 && size <= INT32_MAX; }
+
+/* A transposed convolution scatters what a plain one gathers. So its window is that of the plain
+ * convolution from its output to its input. */
+static int transpose_window(onnx_call *call, onnxi_window *window) {
+  int auto_pad = conv_auto_pad(call);
+  const onnx_ints *shape = onnx_get_ints(NODE(call), "output_shape");
+  const onnx_ints *padding = onnx_get_ints(NODE(call), "output_padding");
+  uint32_t rank = (uint32_t)window->rank;
+  uint32_t shape_length = conv_list_length(shape);
+  uint32_t padding_length = conv_list_length(padding);
+  int shape_fits =
+      !shape_length || shape_length == rank || shape_length == rank + CONV_SPATIAL_AXIS;
+  int padding_fits = !padding_length || padding_length == rank;
+  if (!shape_fits || !padding_fits)
     return onnx_refuse(call, "output_shape and output_padding must have %d values", (int)rank);
+
   for (uint32_t i = 0; i < rank; i++) {
-    int64_t more = extra && extra->count ? extra->data[i] : 0,
-            wanted = given ? shape->data[given - rank + i] : 0;
-    if (more < 0 || wanted < 0 || (more | wanted) >> 31)
+    int64_t extra = padding_length ? padding->data[i] : 0;
+    const int64_t *wanted = shape_length ? &shape->data[shape_length - rank + i] : NULL;
+    if (!conv_size_is_in_range(extra) || (wanted && !conv_size_is_in_range(*wanted)))
       return onnx_refuse(call, "output_shape or output_padding is out of range");
-    onnx_size reach = onnxi_size_add(
-        call, onnxi_size_mul(call, onnxi_size_add(call, w->kernel[i], -1), w->dilation[i]),
-        1 + more);
-    onnx_size full = onnxi_size_add(
-        call, onnxi_size_mul(call, onnxi_size_add(call, w->input[i], -1), w->stride[i]), reach);
-    onnx_size pads = w->begin[i] + w->end[i];
-    if (given || mode) {
-      pads = given           ? onnxi_size_sub(call, full, wanted)
-             : mode == VALID ? 0
-                             : onnxi_size_sub(call, reach, w->stride[i]);
-      pads = onnxi_size_max(call, pads, 0);
-      w->begin[i] = pads < 0 ? ONNX_UNKNOWN : mode == SAME_UPPER ? pads / 2 : pads - pads / 2;
-    }
-    w->output[i] = w->input[i];
-    w->input[i] = given ? wanted : onnxi_size_sub(call, full, pads);
+    transpose_window_axis(call, window, (int32_t)i, auto_pad, extra, wanted);
   }
   return !onnx_failed(onnxi_call_context(call));
 }
 
-static int read_conv_window(onnx_call *call, onnxi_window *window) {
-  const onnx_array *x = onnx_in(call, 0), *w = onnx_in(call, conv_weight_input(call));
-  const onnx_ints *sizes = onnx_get_ints(NODE(call), "kernel_shape");
-  int32_t rank = x->rank >= 0 ? x->rank : w->rank;
-  if (rank < 0 && sizes && sizes->count && sizes->count <= ONNXI_MAX_SPATIAL)
-    rank = (int32_t)sizes->count + 2;
-  if (rank < 0) return 0;
-  if (w->rank >= 0 && w->rank != rank)
-    return onnx_refuse(call, "the input and the weight must have one rank");
+/* Returns -1 if neither the input, the weight nor kernel_shape tells the rank. */
+static int32_t conv_rank(const onnx_call *call) {
+  if (onnx_in(call, CONV_X)->rank >= 0) return onnx_in(call, CONV_X)->rank;
+  if (conv_weight(call)->rank >= 0) return conv_weight(call)->rank;
+  uint32_t spatial = conv_list_length(onnx_get_ints(NODE(call), "kernel_shape"));
+  if (!spatial || spatial > ONNXI_MAX_SPATIAL) return -1;
+  return (int32_t)spatial + CONV_SPATIAL_AXIS;
+}
+
+/* A way to complete a window: onnxi_slide_window or transpose_window. It is an argument, so that a
+ * program with only Conv does not link the second. */
+typedef int (*conv_window_step)(onnx_call *call, onnxi_window *window);
+
+static int read_conv_window(onnx_call *call, onnxi_window *window, conv_window_step complete) {
+  const onnx_array *x = onnx_in(call, CONV_X);
+  const onnx_array *w = conv_weight(call);
   onnx_array image;
-  onnx_size kernel[ONNX_MAX_RANK];
-  image.rank = rank;
-  for (int32_t i = 0; i < rank; i++) {
+  image.rank = conv_rank(call);
+  if (image.rank < 0) return 0;
+  if (w->rank >= 0 && w->rank != image.rank)
+    return onnx_refuse(call, "the input and the weight must have one rank");
+  onnx_size weight_dims[ONNX_MAX_RANK];
+  for (int32_t i = 0; i < image.rank; i++) {
     image.dims[i] = conv_size(x, i);
-    kernel[i] = conv_size(w, i);
+    weight_dims[i] = conv_size(w, i);
   }
-  if (!onnxi_read_window(call, window, &image, kernel + 2)) return 0;
-  return VARIANT(call) == TRANSPOSED_CONV ? transpose_window(call, window)
-                                          : onnxi_slide_window(call, window);
+  if (!onnxi_read_window(call, window, &image, weight_dims + CONV_SPATIAL_AXIS)) return 0;
+  return complete(call, window);
 }
 
-static void vet_conv_quantization(onnx_call *call, onnx_size channels) {
-  int scaled = VARIANT(call) == QLINEAR_CONV;
-  for (int which = 0; which < 2; which++) {
-    size_t zero = onnxi_zero_input(scaled, which);
-    onnxi_validate_quantized(call, onnxi_factor_input(scaled, which), zero);
-    for (size_t i = zero - (size_t)scaled; i <= zero; i++) {
-      int64_t count = HAS_IN(call, i) ? onnx_array_count(onnx_in(call, i)) : -1;
-      if (count >= 0 && count != 1 && (!which || (channels >= 0 && count != channels)))
-        onnx_refuse(call, "input %zu must be one number%s", i,
-                    which ? ", or one for each output channel" : "");
-    }
-  }
-  if (scaled && onnx_in(call, 8)->type && onnx_in(call, 8)->type != ONNX_INT32)
-    onnx_refuse(call, "the bias must be int32");
-}
+/* ---- Rules ---- */
 
-static void conv_rule(onnx_call *call) {
-  int form = VARIANT(call), transposed = form == TRANSPOSED_CONV;
-  const onnx_array *x = onnx_in(call, 0), *w = onnx_in(call, conv_weight_input(call));
-  onnx_array *y = onnx_out(call, 0);
-  y->type = form == QLINEAR_CONV   ? onnx_in(call, 7)->type
-            : form == INTEGER_CONV ? ONNX_INT32
-                                   : onnxi_common_type(call, 0, 3);
-  if (onnxi_is_inferring(call)) onnxi_set_work(call, ONNX_UNKNOWN);
-  int64_t groups = onnx_get_int(NODE(call), "group", 1);
-  onnxi_window window;
-  if (groups < 1) onnx_refuse(call, "group must be positive");
-  if (groups < 1 || !read_conv_window(call, &window)) return;
-  onnx_size first = conv_size(w, 0), second = onnxi_size_mul(call, conv_size(w, 1), groups);
-  onnx_size channels = transposed ? second : first;
-  onnxi_size_match(call, conv_size(x, 1), transposed ? first : second,
+/* Checks the channels of the input, the weight and the bias, and returns those of the output. */
+static onnx_size conv_output_channels(onnx_call *call, int64_t groups) {
+  /* A weight is [outputs, inputs / groups, ...], or if transposed [inputs, outputs / groups, ...].
+   */
+  const onnx_array *w = conv_weight(call);
+  onnx_size first = conv_size(w, 0);
+  onnx_size second = onnxi_size_mul(call, conv_size(w, 1), groups);
+  int is_transposed = VARIANT(call) == CONV_TRANSPOSED;
+  onnx_size inputs = is_transposed ? first : second;
+  onnx_size outputs = is_transposed ? second : first;
+  onnxi_size_match(call, conv_size(onnx_in(call, CONV_X), 1), inputs,
                    "the input's channels and those that the weight takes");
   if (first >= 0 && first % groups)
     onnx_refuse(call, "%lld channels do not divide into %lld groups", (long long)first,
                 (long long)groups);
-  size_t bias = form == QLINEAR_CONV ? 8 : 2;
-  if (form != INTEGER_CONV && onnxi_has_rank(call, bias, 1, 1))
-    channels = onnxi_size_match(call, channels, onnx_in(call, bias)->dims[0],
-                                "the output's channels and the bias's");
-  if (form == INTEGER_CONV || form == QLINEAR_CONV) vet_conv_quantization(call, channels);
-  onnx_shape_out(call, 0, y->type, NULL, window.rank + 2);
-  y->dims[0] = conv_size(x, 0);
+
+  if (VARIANT(call) == ONNXI_INTEGER_PRODUCT) return outputs;
+  size_t bias = CONV_BIAS;
+  if (VARIANT(call) == ONNXI_QLINEAR_PRODUCT) bias = ONNXI_QLINEAR_BIAS;
+  if (!onnxi_has_rank(call, bias, 1, 1)) return outputs;
+  return onnxi_size_match(call, outputs, onnx_in(call, bias)->dims[0],
+                          "the output's channels and the bias's");
+}
+
+/* Every weight is applied once at each position of the window, in each image. */
+static void set_conv_work(onnx_call *call, const onnxi_window *window, onnx_size images) {
+  const onnx_array *w = conv_weight(call);
+  onnx_size per_image = onnxi_size_product(call, window->output, window->rank);
+  onnx_size positions = onnxi_size_mul(call, images, per_image);
+  onnx_size weights = onnxi_size_product(call, w->dims, w->rank);
+  onnxi_set_work(call, onnxi_size_mul(call, positions, weights));
+}
+
+/* Returns 0 if the output's rank is unknown, or the window is refused. */
+static int infer_conv_output(onnx_call *call, conv_window_step complete) {
+  onnx_array *y = onnx_out(call, 0);
+  y->type = onnxi_product_result_type(call, CONV_INPUTS);
+  if (onnxi_is_inferring(call)) onnxi_set_work(call, ONNX_UNKNOWN);
+  int64_t groups = onnx_get_int(NODE(call), "group", 1);
+  if (groups < 1) return onnx_refuse(call, "group must be positive");
+  onnxi_window window;
+  if (!read_conv_window(call, &window, complete)) return 0;
+  onnx_size channels = conv_output_channels(call, groups);
+
+  const onnx_size *spatial = VARIANT(call) == CONV_TRANSPOSED ? window.input : window.output;
+  onnx_shape_out(call, 0, y->type, NULL, window.rank + CONV_SPATIAL_AXIS);
+  y->dims[0] = conv_size(onnx_in(call, CONV_X), 0);
   y->dims[1] = channels;
-  for (int32_t i = 0; i < window.rank; i++)
-    y->dims[i + 2] = transposed ? window.input[i] : window.output[i];
-  if (!onnxi_is_inferring(call)) return;
-  onnx_size positions =
-      onnxi_size_mul(call, y->dims[0], onnxi_size_product(call, window.output, window.rank));
-  onnxi_set_work(call, onnxi_size_mul(call, positions, onnxi_size_product(call, w->dims, w->rank)));
+  for (int32_t i = 0; i < window.rank; i++) y->dims[CONV_SPATIAL_AXIS + i] = spatial[i];
+  if (onnxi_is_inferring(call)) set_conv_work(call, &window, y->dims[0]);
+  return 1;
+}
+
+static void conv_rule(onnx_call *call) { infer_conv_output(call, onnxi_slide_window); }
+
+static void conv_transpose_rule(onnx_call *call) { infer_conv_output(call, transpose_window); }
+
+/* A zero point or a scale is one number. The weight may instead have one for each output channel.
+ */
+static void validate_conv_parameter(onnx_call *call, size_t index, int factor, onnx_size channels) {
+  if (!HAS_IN(call, index)) return;
+  int64_t count = onnx_array_count(onnx_in(call, index));
+  if (count < 0 || count == 1) return;
+  if (factor == CONV_X)
+    onnx_refuse(call, "input %zu must be one number", index);
+  else if (channels >= 0 && count != channels)
+    onnx_refuse(call, "input %zu must be one number, or one for each output channel", index);
+}
+
+static void quantized_conv_rule(onnx_call *call) {
+  if (!infer_conv_output(call, onnxi_slide_window)) return;
+  onnx_size channels = onnx_out(call, 0)->dims[1];
+  int is_qlinear = VARIANT(call) == ONNXI_QLINEAR_PRODUCT;
+  for (int factor = CONV_X; factor <= CONV_W; factor++) {
+    const onnxi_factor_inputs *inputs = onnxi_inputs_of_factor(call, factor);
+    onnxi_validate_quantized(call, inputs);
+    if (is_qlinear) validate_conv_parameter(call, inputs->scale, factor, channels);
+    validate_conv_parameter(call, inputs->zero, factor, channels);
+  }
+  int32_t bias_type = onnx_in(call, ONNXI_QLINEAR_BIAS)->type;
+  if (is_qlinear && bias_type && bias_type != ONNX_INT32)
+    onnx_refuse(call, "the bias must be int32");
 }
 
 /* ---- Kernels ---- */
 
-/* The sizes, but not the data. Returns 0 if there is nothing to compute. */
-static int read_convolution(onnx_call *call, onnxi_convolution *c) {
-  const onnx_array *x = onnx_in(call, 0), *y = onnx_out(call, 0);
-  if (!HAS_OUT(call, 0) || !onnxi_elements(y) || !read_conv_window(call, &c->window)) return 0;
-  c->images = (size_t)x->dims[0];
-  c->groups = (size_t)onnx_get_int(NODE(call), "group", 1);
-  c->inputs = (size_t)x->dims[1] / c->groups;
-  c->outputs = (size_t)y->dims[1] / c->groups;
-  c->taps = onnxi_span(onnx_in(call, conv_weight_input(call)), 2, x->rank);
-  c->input_size = onnxi_span(x, 2, x->rank);
-  c->output_size = onnxi_span(y, 2, y->rank);
+/* Fills `axes` too, to which the parameters refer. Returns 0 if there is nothing to compute. */
+static int read_conv_params(onnx_call *call, onnxi_conv_params *params, onnxi_window_axis *axes,
+                            conv_window_step complete) {
+  const onnx_array *x = onnx_in(call, CONV_X);
+  const onnx_array *y = onnx_out(call, 0);
+  if (!HAS_OUT(call, 0) || !onnxi_elements(y)) return 0;
+  onnxi_window window;
+  if (!read_conv_window(call, &window, complete)) return 0;
+  params->window = onnxi_window_for_kernel(&window, axes);
+  params->images = (size_t)x->dims[0];
+  params->groups = (size_t)onnx_get_int(NODE(call), "group", 1);
+  params->inputs = (size_t)x->dims[1] / params->groups;
+  params->outputs = (size_t)y->dims[1] / params->groups;
+  params->taps = onnxi_span(conv_weight(call), CONV_SPATIAL_AXIS, x->rank);
+  params->input_size = onnxi_span(x, CONV_SPATIAL_AXIS, x->rank);
+  params->output_size = onnxi_span(y, CONV_SPATIAL_AXIS, y->rank);
+  onnxi_fused_clamp(call, &params->low, &params->high);
   return 1;
 }
 
-static void read_conv_data(onnx_call *call, onnxi_convolution *c, int32_t type) {
-  c->x = onnx_read_as(call, 0, type);
-  c->w = onnx_read_as(call, 1, type);
-  c->bias = onnx_read_as(call, 2, type);
-  c->y = onnx_write_as(call, 0, type);
-}
-
-/* Whether the patches are the image itself. */
-static int is_pointwise(const onnxi_convolution *c) {
-  const onnxi_window *w = &c->window;
-  for (int32_t i = 0; i < w->rank; i++)
-    if (w->kernel[i] != 1 || w->stride[i] != 1 || w->begin[i] || w->end[i]) return 0;
-  return 1;
-}
-
-static onnxi_operand patches_of(const onnxi_convolution *c, const void *image, size_t size) {
-  onnxi_operand patches = {
-      (const char *)image, size, c->input_size, 1, is_pointwise(c) ? NULL : &c->window, c->taps, 0};
-  return patches;
-}
-
-static onnxi_panels fetch_patches(const onnxi_product *p, size_t row, size_t rows, size_t column,
-                                  size_t columns, float *room) {
-  onnxi_operand patches =
-      patches_of((const onnxi_convolution *)p->source, p->b.data, sizeof(float));
-  for (size_t i = 0; i < rows; i++)
-    onnxi_operand_row(&patches, row + i, column, columns, room + i * columns);
-  onnxi_panels panels = {{room, (ptrdiff_t)columns, 1}, ONNXI_PANEL};
-  return panels;
-}
-
-/* The index counts the groups of all images. */
-static void place_group(const void *user, size_t index, onnxi_product *p) {
-  const onnxi_convolution *c = (const onnxi_convolution *)user;
-  size_t channel = index % c->groups * p->m;
-  p->a.data += channel * p->k;
-  p->b.data += index * c->inputs * (size_t)p->b.row_step;
-  p->c += index * p->m * p->n;
-  if (p->d.data) p->d.data += channel;
-}
-
-static void convolve_doubles(onnx_call *call, const onnxi_convolution *c) {
-  size_t m = c->outputs, n = c->output_size, k = c->inputs * c->taps;
-  for (size_t i = 0; i < c->images * c->groups; i++) {
-    size_t channel = i % c->groups * m;
-    double *y = (double *)c->y + i * m * n;
-    onnxi_operand weights = {(const char *)c->w + channel * k * 8, 8, k, 1, NULL, 0, 0};
-    onnxi_operand patches = patches_of(c, (const double *)c->x + i * c->inputs * c->input_size, 8);
-    for (size_t j = 0; j < m * n; j++)
-      y[j] = c->bias ? ((const double *)c->bias)[channel + j / n] : 0;
-    onnxi_add_wide_product(ONNX_DOUBLE, m, n, k, &weights, &patches, y);
-    onnxi_clamp_doubles(call, y, m * n);
+static void convolve_floats(onnx_call *call, const onnxi_conv_params *params, const float *x,
+                            const float *w, const float *bias, float *y) {
+  onnxi_product_batch batch;
+  onnxi_describe_conv(&batch, params, x, w, bias, y);
+  int has_patches = batch.first.fetch != NULL;
+  if (ONNXI_HAS_SIMD && has_patches) {
+    int is_done = onnxi_convolve_staged(call, params, &batch);
+    if (is_done) return;
   }
-}
-
-static void convolve_floats(onnx_call *call, const onnxi_convolution *c) {
-  onnxi_products products;
-  onnxi_product *p = &products.model;
-  onnxi_start_products(call, &products, c->outputs, c->output_size, c->inputs * c->taps);
-  p->a = onnxi_matrix_of((const float *)c->w, p->k, 1);
-  p->b = onnxi_matrix_of((const float *)c->x, c->input_size, 1);
-  p->d = onnxi_matrix_of((const float *)c->bias, 1, 0);
-  p->c = (float *)c->y;
-  products.count = c->images * c->groups;
-  products.place = place_group;
-  products.user = p->source = c;
-  if (!is_pointwise(c)) {
-    if (ONNXI_HAS_SIMD && onnxi_convolve_staged(call, c, &products)) return;
-    p->fetch = fetch_patches;
-  }
-  onnxi_plan_products(call, &products);
-  if (onnx_ready(call)) onnxi_run_products(call, &products);
+  float *workspace = onnxi_plan_products(call, &batch);
+  if (onnx_ready(call)) onnxi_run_products(call, &batch, workspace);
 }
 
 static void conv_kernel(onnx_call *call) {
-  int32_t given = onnx_in(call, 0)->type, type = onnxi_product_type(call, given);
+  int32_t given = onnx_in(call, CONV_X)->type;
+  int32_t type = onnxi_product_type(call, given);
   if (type == ONNX_INT64) onnx_unsupported(call, "it does not take %s", onnx_data_type_name(given));
-  onnxi_convolution c;
-  if (!read_convolution(call, &c)) return;
-  read_conv_data(call, &c, type);
+  onnxi_conv_params params;
+  onnxi_window_axis axes[ONNXI_MAX_SPATIAL];
+  if (!read_conv_params(call, &params, axes, onnxi_slide_window)) return;
+  const void *x = onnx_read_as(call, CONV_X, type);
+  const void *w = onnx_read_as(call, CONV_W, type);
+  const void *bias = onnx_read_as(call, CONV_BIAS, type);
+  void *y = onnx_write_as(call, 0, type);
   if (type == ONNX_FLOAT)
-    convolve_floats(call, &c);
+    convolve_floats(call, &params, (const float *)x, (const float *)w, (const float *)bias,
+                    (float *)y);
   else if (onnx_ready(call))
-    convolve_doubles(call, &c);
+    onnxi_conv_doubles(&params, (const double *)x, (const double *)w, (const double *)bias,
+                       (double *)y);
 }
 
-/* The fast loops of floats serve wherever their sums are exact. `all` has the rows of all groups.
- */
-static void convolve_widened(onnx_call *call, onnxi_convolution *c,
-                             const onnxi_quantized_product *all) {
-  size_t x_count = onnxi_elements(onnx_in(call, 0)), y_count = onnxi_elements(onnx_out(call, 0));
-  float *x = onnxi_aligned_floats(call, x_count, 1),
-        *w = onnxi_aligned_floats(call, all->m * all->k, 1);
-  float *y = onnxi_aligned_floats(call, y_count + ONNXI_PANEL, 1);
+/* Computes a quantized convolution with the fast loops for floats. `all_groups` has a row for each
+ * output channel of an image. */
+static void convolve_widened(onnx_call *call, const onnxi_conv_params *params,
+                             const onnxi_quantized_product *all_groups) {
+  size_t x_count = onnxi_elements(onnx_in(call, CONV_X));
+  size_t y_count = onnxi_elements(onnx_out(call, 0));
+  size_t depth = all_groups->k;
+  float *x = onnxi_aligned_floats(call, x_count, 1);
+  float *w = onnxi_aligned_floats(call, all_groups->m * depth, 1);
+  float *sums = onnxi_aligned_floats(call, y_count + ONNXI_QUANTIZED_CHUNK, 1);
   if (!onnx_ready(call)) return;
-  onnxi_widen_quantized(&all->b, 0, 0, x_count, x);
-  for (size_t row = 0; row < all->m; row++)
-    onnxi_widen_quantized(&all->a, row, row * all->k, all->k, w + row * all->k);
-  memset(y + y_count, 0, ONNXI_PANEL * sizeof *y);
-  c->x = x;
-  c->w = w;
-  c->bias = NULL;
-  c->y = y;
-  convolve_floats(call, c);
-  for (size_t at = 0; at < y_count && onnx_ready(call); at += all->m * all->n)
-    onnxi_finish_quantized(all, y + at,
-                           (char *)onnx_out(call, 0)->data + at * (all->c.scale ? 1 : 4));
+  onnxi_widen_quantized(&all_groups->b, 0, 0, x_count, x);
+  for (size_t row = 0; row < all_groups->m; row++)
+    onnxi_widen_quantized(&all_groups->a, row, row * depth, depth, w + row * depth);
+  memset(sums + y_count, 0, ONNXI_QUANTIZED_CHUNK * sizeof *sums);
+
+  convolve_floats(call, params, x, w, NULL, sums);
+  if (!onnx_ready(call)) return;
+  char *y = (char *)onnx_out(call, 0)->data;
+  size_t element_size = onnxi_quantized_result_size(all_groups);
+  for (size_t start = 0; start < y_count; start += all_groups->m * all_groups->n)
+    onnxi_finish_quantized(all_groups, sums + start, y + start * element_size);
 }
 
 static void quantized_conv_kernel(onnx_call *call) {
-  int scaled = VARIANT(call) == QLINEAR_CONV;
-  onnxi_convolution c;
-  if (!read_convolution(call, &c)) return;
-  onnxi_quantized_product all;
-  all.m = c.outputs;
-  all.n = c.output_size;
-  all.k = c.inputs * c.taps;
-  onnxi_plan_quantized(call, &all, scaled, 1);
+  onnxi_conv_params params;
+  onnxi_window_axis axes[ONNXI_MAX_SPATIAL];
+  if (!read_conv_params(call, &params, axes, onnxi_slide_window)) return;
+  onnxi_quantized_product first;
+  first.m = params.outputs;
+  first.n = params.output_size;
+  first.k = params.inputs * params.taps;
+  float *workspace = onnxi_plan_quantized(call, &first, CONV_W);
   if (!onnx_ready(call)) return;
-  if (scaled) all.bias = (const int32_t *)onnx_in(call, 8)->data;
-  all.m *= c.groups;
-  if (ONNXI_HAS_SIMD && onnxi_simd_of(call) && onnxi_sums_are_exact(&all)) {
-    convolve_widened(call, &c, &all);
-    return;
-  }
-  all.m = c.outputs;
-  for (size_t i = 0; i < c.images * c.groups; i++) {
-    onnxi_quantized_product p = all;
-    size_t channel = i % c.groups * p.m;
-    p.a.values.data += channel * p.k;
-    if (p.a.zero) p.a.zero += channel * p.a.zero_step;
-    if (scaled) p.a.scale += channel * p.a.scale_step;
-    if (p.bias) p.bias += channel;
-    p.b.values = patches_of(&c, all.b.values.data + i * c.inputs * c.input_size, 1);
-    p.b.values.padding = p.b.zero ? *p.b.zero : 0;
-    onnxi_multiply_quantized(call, &p,
-                             (char *)onnx_out(call, 0)->data + i * p.m * p.n * (scaled ? 1 : 4));
-  }
+  if (VARIANT(call) == ONNXI_QLINEAR_PRODUCT)
+    first.bias = (const int32_t *)onnx_in(call, ONNXI_QLINEAR_BIAS)->data;
+
+  onnxi_quantized_product all_groups = first;
+  all_groups.m *= params.groups;
+  if (onnxi_simd_of(call) && onnxi_sums_are_exact(&all_groups))
+    convolve_widened(call, &params, &all_groups);
+  else
+    onnxi_conv_quantized(&params, &first, onnx_out(call, 0)->data, workspace);
 }
 
-/* Adds part of one row of the patches to the channel that they came from. */
-static void scatter_tap(const onnxi_window *window, size_t tap, size_t position, size_t count,
-                        const float *from, float *channel) {
-  size_t stride = (size_t)window->stride[window->rank - 1];
-  for (size_t done = 0; done < count;) {
-    onnxi_tap_run run = onnxi_run_of_tap(window, tap, position + done, count - done);
-    for (size_t i = 0; i < run.inside; i++)
-      channel[run.at + i * stride] += from[done + run.before + i];
-    done += run.count;
-  }
-}
-
-/* The transposed weights times the input are the output's patches, made a block at a time. */
 static void conv_transpose_kernel(onnx_call *call) {
-  int32_t given = onnx_in(call, 0)->type;
+  int32_t given = onnx_in(call, CONV_X)->type;
   if (onnxi_product_type(call, given) != ONNX_FLOAT)
     onnx_unsupported(call, "it does not take %s", onnx_data_type_name(given));
-  onnxi_convolution c;
-  if (!read_convolution(call, &c)) return;
-  read_conv_data(call, &c, ONNX_FLOAT);
-  size_t m = c.inputs ? c.outputs * c.taps : 0, n = c.input_size, k = c.inputs;
-  size_t height = onnxi_min_size(m, onnxi_is_tuned(call) ? 96 : 4),
-         width = onnxi_min_size(n, onnxi_is_tuned(call) ? 512 : 64);
-  float *block = (float *)onnx_workspace(call, height * width, sizeof(float));
-  if (!onnx_ready(call)) return;
-  for (size_t i = 0; i < c.images * c.groups; i++) {
-    const float *x = (const float *)c.x + i * k * n, *w = (const float *)c.w + i % c.groups * k * m;
-    float *y = (float *)c.y + i * c.outputs * c.output_size;
-    for (size_t channel = 0; channel < c.outputs; channel++) {
-      float bias = c.bias ? ((const float *)c.bias)[i % c.groups * c.outputs + channel] : 0;
-      for (size_t j = 0; j < c.output_size; j++) y[channel * c.output_size + j] = bias;
-    }
-    for (size_t row = 0; row < m; row += height)
-      for (size_t column = 0; column < n; column += width) {
-        size_t rows = onnxi_min_size(height, m - row), columns = onnxi_min_size(width, n - column);
-        onnxi_multiply(call, rows, columns, k, 1, onnxi_matrix_of(w + row, 1, m),
-                       onnxi_matrix_of(x + column, n, 1), 0, block, columns);
-        for (size_t j = 0; j < rows; j++)
-          scatter_tap(&c.window, (row + j) % c.taps, column, columns, block + j * columns,
-                      y + (row + j) / c.taps * c.output_size);
-      }
-  }
+  onnxi_conv_transpose_params params;
+  onnxi_window_axis axes[ONNXI_MAX_SPATIAL];
+  if (!read_conv_params(call, &params.conv, axes, transpose_window)) return;
+  params.runner = onnxi_product_runner_of(call);
+  onnxi_choose_conv_transpose_blocks(&params, onnxi_is_tuned(call));
+  const float *x = (const float *)onnx_read_as(call, CONV_X, ONNX_FLOAT);
+  const float *w = (const float *)onnx_read_as(call, CONV_W, ONNX_FLOAT);
+  const float *bias = (const float *)onnx_read_as(call, CONV_BIAS, ONNX_FLOAT);
+  float *y = (float *)onnx_write_as(call, 0, ONNX_FLOAT);
+  size_t workspace_size = onnxi_conv_transpose_workspace_size(&params);
+  float *workspace = (float *)onnx_workspace(call, workspace_size, sizeof *workspace);
+  if (onnx_ready(call)) onnxi_conv_transpose(&params, x, w, bias, y, workspace);
 }
 
 OPERATOR(Conv, conv_rule, conv_kernel, 2, ONNXI_CLAMPS | ONNXI_HALF_AS_FLOAT | ONNXI_PRODUCT,
-         PLAIN_CONV)
-OPERATOR(ConvInteger, conv_rule, quantized_conv_kernel, 2, 0, INTEGER_CONV)
-OPERATOR(ConvTranspose, conv_rule, conv_transpose_kernel, 2, ONNXI_HALF_AS_FLOAT | ONNXI_PRODUCT,
-         TRANSPOSED_CONV)
-OPERATOR(QLinearConv, conv_rule, quantized_conv_kernel, 8, 0, QLINEAR_CONV)
+         ONNXI_PLAIN_PRODUCT)
+OPERATOR(ConvInteger, quantized_conv_rule, quantized_conv_kernel, 2, 0, ONNXI_INTEGER_PRODUCT)
+OPERATOR(ConvTranspose, conv_transpose_rule, conv_transpose_kernel, 2,
+         ONNXI_HALF_AS_FLOAT | ONNXI_PRODUCT, CONV_TRANSPOSED)
+OPERATOR(QLinearConv, quantized_conv_rule, quantized_conv_kernel, 8, 0, ONNXI_QLINEAR_PRODUCT)

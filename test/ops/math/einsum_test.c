@@ -1,13 +1,6 @@
-/* Det and Einsum. */
 #include "test.h"
 
 #define SQUARE "const a float[2,2]{1,2,3,4};"
-
-TEST(det_pivots_and_keeps_the_batch) {
-  CHECK_TEXT(inferred(ctx, "in x float[N,3,3]; y = Det(x)"), "float[N]");
-  CHECK_TEXT(computed(ctx, "const x float[2,2,2]{0,2,3,0,1,2,2,4}; y = Det(x)"), "float[2]{-6,0}");
-  CHECK_HAS(computed(ctx, "const x float[2,3]{1}; y = Det(x)"), "rows and columns");
-}
 
 TEST(einsum_shapes_keep_symbols) {
   CHECK_TEXT(inferred(ctx, "in a float[N,4,S,8]; in b float[4,T,8];"

@@ -3,34 +3,23 @@
 #define INFERS(text, expected) CHECK_TEXT(inferred(ctx, text), expected)
 #define GIVES(text, expected) CHECK_TEXT(computed(ctx, text), expected)
 
-TEST(dense_products_keep_symbols) {
-  INFERS("in a float[K,N]; in b float[5,K]; y = Gemm(a,b) transA=1 transB=1", "float[N,5]");
-  INFERS("in a float; in b float; in c float[7]; y = Gemm(a,b,c)", "float[?,7]");
+TEST(matmul_keeps_symbols) {
   INFERS("in a float[N,1,S,4]; in b float[3,4,T]; y = MatMul(a,b)", "float[N,3,S,T]");
   INFERS("in a float[4]; in b float[N,4,2]; y = MatMul(a,b)", "float[N,2]");
   INFERS("in a uint8[N,4]; in b int8[4]; y = MatMulInteger(a,b)", "int32[N]");
 }
 
-TEST(dense_products_refuse_what_does_not_fit) {
+TEST(matmul_refuses_what_does_not_fit) {
   CHECK_HAS(computed(ctx, "const a float[2,3]{1}; y = MatMul(a,a)"), "inner sizes");
   CHECK_HAS(computed(ctx, "const a float[]{1}; y = MatMul(a,a)"), "rank 1 or more");
   CHECK_HAS(computed(ctx, "const a int8[1,1]{1}; y = MatMul(a,a)"), "does not take int8");
-  CHECK_HAS(computed(ctx, "const a float[2,2]{1}; const c float[3]{1}; y = Gemm(a,a,c)"),
-            "and of C");
   CHECK_HAS(computed(ctx, "const a uint8[2,2]{1}; const z uint8[3]{1}; y = MatMulInteger(a,a,z)"),
             "one for each row");
   CHECK_HAS(computed(ctx, "const a uint8[2,2]{1}; const z int8[]{1}; y = MatMulInteger(a,a,,z)"),
             "must be uint8");
 }
 
-TEST(dense_products_compute_in_each_type) {
-  GIVES("const a float[2,2]{1,2,3,4}; const c float[2,1]{1,2}; y = Gemm(a,a,c) transA=1 alpha=2.0 "
-        "beta=10.0",
-        "float[2,2]{30,38,48,60}");
-  GIVES("const a float[1,0]{}; const b float[0,2]{}; const c float[]{3}; y = Gemm(a,b,c)",
-        "float[1,2]{3,3}");
-  GIVES("const a int32[1,2]{3,-4}; const c int32[]{5}; y = Gemm(a,a,c) transB=1 beta=-2.0",
-        "int32[1,1]{15}");
+TEST(matmul_computes_in_each_type) {
   GIVES("const a double[3]{16777217,1,-16777216}; const b double[3]{1}; y = MatMul(a,b)",
         "double[]{2}");
   GIVES("const a int64[2]{1073741825,1073741824}; const b int64[2]{1073741825,-1073741826}; y = "
@@ -38,7 +27,7 @@ TEST(dense_products_compute_in_each_type) {
         "int64[]{1}");
 }
 
-TEST(dense_quantized_products_are_exact) {
+TEST(quantized_products_are_exact) {
   GIVES("const a uint8[1001]{255}; const b int8[1001]{-128}; const z int8[]{127}; p = "
         "MatMulInteger(a,b,,z);"
         "const sum int32[]{-65090025}; y = Sub(p,sum)",

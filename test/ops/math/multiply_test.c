@@ -23,8 +23,10 @@ static void free_blocks(block_list *list) {
 /* What is not promised to be clear is all NaN. */
 static void *listed_memory(onnx_call *call, size_t size, onnxi_lifetime lifetime) {
   block_list *list = call->host;
-  if (list->limit && size > list->limit)
-    return onnx_fail(call->ctx, ONNX_ERROR_MEMORY, "out of memory"), NULL;
+  if (list->limit && size > list->limit) {
+    onnx_fail(call->ctx, ONNX_ERROR_MEMORY, "out of memory");
+    return NULL;
+  }
   if (lifetime == ONNXI_FOR_CALL) list->workspace += size;
   return new_block(list, size, lifetime == ONNXI_FOR_SESSION ? 0 : 0xff);
 }
@@ -65,10 +67,9 @@ static onnx_array random_array(block_list *list, int32_t type, const int64_t *di
 
 /* Mostly small, at times past a block, and rarely 0. */
 static int64_t random_size(uint32_t large) {
-  return !random_below(40) ? 0
-                           : 1 + random_below(!random_below(5)  ? large
-                                              : random_below(2) ? 40
-                                                                : 9);
+  if (!random_below(40)) return 0;
+  if (!random_below(5)) return 1 + random_below(large);
+  return 1 + random_below(random_below(2) ? 40 : 9);
 }
 
 /* Runs the node portably, then tuned, and twice more with what that kept. Frees the list. */
@@ -105,7 +106,7 @@ static void compare_paths(onnx_context *ctx, block_list *list, const onnx_operat
   free_blocks(list);
 }
 
-TEST(dense_multiply_follows_its_definition_for_any_steps) {
+TEST(multiply_follows_its_definition_for_any_steps) {
   for (int round = 0; round < 400; round++) {
     block_list list = {0};
     size_t m = (size_t)random_size(70), n = (size_t)random_size(150), k = (size_t)random_size(700);
@@ -136,7 +137,7 @@ TEST(dense_multiply_follows_its_definition_for_any_steps) {
   }
 }
 
-TEST(dense_tuned_gemm_equals_portable) {
+TEST(tuned_gemm_equals_portable) {
   for (int round = 0; round < 200; round++) {
     block_list list = {0};
     int64_t m = random_size(90), n = random_size(300), k = random_size(1300);
@@ -154,7 +155,7 @@ TEST(dense_tuned_gemm_equals_portable) {
   }
 }
 
-TEST(dense_tuned_matmul_equals_portable) {
+TEST(tuned_matmul_equals_portable) {
   for (int round = 0; round < 200; round++) {
     block_list list = {0};
     int64_t m = random_size(150), n = random_size(300), k = random_size(600),
@@ -168,14 +169,15 @@ TEST(dense_tuned_matmul_equals_portable) {
   }
 }
 
-TEST(dense_tuned_convolutions_equal_portable) {
+TEST(tuned_convolutions_equal_portable) {
   for (int round = 0; round < 500; round++) {
     block_list list = {0};
     size_t rank = round % 4 ? 2 : 1 + random_below(3);
     int transposed = round % 7 == 0, pointwise = !random_below(6);
     int64_t groups = random_below(2) ? 1 : 1 + random_below(9), strides[3], dilations[3], pads[6];
     int64_t inputs = groups > 1 || rank > 2 ? 1 + random_below(3) : random_size(130);
-    int64_t outputs = 1 + random_below(random_below(2) ? 4 : groups > 1 ? 8 : 24);
+    uint32_t many_outputs = groups > 1 ? 8 : 24;
+    int64_t outputs = 1 + random_below(random_below(2) ? 4 : many_outputs);
     int64_t x[5] = {1 + !random_below(4), groups * inputs};
     int64_t w[5] = {groups * (transposed ? inputs : outputs), transposed ? outputs : inputs};
     for (size_t i = 0; i < rank; i++) {
@@ -185,10 +187,11 @@ TEST(dense_tuned_convolutions_equal_portable) {
       pads[i] = pointwise ? 0 : random_below(transposed ? 2 : 4);
       pads[rank + i] = pointwise || transposed ? 0 : random_below(4);
       x[i + 2] = (w[i + 2] - 1) * dilations[i] + 1 - pads[i] - pads[rank + i];
-      x[i + 2] =
-          (x[i + 2] < 1 ? 1 : x[i + 2]) + random_below(i + 1 < rank      ? (round % 8 == 1 ? 40 : 9)
-                                                       : random_below(2) ? 40
-                                                                         : 8);
+      if (x[i + 2] < 1) x[i + 2] = 1;
+      if (i + 1 < rank)
+        x[i + 2] += random_below(round % 8 == 1 ? 40 : 9);
+      else
+        x[i + 2] += random_below(random_below(2) ? 40 : 8);
     }
     onnx_node *node = onnx_make_node(ctx, "Conv", ONNX_NAMES("x", "w", "b"), ONNX_NAMES("y"));
     node->input.count -= random_below(2);
@@ -201,11 +204,9 @@ TEST(dense_tuned_convolutions_equal_portable) {
     arrays[0] = random_array(&list, type, x, rank + 2);
     arrays[1] = random_array(&list, type, w, rank + 2);
     arrays[2] = random_array(&list, type, ONNX_INTS(type == ONNX_FLOAT ? groups * outputs : 1));
-    compare_paths(ctx, &list,
-                  transposed           ? onnx_op_ConvTranspose()
-                  : type == ONNX_FLOAT ? onnx_op_Conv()
-                                       : onnx_op_ConvInteger(),
-                  node, arrays);
+    const onnx_operator *op = type == ONNX_FLOAT ? onnx_op_Conv() : onnx_op_ConvInteger();
+    if (transposed) op = onnx_op_ConvTranspose();
+    compare_paths(ctx, &list, op, node, arrays);
   }
 }
 
@@ -219,7 +220,7 @@ static void set_wild_list(onnx_context *ctx, onnx_node *node, const char *name, 
 }
 
 /* Any node is refused with a message, or runs within its memory. */
-TEST(dense_operators_survive_wild_nodes) {
+TEST(products_survive_wild_nodes) {
   const onnx_operator *ops[] = {onnx_op_Gemm(),          onnx_op_MatMul(),
                                 onnx_op_Conv(),          onnx_op_ConvTranspose(),
                                 onnx_op_MatMulInteger(), onnx_op_ConvInteger(),
@@ -242,19 +243,23 @@ TEST(dense_operators_survive_wild_nodes) {
     if (!random_below(4)) onnx_set_string(ctx, node, "auto_pad", modes[random_below(4)]);
     if (!random_below(4)) onnx_set_int(ctx, node, "group", random_below(3));
     onnx_set_int(ctx, node, "ceil_mode", !random_below(8));
-    int32_t usual = which >= 4 ? ONNX_UINT8 : random_below(3) ? ONNX_FLOAT : ONNX_DOUBLE;
+    int32_t usual = ONNX_UINT8;
+    if (which < 4) usual = random_below(3) ? ONNX_FLOAT : ONNX_DOUBLE;
     onnx_array arrays[9], result, *output = &result;
     const onnx_array *inputs[9];
     for (size_t i = 0; i < COUNT(arrays); i++) {
       int is_scale = which >= 6 && (i == 1 || i == 4 || i == 6);
       onnx_array *array = &arrays[i];
-      *array = (onnx_array){.type = !random_below(40) ? 1 + (int32_t)random_below(26)
-                                    : is_scale        ? ONNX_FLOAT
-                                    : i == 8          ? ONNX_INT32
-                                                      : usual};
-      array->rank = (int32_t)(!random_below(20)   ? random_below(5)
-                              : !i || i == second ? rank
-                                                  : i == 8 || !random_below(which < 6 ? 2 : 8));
+      *array = (onnx_array){.type = usual};
+      if (is_scale) array->type = ONNX_FLOAT;
+      if (i == 8) array->type = ONNX_INT32;
+      if (!random_below(40)) array->type = 1 + (int32_t)random_below(ONNX_NEWEST_DATA_TYPE);
+      if (!random_below(20))
+        array->rank = (int32_t)random_below(5);
+      else if (i == 0 || i == second)
+        array->rank = (int32_t)rank;
+      else if (i == 8 || !random_below(which < 6 ? 2 : 8))
+        array->rank = 1;
       for (int32_t axis = 0; axis < array->rank; axis++)
         array->dims[axis] = random_below(3) ? 2 : random_below(4);
       array->data = new_block(&list, onnx_array_bytes(array), i == 6 ? 0 : 0x3c);

@@ -4,7 +4,7 @@
 #define GIVES(text, expected) CHECK_TEXT(computed(ctx, text), expected)
 #define RAMP "const x float[1,1,4]{1,2,3,4}; const w float[1,1,2]{1,10}; "
 
-TEST(dense_convolutions_keep_symbols) {
+TEST(convolutions_keep_symbols) {
   INFERS("in x float[N,4,H,9]; in w float[6,2,3,3]; y = Conv(x,w) group=2 pads=[1,0,1,0] "
          "strides=[1,2]",
          "float[N,6,H,4]");
@@ -17,7 +17,7 @@ TEST(dense_convolutions_keep_symbols) {
   INFERS("in x uint8[N,1,5]; in w int8[2,1,3]; y = ConvInteger(x,w)", "int32[N,2,3]");
 }
 
-TEST(dense_convolutions_refuse_what_does_not_fit) {
+TEST(convolutions_refuse_what_does_not_fit) {
   CHECK_HAS(computed(ctx, RAMP "y = Conv(x,w) group=2"), "channels");
   CHECK_HAS(computed(ctx, RAMP "y = Conv(x,w) group=0"), "group must be positive");
   CHECK_HAS(computed(ctx, RAMP "y = Conv(w,x)"), "larger than the padded input");
@@ -29,7 +29,7 @@ TEST(dense_convolutions_refuse_what_does_not_fit) {
             "each output channel");
 }
 
-TEST(dense_convolutions_compute) {
+TEST(convolutions_compute) {
   GIVES(RAMP "const b float[1]{100}; y = Conv(x,w,b) pads=[1,1] strides=[2]",
         "float[1,1,3]{110,132,104}");
   GIVES(RAMP "y = Conv(x,w) dilations=[1000000000] pads=[0,999999998]", "float[1,1,2]{1,2}");
