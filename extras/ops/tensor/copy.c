@@ -2,33 +2,6 @@
  * of data or of symbols. The loops that copy are in kernels/copy.c. */
 #include "copy.h"
 
-/* ---- Types ---- */
-
-int onnxi_holds_reals(int32_t type) {
-  return type != ONNX_STRING && type != ONNX_COMPLEX64 && type != ONNX_COMPLEX128;
-}
-
-int32_t onnxi_widened_type(int32_t type) {
-  if (type == ONNX_DOUBLE || type == ONNX_UINT64) return type;
-  if (onnxi_is_float(type)) return ONNX_FLOAT;
-  return ONNX_INT64;
-}
-
-int32_t onnxi_unpacked_type(int32_t type) {
-  int bits = onnx_data_type_bits(type);
-  int is_packed = bits > 0 && bits < 8;
-  if (!is_packed) return type;
-  if (onnxi_is_float(type)) return ONNX_FLOAT;
-  return ONNX_INT8;
-}
-
-const void *onnxi_zero_of(int32_t type) {
-  static const onnx_string empty = {"", 0};
-  static const double complex_zero[2] = {0, 0};
-  if (type == ONNX_STRING) return &empty;
-  return complex_zero;
-}
-
 /* ---- For rules ---- */
 
 onnx_size onnxi_item(const onnx_array *array, size_t index) {

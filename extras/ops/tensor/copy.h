@@ -6,7 +6,7 @@
 #define ONNXC_OPS_COPY_H
 
 #include "../kernels/copy.h"
-#include "../runtime/family.h"
+#include "types.h"
 
 /* This fails to compile unless a block has two axes for each of a tensor's. */
 typedef char onnxi_block_holds_any_tensor[ONNXI_MAX_BLOCK_RANK - 2 * ONNX_MAX_RANK + 1];
@@ -59,14 +59,5 @@ typedef int (*onnxi_move_starter)(onnx_call *call, onnxi_move *move, size_t inpu
 ONNX_LINKAGE int onnxi_move_data(onnx_call *call, onnxi_move *move, size_t input, size_t output);
 /* The starter for rules. */
 ONNX_LINKAGE int onnxi_move_sizes(onnx_call *call, onnxi_move *move, size_t input, size_t output);
-
-/* A type of whole bytes that holds every value of `type`. */
-ONNX_LINKAGE int32_t onnxi_unpacked_type(int32_t type);
-/* An element that is zero, or the empty string. */
-ONNX_LINKAGE const void *onnxi_zero_of(int32_t type);
-/* Whether the elements of a known type are real numbers, and not strings or complex numbers. */
-ONNX_LINKAGE int onnxi_holds_reals(int32_t type);
-/* The one of float, double, int64 and uint64 that holds every value of a type of real numbers. */
-ONNX_LINKAGE int32_t onnxi_widened_type(int32_t type);
 
 #endif
