@@ -37,3 +37,11 @@ TEST(dropout_keeps_all_unless_it_trains) {
   CHECK_HAS(computed(ctx, DROPS("1", "1") "y=Dropout(x,r,t)"), "below 1");
   CHECK_TEXT(inferred(ctx, "opset 9; in x float[N]; z,y=Dropout(x)"), "float[N]");
 }
+
+TEST(random_operators_take_their_shape_from_an_input) {
+  CHECK_TEXT(computed(ctx, "const x double[2,1]{9}; y=RandomNormalLike(x) mean=3.0 scale=0.0"),
+             "double[2,1]{3,3}");
+  CHECK_TEXT(computed(ctx, "const x int32[3]{9}; r=RandomUniformLike(x) dtype=1 low=4.0 high=5.0;"
+                           "y=Floor(r)"),
+             "float[3]{4,4,4}");
+}

@@ -47,3 +47,19 @@ TEST(signal_operators_refuse_what_is_out_of_range) {
                           "const high float[]{100}; y = MelWeightMatrix(n,n,n,low,high)"),
             "half of the sample rate");
 }
+
+TEST(hamming_and_blackman_windows_have_their_coefficients) {
+#define SCALED_WINDOW(op_type, factor)                                                             \
+  "opset 17; const n int64[]{4}; const f float[]{" factor "}; const one float[]{1};"               \
+  "w = " op_type "(n); s = Mul(w,f); t = Add(s,one); y = Round(t)"
+  CHECK_TEXT(computed(ctx, SCALED_WINDOW("HammingWindow", "4600")), "float[4]{401,2501,4601,2501}");
+  CHECK_TEXT(computed(ctx, SCALED_WINDOW("BlackmanWindow", "1000")), "float[4]{1,341,1001,341}");
+}
+
+/* The three points lie at 0, 620 and 1791 Hz, which are the bins 0, 1 and 3. */
+TEST(a_mel_band_is_a_triangle) {
+  CHECK_TEXT(computed(ctx, "opset 17; const bands int64[]{1}; const n int64[]{16};"
+                           "const rate int64[]{8000}; const low float[]{0};"
+                           "const high float[]{4000}; y = MelWeightMatrix(bands,n,rate,low,high)"),
+             "float[9,1]{0,1,0.5,0,0,0,0,0,0}");
+}

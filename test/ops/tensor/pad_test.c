@@ -1,4 +1,4 @@
-/* Pad, CenterCropPad and Trilu. */
+/* Pad and CenterCropPad. */
 #include "test.h"
 
 #define PADDED(pads, mode)                                                                         \
@@ -37,12 +37,4 @@ TEST(center_crop_pad_puts_the_odd_element_last) {
   CHECK_TEXT(inferred(ctx, "opset 18; in x float[N,H]; const s int64[1]{4};"
                            "y = CenterCropPad(x,s) axes=[1]"),
              "float[N,4]");
-}
-
-TEST(trilu_keeps_one_side_of_a_diagonal) {
-#define MATRIX "opset 14; const x float[2,3]{1,2,3,4,5,6};"
-  CHECK_TEXT(computed(ctx, MATRIX "y = Trilu(x)"), "float[2,3]{1,2,3,0,5,6}");
-  CHECK_TEXT(computed(ctx, MATRIX "const k int64[]{-1}; y = Trilu(x,k) upper=0"),
-             "float[2,3]{0,0,0,4,0,0}");
-  CHECK_HAS(inferred(ctx, "opset 14; in x float[3]; y = Trilu(x)"), "rank 2 or more");
 }

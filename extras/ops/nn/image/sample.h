@@ -4,7 +4,7 @@
 #ifndef ONNXC_OPS_SAMPLE_H
 #define ONNXC_OPS_SAMPLE_H
 
-#include "../math/lines.h"
+#include "../../math/lines.h"
 
 /* ---- Tensors as floats or doubles: floats where they hold every value of the type ---- */
 

@@ -1,5 +1,5 @@
 /* ImageDecoder. It has a rule but no kernel, since that would take a codec for each format. */
-#include "../runtime/family.h"
+#include "../../runtime/family.h"
 
 enum { PIXELS_RGB, PIXELS_BGR, PIXELS_GRAYSCALE };
 

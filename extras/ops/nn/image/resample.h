@@ -6,7 +6,7 @@
 #ifndef ONNXC_OPS_RESAMPLE_H
 #define ONNXC_OPS_RESAMPLE_H
 
-#include "../kernels/kernel.h"
+#include "../../kernels/kernel.h"
 
 /* The values of the attributes mode, coordinate_transformation_mode and nearest_mode. */
 enum { ONNXI_RESIZE_NEAREST, ONNXI_RESIZE_LINEAR, ONNXI_RESIZE_CUBIC };

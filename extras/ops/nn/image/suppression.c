@@ -1,6 +1,6 @@
 /* NonMaxSuppression. For each class it takes the boxes in the order of their scores, and drops
  * those that overlap one which it has kept. */
-#include "../runtime/family.h"
+#include "../../runtime/family.h"
 
 #include <math.h>
 

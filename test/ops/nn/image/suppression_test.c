@@ -1,16 +1,7 @@
-/* MaxRoiPool and NonMaxSuppression. */
+/* NonMaxSuppression. */
 #include "test.h"
 
 #define BOXES "const b float[1,3,4]{0,0,2,2,2,2,0,0.5,5,5,6,6}; const most int64[]{9}; "
-
-TEST(max_roi_pool_takes_the_greatest_in_each_bin) {
-  CHECK_TEXT(computed(ctx, "const x float[1,1,2,2]{1,2,3,4}; const r float[1,5]{0,0,0,2,1}; "
-                           "y = MaxRoiPool(x,r) pooled_shape=[1,3]"),
-             "float[1,1,1,3]{3,4,0}");
-  CHECK_HAS(computed(ctx, "const x float[1,1,2,2]{1}; const r float[1,5]{1}; "
-                          "y = MaxRoiPool(x,r) pooled_shape=[1,1]"),
-            "batch index");
-}
 
 TEST(suppression_keeps_the_best_of_boxes_that_overlap) {
   CHECK_TEXT(computed(ctx, BOXES "const s float[1,1,3]{1,2,3}; const t float[]{0.5}; "

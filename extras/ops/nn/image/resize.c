@@ -1,6 +1,6 @@
 /* Resize, and Upsample, which came before it. This file finds the output's shape, and plans the
  * passes that the loops in resample.c make. */
-#include "../tensor/copy.h"
+#include "../../tensor/copy.h"
 #include "resample.h"
 
 #include <math.h>
