@@ -269,7 +269,8 @@ static void dropout_rule(onnx_call *call) {
   onnx_out_like(call, 0, x);
   onnx_array *mask = onnx_out_like(call, DROPOUT_OUTPUT_MASK, x);
   if (OPSET(call) >= DROPOUT_BOOL_MASK_OPSET) mask->type = ONNX_BOOL;
-  if (onnxi_count_differs(call, DROPOUT_INPUT_RATIO, 1)) onnx_refuse(call, "ratio must be a scalar");
+  if (onnxi_count_differs(call, DROPOUT_INPUT_RATIO, 1))
+    onnx_refuse(call, "ratio must be a scalar");
   if (onnxi_count_differs(call, DROPOUT_INPUT_TRAINING_MODE, 1))
     onnx_refuse(call, "training_mode must be a scalar");
 }

@@ -310,7 +310,8 @@ static void mel_triangle(double *column, size_t step, size_t left, size_t centre
     column[i * step] = (double)(right - i) / (double)(right - centre);
 }
 
-/* Each band is a triangle over three successive points, and the points are evenly spaced in mels. */
+/* Each band is a triangle over three successive points, and the points are evenly spaced in mels.
+ */
 static void mel_kernel(onnx_call *call) {
   double *y = (double *)onnx_write_as(call, 0, ONNX_DOUBLE);
   if (!onnx_ready(call) || !y) return;

@@ -12,7 +12,8 @@ enum { ONNXI_INPUT_INDICES = 1 };
 /* ---- For rules ---- */
 
 ONNX_LINKAGE void onnxi_validate_index_type(onnx_call *call);
-/* Refuses indices of single elements, as GatherElements takes, whose shape does not fit the data. */
+/* Refuses indices of single elements, as GatherElements takes, whose shape does not fit the data.
+ */
 ONNX_LINKAGE void onnxi_validate_element_indices(onnx_call *call);
 /* The length of a tuple of indices, as GatherND takes, which addresses the data's axes after the
  * first `batch_dims`. Returns -1 if it is unknown or refused. */

@@ -1,6 +1,8 @@
 /* Identity, Flatten, Reshape, Squeeze and Unsqueeze. */
 #include "test.h"
 
+#define SHAPE_OF_X "opset 18; in x float[B,S,384]; s = Shape(x); "
+
 TEST(reshape_splits_the_heads_of_a_transformer) {
   CHECK_TEXT(inferred(ctx, SHAPE_OF_X "const i int64[2]{0,1}; const h int64[2]{12,-1};"
                                       "b = Gather(s,i); t = Concat(b,h) axis=0; y = Reshape(x,t)"),

@@ -1,6 +1,8 @@
 /* Shape and Size. */
 #include "test.h"
 
+#define SHAPE_OF_X "opset 18; in x float[B,S,384]; s = Shape(x); "
+
 TEST(shape_and_size_give_symbols) {
   CHECK_TEXT(inferred(ctx, SHAPE_OF_X "y = ConstantOfShape(s)"), "float[B,S,384]");
   CHECK_TEXT(inferred(ctx, "opset 18; in x float[B,S,3]; s = Shape(x) start=-2 end=9;"

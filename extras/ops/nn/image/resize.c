@@ -110,7 +110,8 @@ static int resize_by_scales(onnx_call *call, resize_target *target, size_t scale
   return onnx_refuse(call, "it needs scales, as floats, or sizes");
 }
 
-/* Gives all listed axes one scale: the smallest or the largest of those that their sizes ask for. */
+/* Gives all listed axes one scale: the smallest or the largest of those that their sizes ask for.
+ */
 static int resize_keep_aspect_ratio(onnx_call *call, resize_target *target, int policy) {
   const onnx_size *input = onnx_in(call, RESIZE_INPUT_X)->dims;
   double common = -1;
@@ -170,7 +171,8 @@ static int resize_read_target(onnx_call *call, resize_target *target) {
   }
   if (!resize_read_axes(call, target, x->rank)) return 0;
   for (int32_t i = 0; i < target->axis_count; i++) target->dims[target->axes[i]] = ONNX_UNKNOWN;
-  if (OPSET(call) < RESIZE_ROI_OPSET) return resize_by_scales(call, target, RESIZE_OLD_INPUT_SCALES);
+  if (OPSET(call) < RESIZE_ROI_OPSET)
+    return resize_by_scales(call, target, RESIZE_OLD_INPUT_SCALES);
 
   int64_t scales = resize_list_length(call, RESIZE_INPUT_SCALES);
   int64_t sizes = resize_list_length(call, RESIZE_INPUT_SIZES);

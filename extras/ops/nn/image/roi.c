@@ -1,4 +1,5 @@
-/* RoiAlign and MaxRoiPool. Each cuts regions of interest into bins, and pools what lies in a bin. */
+/* RoiAlign and MaxRoiPool. Each cuts regions of interest into bins, and pools what lies in a bin.
+ */
 #include "sample.h"
 
 #include <math.h>
