@@ -371,7 +371,7 @@ int onnx_check_shapes(onnx_context *ctx, const onnx_model *model,
   onnxi_inference inference;
   onnxi_start_inference(&inference, ctx, model, options);
   inference.strict = 1;
-  inference.vet = validate_call_types;
+  inference.validate = validate_call_types;
   onnxi_infer_model(&inference);
   return onnx_end(ctx, mark);
 }

@@ -246,10 +246,10 @@ static void infer_by_rule(inference_site *site, const cached_operator *cached,
   call.outputs = outputs;
 
   /* The inputs are validated before the rule reads them, and the outputs after it sets them. */
-  int validates = inference->strict && inference->vet;
-  if (validates) inference->vet(&call);
+  int validates = inference->strict && inference->validate;
+  if (validates) inference->validate(&call);
   if (!onnx_failed(ctx)) onnxi_apply_rule(&call);
-  if (validates && !onnx_failed(ctx)) inference->vet(&call);
+  if (validates && !onnx_failed(ctx)) inference->validate(&call);
   if (onnx_failed(ctx)) {
     onnxi_locate_call(&call);
     return;
@@ -410,7 +410,8 @@ static void infer_graph_inputs(onnxi_inference *inference, const onnx_graph *gra
   for (size_t i = 0; i < graph->input.count; i++) {
     const onnx_value_info *info = graph->input.data[i];
     const onnx_array *initializer = (const onnx_array *)onnx_map_get(&facts->values, info->name);
-    if (initializer && inference->vet) compare_with_declared(inference->ctx, initializer, info);
+    if (initializer && inference->validate)
+      compare_with_declared(inference->ctx, initializer, info);
     if (initializer && !inputs && defaults_are_constant) continue;
     onnx_array *array;
     if (inputs)
@@ -535,7 +536,7 @@ static void infer_graph(onnxi_inference *inference, const onnx_graph *graph, onn
     }
   }
   if (facts->in_function) return;
-  if (inference->vet && !facts->outer) {
+  if (inference->validate && !facts->outer) {
     compare_with_declarations(ctx, facts, &graph->output);
     compare_with_declarations(ctx, facts, &graph->value_info);
   }

@@ -56,7 +56,7 @@ typedef struct onnxi_inference {
                  const onnxi_facts *facts);
   /* In strict mode this validates each call, before and after its rule. It may be null. If it is
    * set, a declaration that is contradicted is a failure too. */
-  void (*vet)(onnx_call *call);
+  void (*validate)(onnx_call *call);
 } onnxi_inference;
 
 ONNX_LINKAGE void onnxi_start_inference(onnxi_inference *inference, onnx_context *ctx,

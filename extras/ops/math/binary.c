@@ -107,7 +107,7 @@ static void binary_rule(onnx_call *call) {
 
   if (!onnxi_takes_type(call, type, binary_types(operation))) return;
   if (!onnxi_takes_type(call, b->type, binary_types(operation))) return;
-  if (operation == ONNXI_BINARY_MOD && onnxi_is_float(type))
+  if (operation == ONNXI_BINARY_MOD && onnx_is_float(type))
     onnx_refuse(call, "fmod must be 1 for floats");
   if (VARIANT(call) == ONNXI_BINARY_SHIFT_LEFT && !onnx_find_attribute(NODE(call), "direction"))
     onnx_refuse(call, "attribute 'direction' is required");
@@ -258,12 +258,12 @@ static void combine_tensors(onnx_call *call, binary_job job) {
   int all_float =
       job.a->type == ONNX_FLOAT && job.b->type == ONNX_FLOAT && job.y->type == ONNX_FLOAT;
   if (!all_float) job.of_floats = NULL;
-  int any_real = onnxi_is_float(job.a->type) || onnxi_is_float(job.b->type);
+  int any_real = onnx_is_float(job.a->type) || onnx_is_float(job.b->type);
   job.wide_type = any_real ? ONNX_DOUBLE : ONNX_INT64;
   job.sign_bit = onnxi_sign_bit(job.b->type);
 
   /* A task reports a zero divisor by writing to the job, which threads must not share. */
-  if (onnxi_binary_divides(job.operation) && !onnxi_is_float(job.y->type))
+  if (onnxi_binary_divides(job.operation) && !onnx_is_float(job.y->type))
     binary_task(&job, 0, onnxi_elements(job.y));
   else
     onnxi_split_elements(call, onnxi_elements(job.y), binary_task, &job);

@@ -63,7 +63,7 @@ static void cumulate_reals(const cumulative_job *job, size_t start) {
 static void cumulative_kernel(onnx_call *call) {
   const onnx_array *input = onnx_in(call, 0);
   cumulative_job job;
-  job.type = onnxi_is_float(input->type) ? onnxi_real_type(call) : ONNX_INT64;
+  job.type = onnx_is_float(input->type) ? onnxi_real_type(call) : ONNX_INT64;
   job.x = onnx_read_as(call, 0, job.type);
   job.y = onnx_write_as(call, 0, job.type);
   if (!onnx_ready(call) || !job.y) return;

@@ -4,7 +4,7 @@
 
 int32_t onnxi_real_type(onnx_call *call) {
   int32_t first = onnx_in(call, 0)->type;
-  if (!onnxi_is_float(first))
+  if (!onnx_is_float(first))
     onnx_unsupported(call, "it does not take %s", onnx_data_type_name(first));
   for (size_t i = 0; i < NODE(call)->input.count; i++)
     if (onnx_in(call, i)->type == ONNX_DOUBLE) return ONNX_DOUBLE;

@@ -39,7 +39,7 @@ ONNX_LINKAGE int32_t onnxi_product_type(onnx_call *call, int32_t type);
 /* The same for Einsum and Col2Im, which refuse no type of number. It keeps ONNX_UINT64. */
 static inline int32_t onnxi_summing_type(int32_t type) {
   if (type == ONNX_DOUBLE || type == ONNX_UINT64) return type;
-  return onnxi_is_float(type) ? ONNX_FLOAT : ONNX_INT64;
+  return onnx_is_float(type) ? ONNX_FLOAT : ONNX_INT64;
 }
 /* Applies a Relu or Clip that was fused into the node. */
 ONNX_LINKAGE void onnxi_apply_fused_clamp(const onnx_call *call, double *values, size_t count);

@@ -84,7 +84,7 @@ static void random_write_block(const onnx_array *y, size_t start, const double *
 
 static void random_require_float(onnx_call *call, int32_t type, const char *what) {
   if (!type) return;
-  if (!onnxi_is_float(type) || onnx_data_type_bits(type) < 8)
+  if (!onnx_is_float(type) || onnx_data_type_bits(type) < 8)
     onnx_refuse(call, "%s must be a floating-point type, not %s", what, onnx_data_type_name(type));
 }
 

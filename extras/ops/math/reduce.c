@@ -347,7 +347,7 @@ static void reduce_integers(const reduce_job *job) {
 /* ---- The kernel ---- */
 
 static int32_t reduction_type(onnx_call *call) {
-  if (onnxi_is_float(onnx_in(call, 0)->type)) return onnxi_real_type(call);
+  if (onnx_is_float(onnx_in(call, 0)->type)) return onnxi_real_type(call);
   if (VARIANT(call) >= REDUCE_L2) return ONNX_DOUBLE;
   return ONNX_INT64;
 }

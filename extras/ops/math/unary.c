@@ -101,7 +101,7 @@ static void unary_task(void *user, size_t first, size_t end) {
     job->of_floats(&job->params, x + first, y + first, end - first);
     return;
   }
-  int as_integers = job->of_integer && !onnxi_is_float(job->x->type);
+  int as_integers = job->of_integer && !onnx_is_float(job->x->type);
   for (; first < end; first += ONNXI_CHUNK) {
     size_t count = onnxi_min_size(end - first, ONNXI_CHUNK);
     if (as_integers)

@@ -91,7 +91,7 @@ static int32_t label_output_type(onnx_call *call, label_columns columns) {
 
 /* Without keys, the input may hold strings or integers. */
 static int fits_label_keys(int32_t input_type, onnxi_column keys) {
-  if (!keys.count) return !onnxi_is_float(input_type);
+  if (!keys.count) return !onnx_is_float(input_type);
   return onnxi_lookup_type(input_type) == onnxi_lookup_type(keys.type);
 }
 
@@ -122,7 +122,7 @@ static label_element default_label(onnx_call *call, int32_t type) {
   label_element label;
   if (type == ONNX_STRING) {
     label.text = onnx_get_string(NODE(call), "default_string", "_Unused");
-  } else if (onnxi_is_float(type)) {
+  } else if (onnx_is_float(type)) {
     float real = onnx_get_float(NODE(call), "default_float", -0.0F);
     onnx_convert(type, label.number, ONNX_FLOAT, &real, 1);
   } else {

@@ -69,7 +69,7 @@ static void scaler_kernel(onnx_call *call) {
 static void imputer_rule(onnx_call *call) {
   int32_t type = onnx_in(call, 0)->type;
   numeric_feature_rule(call);
-  if (onnxi_is_float(type)) {
+  if (onnx_is_float(type)) {
     const char *name = "imputed_value_floats";
     validate_per_feature(call, name, onnxi_floats_of(call, name).count);
   } else if (type) {

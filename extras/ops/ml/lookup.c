@@ -111,7 +111,7 @@ void onnxi_keep(onnx_call *call, void *prepared) {
 
 int32_t onnxi_lookup_type(int32_t type) {
   if (type == ONNX_STRING) return ONNX_STRING;
-  return onnxi_is_float(type) ? ONNX_DOUBLE : ONNX_INT64;
+  return onnx_is_float(type) ? ONNX_DOUBLE : ONNX_INT64;
 }
 
 onnxi_lookup onnxi_make_lookup(int32_t type, const void *keys, size_t count, void *order) {

@@ -252,7 +252,7 @@ static void layer_norm_rule(onnx_call *call) {
   match_layer_parameter(call, NORM_INPUT_BIAS, y);
 
   int64_t stash = onnx_get_int(NODE(call), "stash_type", ONNX_FLOAT);
-  if (stash < 0 || stash > ONNX_NEWEST_DATA_TYPE || !onnxi_is_float((int32_t)stash))
+  if (stash < 0 || stash > ONNX_NEWEST_DATA_TYPE || !onnx_is_float((int32_t)stash))
     onnx_refuse(call, "stash_type %lld is no floating-point type", (long long)stash);
   if (!centered) return;
   shape_layer_moment(call, LAYER_NORM_MEAN, (int32_t)stash, axis);

@@ -168,7 +168,7 @@ static void run_pool(onnx_call *call, double (*power)(double, double), double p)
   int32_t given = onnx_in(call, 0)->type;
   int pools_bytes =
       job.params.method == ONNXI_POOL_MAX && (given == ONNX_INT8 || given == ONNX_UINT8);
-  if (!pools_bytes && !onnxi_is_float(given))
+  if (!pools_bytes && !onnx_is_float(given))
     onnx_unsupported(call, "it does not take %s", onnx_data_type_name(given));
   if (!HAS_OUT(call, POOL_Y)) onnx_refuse(call, "output 0 is required");
   if (!read_pool_shape(call, &job)) return;

@@ -91,7 +91,7 @@ static void recurrent_rule(onnx_call *call) {
   onnx_size state[3];
   shape_rnn_outputs(call, type, &sizes, state);
 
-  if (type && !onnxi_is_float(type)) onnx_refuse(call, "input 0 must hold floats");
+  if (type && !onnx_is_float(type)) onnx_refuse(call, "input 0 must hold floats");
   validate_rnn_input(call, RNN_W, w, 3);
   validate_rnn_input(call, RNN_R, r, 3);
   validate_rnn_input(call, RNN_BIAS, bias, 2);

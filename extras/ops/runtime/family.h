@@ -119,7 +119,6 @@ ONNX_LINKAGE size_t onnxi_span(const onnx_array *array, int32_t first, int32_t e
 /* Returns the bytes in an element, which for a string is an onnx_string. It refuses a packed type,
  * and then returns 0. */
 ONNX_LINKAGE size_t onnxi_element_size(onnx_call *call, int32_t type);
-ONNX_LINKAGE int onnxi_is_float(int32_t type);
 /* Returns a tensor attribute's values as `type`, in place or in workspace, and sets `count`. It
  * returns null if the tensor is null or cannot be read. */
 ONNX_LINKAGE const void *onnxi_attribute_values(onnx_call *call, const onnx_tensor *tensor,

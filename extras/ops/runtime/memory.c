@@ -27,8 +27,6 @@ static size_t element_bytes_rounded_up(int32_t type) {
   return ((size_t)onnx_data_type_bits(type) + 7) / 8;
 }
 
-int onnxi_is_float(int32_t type) { return onnx_is_float(type); }
-
 /* ---- Memory by its lifetime ---- */
 
 void *onnxi_call_memory(onnx_call *call, size_t count, size_t size, onnxi_lifetime lifetime) {

@@ -102,7 +102,7 @@ static void cast_to_text(onnx_call *call, const onnx_array *x, onnx_string *y) {
   size_t total = onnxi_elements(x);
   char *text = onnxi_string_bytes(call, total * CAST_PRINTED_SIZE);
   if (!onnx_ready(call)) return;
-  int is_real = onnxi_is_float(x->type);
+  int is_real = onnx_is_float(x->type);
   for (size_t first = 0; first < total; first += ONNXI_CHUNK) {
     size_t count = onnxi_min_size(total - first, ONNXI_CHUNK);
     onnxi_chunk chunk;
@@ -217,7 +217,7 @@ static void cast_in_chunks(onnx_call *call, const onnx_array *x, const onnx_arra
   options.round_mode = onnxi_choice(call, "round_mode", "up down nearest");
   options.loses_infinity = is_fnuz && OPSET(call) < CAST_SATURATES_INFINITY_OPSET;
 
-  int is_real = onnxi_is_float(y->type) || y->type == ONNX_BOOL;
+  int is_real = onnx_is_float(y->type) || y->type == ONNX_BOOL;
   size_t total = onnxi_elements(x);
   onnxi_chunk chunk = {{0}};
   for (size_t first = 0; first < total; first += ONNXI_CHUNK) {

@@ -88,7 +88,7 @@ static void range_rule(onnx_call *call) {
       onnx_refuse(call, "input %zu must be one number", i);
     return;
   }
-  if (onnxi_is_float(y->type))
+  if (onnx_is_float(y->type))
     range_of_floats(call, y);
   else
     range_of_integers(call, y, given);
@@ -104,7 +104,7 @@ static void range_fill_integers(uint64_t *y, size_t count, uint64_t start, uint6
 }
 
 static void range_kernel(onnx_call *call) {
-  int32_t type = onnxi_is_float(onnx_out(call, 0)->type) ? ONNX_DOUBLE : ONNX_INT64;
+  int32_t type = onnx_is_float(onnx_out(call, 0)->type) ? ONNX_DOUBLE : ONNX_INT64;
   const void *start = onnx_read_as(call, RANGE_START, type);
   const void *delta = onnx_read_as(call, RANGE_DELTA, type);
   void *y = onnx_write_as(call, 0, type);

@@ -21,13 +21,13 @@ int32_t onnxi_unpacked_type(int32_t type) {
   int bits = onnx_data_type_bits(type);
   int is_packed = bits > 0 && bits < 8;
   if (!is_packed) return type;
-  if (onnxi_is_float(type)) return ONNX_FLOAT;
+  if (onnx_is_float(type)) return ONNX_FLOAT;
   return ONNX_INT8;
 }
 
 int32_t onnxi_widened_type(int32_t type) {
   if (type == ONNX_DOUBLE || type == ONNX_UINT64) return type;
-  if (onnxi_is_float(type)) return ONNX_FLOAT;
+  if (onnx_is_float(type)) return ONNX_FLOAT;
   return ONNX_INT64;
 }
 

@@ -241,7 +241,7 @@ static void resize_read_modes(onnx_call *call, onnxi_resample_params *params) {
 static int32_t resize_compute_type(onnx_call *call, const onnxi_resample_params *params) {
   int32_t type = onnx_in(call, RESIZE_INPUT_X)->type;
   int is_nearest = params->mode == ONNXI_RESIZE_NEAREST;
-  int is_rounded = !is_nearest && !onnxi_is_float(type);
+  int is_rounded = !is_nearest && !onnx_is_float(type);
   int is_too_wide = is_rounded && onnxi_element_size(call, type) > sizeof(int32_t);
   int lacks_extrapolation = params->transform == ONNXI_RESIZE_CROP && !onnxi_holds_reals(type);
   if (is_too_wide || lacks_extrapolation)
@@ -267,7 +267,7 @@ static void resize_read_crop(onnx_call *call, resize_crop *crop, const resize_ta
   crop->cropped_axes = 0;
   const onnx_array *roi = onnx_in(call, RESIZE_INPUT_ROI);
   if (transform != ONNXI_RESIZE_CROP || onnxi_elements(roi) == 0) return;
-  if (onnx_array_count(roi) != 2 * (int64_t)target->axis_count || !onnxi_is_float(roi->type)) {
+  if (onnx_array_count(roi) != 2 * (int64_t)target->axis_count || !onnx_is_float(roi->type)) {
     onnx_refuse(call, "roi must have %d floats", 2 * (int)target->axis_count);
     return;
   }
@@ -439,7 +439,7 @@ static void resize_kernel(onnx_call *call) {
   for (int32_t i = 0; i < params->axis_count; i++) onnxi_resample_fill_taps(params, &job.axes[i]);
   onnxi_parallel(call, job.tasks, resize_task, &job);
   if (params->transform == ONNXI_RESIZE_CROP) resize_extrapolate(call, &job);
-  if (params->mode != ONNXI_RESIZE_NEAREST && !onnxi_is_float(x->type))
+  if (params->mode != ONNXI_RESIZE_NEAREST && !onnx_is_float(x->type))
     resize_round((double *)(void *)job.y, onnxi_elements(y), x->type);
 }
 

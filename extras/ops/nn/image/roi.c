@@ -265,7 +265,7 @@ static void max_roi_pool_kernel(onnx_call *call) {
   const float *x = (const float *)onnx_read_as(call, ROI_INPUT_IMAGE, ONNX_FLOAT);
   const float *regions = (const float *)onnx_read_as(call, ROI_INPUT_REGIONS, ONNX_FLOAT);
   float *y = (float *)onnx_write_as(call, 0, ONNX_FLOAT);
-  if (!onnxi_is_float(input->type))
+  if (!onnx_is_float(input->type))
     onnx_unsupported(call, "it does not take %s", onnx_data_type_name(input->type));
   if (!onnx_ready(call) || !y || onnxi_elements(output) == 0) return;
   for (size_t i = 0; i < (size_t)output->dims[0]; i++) {

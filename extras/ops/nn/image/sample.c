@@ -16,7 +16,7 @@ enum { SAMPLE_MAX_LINEAR_RANK = 6, SAMPLE_MAX_CUBIC_RANK = 3 };
 /* ---- Tensors ---- */
 
 static int32_t sample_type_for(int32_t type) {
-  if (onnxi_is_float(type) && type != ONNX_DOUBLE) return ONNX_FLOAT;
+  if (onnx_is_float(type) && type != ONNX_DOUBLE) return ONNX_FLOAT;
   return ONNX_DOUBLE;
 }
 

@@ -98,7 +98,7 @@ static void attention_rule(onnx_call *call) {
   onnx_shape_out(call, ATTENTION_PRESENT_V, value_type, values, 4);
   onnx_shape_out(call, ATTENTION_QK, type, scores, SCORE_RANK);
 
-  if ((type && !onnxi_is_float(type)) || (value_type && !onnxi_is_float(value_type)))
+  if ((type && !onnx_is_float(type)) || (value_type && !onnx_is_float(value_type)))
     onnx_refuse(call, "Q, K and V must hold floats");
   if (q.heads > 0 && groups >= 0 && (!groups || q.heads % groups))
     onnx_refuse(call, "the heads of Q must be a multiple of those of K");
