@@ -2147,9 +2147,9 @@ NODE_PASS(eliminate_nop_transpose, "Transpose", "Remove a Transpose that moves n
   return bypass(rw, step, 0);
 }
 
-typedef enum { FILLED_WITH_OTHER, FILLED_WITH_ZERO, FILLED_WITH_ONE } constant_fill;
+typedef enum { FILLED_WITH_OTHER, FILLED_WITH_ZERO, FILLED_WITH_ONE } fill_kind;
 
-static constant_fill fill_of_scalar(onnx_rewriter *rw, const onnx_value *value) {
+static fill_kind fill_of_scalar(onnx_rewriter *rw, const onnx_value *value) {
   double number;
   if (onnx_read_constant(rw, value, ONNX_DOUBLE, &number, 1) != 1) return FILLED_WITH_OTHER;
   if (number == 0) return FILLED_WITH_ZERO;
@@ -2157,7 +2157,7 @@ static constant_fill fill_of_scalar(onnx_rewriter *rw, const onnx_value *value) 
   return FILLED_WITH_OTHER;
 }
 
-static constant_fill fill_of_array(onnx_rewriter *rw, const onnx_value *value) {
+static fill_kind fill_of_array(onnx_rewriter *rw, const onnx_value *value) {
   size_t width = (size_t)onnx_data_type_bits(value->elem_type) / 8;
   if (!width) return FILLED_WITH_OTHER;
   onnx_string raw = raw_form(rw, value);
@@ -2175,12 +2175,12 @@ static constant_fill fill_of_array(onnx_rewriter *rw, const onnx_value *value) {
 }
 
 /* Says what fills a constant. The answer for an array is remembered, so that it is read once. */
-static constant_fill fill_of_constant(onnx_rewriter *rw, const onnx_value *value) {
+static fill_kind fill_of_constant(onnx_rewriter *rw, const onnx_value *value) {
   if (onnx_tensor_count(value->constant) <= 1) return fill_of_scalar(rw, value);
   void **slot = remember(rw, bytes_at(&value, sizeof(onnx_value *)));
   if (!slot) return FILLED_WITH_OTHER;
-  if (*slot) return *(const constant_fill *)*slot;
-  constant_fill *fill = (constant_fill *)state_in_slot(rw, slot, sizeof *fill);
+  if (*slot) return *(const fill_kind *)*slot;
+  fill_kind *fill = (fill_kind *)state_in_slot(rw, slot, sizeof *fill);
   if (!fill) return FILLED_WITH_OTHER;
   *fill = fill_of_array(rw, value);
   return *fill;
@@ -2196,7 +2196,7 @@ NODE_PASS(eliminate_nop_with_unit, "Add Sub Mul Div Pow And Or Xor",
     if (!unit->constant) continue;
     int may_grow = step->opset >= SINCE_NUMPY_BROADCASTING && !covers(x, unit->dims, unit->rank);
     if (may_grow) continue;
-    constant_fill neutral = FILLED_WITH_ZERO;
+    fill_kind neutral = FILLED_WITH_ZERO;
     if (onnx_step_is(step, "Mul Div Pow And")) neutral = FILLED_WITH_ONE;
     if (fill_of_constant(rw, unit) == neutral) return bypass(rw, step, side);
   }
