@@ -185,20 +185,29 @@ enum { POOL_LANES = 4 };
 
 #define POOL_EACH_LANE for (size_t lane = 0; lane < POOL_LANES; lane++)
 
-/* The next three macros are the loops of pool_max_line and pool_sum_line, and use their
- * variables. The first two need a line of at least POOL_LANES outputs, whose last group of lanes
- * may overlap the one before. */
+/* The macros below are the loops of pool_max_line and pool_sum_line, and use their variables. All
+ * but the last need at least POOL_LANES outputs. The last group of lanes may overlap the one
+ * before.
+ */
 
-/* Each output is `expression`, in which `tap` points at the first element of its window. */
-#define POOL_FIXED_WINDOWS(stride, expression)                                                     \
+#define POOL_TWO_TAPS(COMBINE, stride, step)                                                       \
   for (size_t next = 0; next < count; next += POOL_LANES) {                                        \
     size_t start = onnxi_min_size(next, count - POOL_LANES);                                       \
     const float *group = from + start * (stride);                                                  \
     float lanes[POOL_LANES];                                                                       \
-    POOL_EACH_LANE {                                                                               \
-      const float *tap = group + lane * (stride);                                                  \
-      lanes[lane] = (expression);                                                                  \
-    }                                                                                              \
+    POOL_EACH_LANE lanes[lane] = COMBINE(group[lane * (stride)], group[lane * (stride) + (step)]); \
+    POOL_EACH_LANE to[start + lane] = lanes[lane];                                                 \
+  }
+
+/* `third` is an expression in `group` and `lane`. It has a loop of its own, or compilers would not
+ * vectorize a maximum. */
+#define POOL_THREE_TAPS(COMBINE, stride, step, third)                                              \
+  for (size_t next = 0; next < count; next += POOL_LANES) {                                        \
+    size_t start = onnxi_min_size(next, count - POOL_LANES);                                       \
+    const float *group = from + start * (stride);                                                  \
+    float lanes[POOL_LANES];                                                                       \
+    POOL_EACH_LANE lanes[lane] = COMBINE(group[lane * (stride)], group[lane * (stride) + (step)]); \
+    POOL_EACH_LANE lanes[lane] = COMBINE(lanes[lane], third);                                      \
     POOL_EACH_LANE to[start + lane] = lanes[lane];                                                 \
   }
 
@@ -234,16 +243,16 @@ static void pool_max_line(float *to, const float *from, const pool_line *line) {
   int is_adjacent = count >= POOL_LANES && line->stride == 1;
   int is_halving = count >= POOL_LANES && line->stride == 2 && step == 1;
   if (is_adjacent && taps == 2) {
-    POOL_FIXED_WINDOWS(1, pool_greater(tap[0], tap[step]))
+    POOL_TWO_TAPS(pool_greater, 1, step)
   } else if (is_adjacent && taps == 3) {
-    POOL_FIXED_WINDOWS(1, pool_greater(pool_greater(tap[0], tap[step]), tap[2 * step]))
+    POOL_THREE_TAPS(pool_greater, 1, step, group[lane + 2 * step])
   } else if (is_adjacent) {
     POOL_ADJACENT_WINDOWS(pool_greater)
   } else if (is_halving && taps == 2) {
-    POOL_FIXED_WINDOWS(2, pool_greater(tap[0], tap[1]))
+    POOL_TWO_TAPS(pool_greater, 2, 1)
   } else if (is_halving && taps == 3) {
     /* The middle tap is used twice, because neighbours load fastest in pairs. */
-    POOL_FIXED_WINDOWS(2, pool_greater(pool_greater(tap[0], tap[1]), pool_greater(tap[1], tap[2])))
+    POOL_THREE_TAPS(pool_greater, 2, 1, pool_greater(group[2 * lane + 1], group[2 * lane + 2]))
   } else {
     POOL_ANY_WINDOWS(pool_greater)
   }
@@ -256,15 +265,15 @@ static void pool_sum_line(float *to, const float *from, const pool_line *line) {
   int is_adjacent = count >= POOL_LANES && line->stride == 1;
   int is_halving = count >= POOL_LANES && line->stride == 2 && step == 1;
   if (is_adjacent && taps == 2) {
-    POOL_FIXED_WINDOWS(1, tap[0] + tap[step])
+    POOL_TWO_TAPS(pool_sum, 1, step)
   } else if (is_adjacent && taps == 3) {
-    POOL_FIXED_WINDOWS(1, tap[0] + tap[step] + tap[2 * step])
+    POOL_THREE_TAPS(pool_sum, 1, step, group[lane + 2 * step])
   } else if (is_adjacent) {
     POOL_ADJACENT_WINDOWS(pool_sum)
   } else if (is_halving && taps == 2) {
-    POOL_FIXED_WINDOWS(2, tap[0] + tap[1])
+    POOL_TWO_TAPS(pool_sum, 2, 1)
   } else if (is_halving && taps == 3) {
-    POOL_FIXED_WINDOWS(2, tap[0] + tap[1] + tap[2])
+    POOL_THREE_TAPS(pool_sum, 2, 1, group[2 * lane + 2])
   } else {
     POOL_ANY_WINDOWS(pool_sum)
   }

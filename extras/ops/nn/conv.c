@@ -111,8 +111,10 @@ static int read_conv_window(onnx_call *call, onnxi_window *window, conv_window_s
   onnx_array image;
   image.rank = conv_rank(call);
   if (image.rank < 0) return 0;
-  if (w->rank >= 0 && w->rank != image.rank)
-    return onnx_refuse(call, "the input and the weight must have one rank");
+  if (w->rank >= 0 && w->rank != image.rank) {
+    onnx_refuse(call, "the input and the weight must have one rank");
+    return 0;
+  }
   onnx_size weight_dims[ONNX_MAX_RANK];
   for (int32_t i = 0; i < image.rank; i++) {
     image.dims[i] = conv_size(x, i);
