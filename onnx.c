@@ -4,9 +4,11 @@
 
 #include <string.h>
 
-/* Appends to an ONNX_LIST, and says whether it did. */
+/* Appends an item to an ONNX_LIST, unless something has failed. */
 #define APPEND(ctx, list, item)                                                                    \
-  (onnx_reserve(ctx, &(list), 1, sizeof *(list).data) && ((list).data[(list).count++] = (item), 1))
+  do {                                                                                             \
+    if (onnx_reserve(ctx, &(list), 1, sizeof *(list).data)) (list).data[(list).count++] = (item);  \
+  } while (0)
 
 /* A subgraph lies three messages below its parent: a node, an attribute and the graph itself. */
 enum { SUBGRAPH_NESTING = 3 };
@@ -16,25 +18,41 @@ static onnx_string string_of(const void *data, size_t size) {
   return string;
 }
 
-/* Whether a builder may go on: nothing has failed, and it has what it needs. */
-static int given(onnx_context *ctx, const void *pointer, const char *what) {
-  if (!pointer) onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "%s is null", what);
-  return pointer && !onnx_failed(ctx);
+/* Refuses a null argument. Returns whether the caller may go on, because nothing has failed. */
+static int require_argument(onnx_context *ctx, const void *pointer, const char *what) {
+  if (!pointer) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "%s is null", what);
+    return 0;
+  }
+  return !onnx_failed(ctx);
 }
 
 static void *copy_array(onnx_context *ctx, const void *items, size_t count, size_t size) {
-  void *copy = !count || given(ctx, items, "a list") ? onnx_alloc(ctx, count, size) : NULL;
-  return copy && count ? memcpy(copy, items, count * size) : copy;
+  if (count && !require_argument(ctx, items, "a list")) return NULL;
+  void *copy = onnx_alloc(ctx, count, size);
+  if (copy && count) memcpy(copy, items, count * size);
+  return copy;
 }
 
 static onnx_string copy_string(onnx_context *ctx, onnx_string string) {
-  const void *copy = string.data ? copy_array(ctx, string.data, string.size, 1) : NULL;
-  return string_of(copy, copy ? string.size : 0);
+  onnx_string copy = {NULL, 0};
+  if (string.data) copy.data = (const char *)copy_array(ctx, string.data, string.size, 1);
+  if (copy.data) copy.size = string.size;
+  return copy;
+}
+
+/* Closes the gap that an item leaves in an array of `*count` items of `size` bytes. */
+static void remove_item(void *items, uint32_t *count, size_t index, size_t size) {
+  char *item = (char *)items + index * size;
+  *count -= 1;
+  memmove(item, item + size, (*count - index) * size);
 }
 
 onnx_string onnx_copy_text(onnx_context *ctx, const char *text) {
   return copy_string(ctx, onnx_text(text));
 }
+
+/* ---- Writing fields as bytes ---- */
 
 static void put_number(onnx_context *ctx, onnx_string *message, uint32_t number, int64_t value) {
   onnx_field field = {number, ONNX_WIRE_VARINT, (uint64_t)value, {NULL, 0}};
@@ -81,45 +99,75 @@ static char *append_varint(char *to, uint64_t value) {
 
 /* ---- Names to pointers ---- */
 
-/* Keyed by the table's own address, so that a file cannot choose names that collide. */
+/* The map uses open addressing. A slot is 0 if it is empty. Otherwise its upper half is the key's
+ * hash, and its lower half is the item's position counted from 1. */
+static uint32_t slot_hash(uint64_t slot) { return (uint32_t)(slot >> 32); }
+
+static onnx_map_item *slot_item(const onnx_map *map, uint64_t slot) {
+  return &map->items.data[(uint32_t)slot - 1];
+}
+
+/* The seed comes from addresses, so that a file cannot choose names that collide. The loop runs
+ * once more after the last byte, so that the last word is mixed in too. */
 static uint32_t hash_name(uint64_t seed, onnx_string key) {
   uint64_t state = seed + key.size;
   for (size_t done = 0; done < key.size + 8; done += 8) {
     uint64_t word = 0;
-    if (done + 8 <= key.size) memcpy(&word, key.data + done, 8);
-    for (size_t i = done; done + 8 > key.size && i < key.size; i++)
-      word = word << 8 | (uint8_t)key.data[i];
+    if (done + 8 <= key.size) {
+      memcpy(&word, key.data + done, 8);
+    } else {
+      for (size_t i = done; i < key.size; i++) word = word << 8 | (uint8_t)key.data[i];
+    }
     word ^= state;
-    state = (uint64_t)(uint32_t)(word + seed) * (uint32_t)(word >> 32) + (word << 29 | word >> 35);
+    uint64_t product = (uint64_t)(uint32_t)(word + seed) * (uint32_t)(word >> 32);
+    uint64_t rotated = word << 29 | word >> 35;
+    state = product + rotated;
   }
   return (uint32_t)((state * 0x9e3779b97f4a7c15U) >> 32);
 }
 
-/* A slot holds a hash above an item's number, counted from 1. */
+/* The slot that holds the key, or the empty one where it belongs. */
 static uint64_t *find_slot(const onnx_map *map, onnx_string key, uint32_t hash) {
   for (uint32_t i = hash;; i++) {
     uint64_t *slot = &map->slots[i & map->mask];
-    if (!*slot || (*slot >> 32 == hash && onnx_same(map->items.data[(uint32_t)*slot - 1].key, key)))
-      return slot;
+    if (!*slot) return slot;
+    if (slot_hash(*slot) == hash && onnx_same(slot_item(map, *slot)->key, key)) return slot;
+  }
+}
+
+/* The number of slots is a power of two, and at most two thirds of them are in use. */
+static uint32_t slot_mask_for(uint32_t capacity) {
+  uint32_t mask = 7;
+  while (mask / 3 * 2 < capacity && mask < INT32_MAX) mask = mask * 2 + 1;
+  return mask;
+}
+
+static void move_slots(onnx_map *to, const onnx_map *from) {
+  for (size_t i = 0; i <= from->mask; i++) {
+    uint64_t slot = from->slots[i];
+    if (!slot) continue;
+    uint32_t position = slot_hash(slot);
+    while (to->slots[position & to->mask]) position++;
+    to->slots[position & to->mask] = slot;
   }
 }
 
 int onnx_map_reserve(onnx_context *ctx, onnx_map *map, size_t more) {
+  const size_t least_growth = 4;
   if (more <= map->items.capacity - map->items.count) return !onnx_failed(ctx);
+  if (more < least_growth) more = least_growth;
   onnx_map grown = *map;
   onnx_toggle_scratch(ctx);
-  onnx_reserve(ctx, &grown.items, more < 4 ? 4 : more, sizeof(onnx_map_item));
+  onnx_reserve(ctx, &grown.items, more, sizeof(onnx_map_item));
   onnx_toggle_scratch(ctx);
-  for (grown.mask = 7; grown.mask / 3 * 2 < grown.items.capacity && grown.mask < 0x7fffffff;)
-    grown.mask = grown.mask * 2 + 1;
+  grown.mask = slot_mask_for(grown.items.capacity);
   grown.slots = (uint64_t *)onnx_scratch(ctx, (size_t)grown.mask + 1, sizeof(uint64_t));
   if (!grown.slots) return 0;
-  if (!map->slots)
-    grown.seed = ((uintptr_t)&grown ^ (uint64_t)(uintptr_t)ctx << 20) * 0xd6e8feb86659fd93U;
-  for (size_t i = 0; map->slots && i <= map->mask; i++) {
-    uint32_t at = (uint32_t)(map->slots[i] >> 32);
-    while (map->slots[i] && grown.slots[at & grown.mask]) at++;
-    if (map->slots[i]) grown.slots[at & grown.mask] = map->slots[i];
+  if (map->slots) {
+    move_slots(&grown, map);
+  } else {
+    uint64_t addresses = (uintptr_t)&grown ^ (uint64_t)(uintptr_t)ctx << 20;
+    grown.seed = addresses * 0xd6e8feb86659fd93U;
   }
   *map = grown;
   return 1;
@@ -130,154 +178,184 @@ void **onnx_map_put(onnx_context *ctx, onnx_map *map, onnx_string key) {
   uint32_t hash = hash_name(map->seed, key);
   uint64_t *slot = find_slot(map, key, hash);
   if (!*slot) {
-    map->items.data[map->items.count].key = key;
-    *slot = (uint64_t)hash << 32 | ++map->items.count;
+    map->items.data[map->items.count++].key = key;
+    *slot = (uint64_t)hash << 32 | map->items.count;
   }
-  return &map->items.data[(uint32_t)*slot - 1].value;
+  return &slot_item(map, *slot)->value;
 }
 
 void *onnx_map_get(const onnx_map *map, onnx_string key) {
-  uint64_t slot = map->slots ? *find_slot(map, key, hash_name(map->seed, key)) : 0;
-  return slot ? map->items.data[(uint32_t)slot - 1].value : NULL;
+  if (!map->slots) return NULL;
+  uint64_t slot = *find_slot(map, key, hash_name(map->seed, key));
+  if (!slot) return NULL;
+  return slot_item(map, slot)->value;
 }
 
-/* Adds a name to a set, and says whether it is new. */
-static int is_new(onnx_context *ctx, onnx_map *set, onnx_string name) {
-  void **slot = onnx_map_put(ctx, set, name);
-  int fresh = !slot || !*slot;
-  if (slot) *slot = ctx;
-  return fresh;
+static const onnx_map no_names = {{NULL, 0, 0}, NULL, 0, 0};
+
+/* Adds a name to a set. Returns 0 if it was there already. */
+static int insert_name(onnx_context *ctx, onnx_map *set, onnx_string name) {
+  void **value = onnx_map_put(ctx, set, name);
+  if (!value) return 1;
+  if (*value) return 0;
+  *value = ctx; /* Any pointer that is not null would do. */
+  return 1;
 }
 
+/* The names that a graph defines, and those of the graphs around it. */
 typedef struct name_scope {
   onnx_map names;
   const struct name_scope *outer;
 } name_scope;
 
 static int is_defined(const name_scope *scope, onnx_string name) {
-  while (scope && !onnx_map_get(&scope->names, name)) scope = scope->outer;
-  return scope != NULL;
+  for (; scope; scope = scope->outer)
+    if (onnx_map_get(&scope->names, name)) return 1;
+  return 0;
 }
 
 /* ---- Data types ---- */
 
+/* How the bits of a float are to be read. */
 enum {
-  IS_SIGNED,
-  IS_UNSIGNED,
-  IS_BOOL,
-  IS_TEXT,
-  /* Floats, by what they have beside finite numbers. */
-  IS_IEEE,    /* infinities and NaNs */
-  IS_FN,      /* a NaN of all ones */
-  IS_FNUZ,    /* a NaN in place of minus zero */
-  IS_FINITE,  /* nothing */
-  IS_EXPONENT /* a bare power of two, without sign or zero */
+  ENCODING_NONE,
+  ENCODING_IEEE,    /* It has infinities and NaNs. */
+  ENCODING_FN,      /* It has no infinity, and a magnitude of all ones is NaN. */
+  ENCODING_FNUZ,    /* It has no infinity, and NaN stands in the place of minus zero. */
+  ENCODING_FINITE,  /* It has only finite numbers. */
+  ENCODING_EXPONENT /* It is a bare power of two, without a sign or a zero. */
 };
 
 typedef struct {
   char name[15];
-  uint8_t bits, sort, mantissa, bias; /* the last two of a float narrower than 32 bits */
-  uint8_t typed;                      /* the offset of its typed field in onnx_tensor */
-  uint8_t ir_version;                 /* the first that has it */
+  uint8_t bits;
+  uint8_t type_class;
+  uint8_t encoding;
+  uint8_t mantissa_bits; /* This and the bias are given for floats of less than 32 bits. */
+  uint8_t bias;
+  uint8_t field;      /* the offset in onnx_tensor of its typed field, such as int32_data */
+  uint8_t ir_version; /* the first that has the type */
 } data_type_row;
 
+#define TYPED_FIELD(name) offsetof(onnx_tensor, name##_data)
+#define DATA_TYPE(name, bits, type_class, encoding, mantissa_bits, bias, field, ir_version)        \
+  {                                                                                                \
+    name, bits, ONNX_CLASS_##type_class, ENCODING_##encoding, mantissa_bits, bias,                 \
+        TYPED_FIELD(field), ir_version                                                             \
+  }
+
 /* clang-format off */
-#define IN(field) offsetof(onnx_tensor, field##_data)
-static const data_type_row data_types[] = {
-  {"?",                0, IS_TEXT,      0,   0, 0,          3},
-  {"float",           32, IS_IEEE,      0,   0, IN(float),  3},
-  {"uint8",            8, IS_UNSIGNED,  0,   0, IN(int32),  3},
-  {"int8",             8, IS_SIGNED,    0,   0, IN(int32),  3},
-  {"uint16",          16, IS_UNSIGNED,  0,   0, IN(int32),  3},
-  {"int16",           16, IS_SIGNED,    0,   0, IN(int32),  3},
-  {"int32",           32, IS_SIGNED,    0,   0, IN(int32),  3},
-  {"int64",           64, IS_SIGNED,    0,   0, IN(int64),  3},
-  {"string",           0, IS_TEXT,      0,   0, IN(string), 3},
-  {"bool",             8, IS_BOOL,      0,   0, IN(int32),  3},
-  {"float16",         16, IS_IEEE,     10,  15, IN(int32),  3},
-  {"double",          64, IS_IEEE,      0,   0, IN(double), 3},
-  {"uint32",          32, IS_UNSIGNED,  0,   0, IN(uint64), 3},
-  {"uint64",          64, IS_UNSIGNED,  0,   0, IN(uint64), 3},
-  {"complex64",       64, IS_IEEE,      0,   0, IN(float),  3},
-  {"complex128",     128, IS_IEEE,      0,   0, IN(double), 3},
-  {"bfloat16",        16, IS_IEEE,      7, 127, IN(int32),  4},
-  {"float8e4m3fn",     8, IS_FN,        3,   7, IN(int32),  9},
-  {"float8e4m3fnuz",   8, IS_FNUZ,      3,   8, IN(int32),  9},
-  {"float8e5m2",       8, IS_IEEE,      2,  15, IN(int32),  9},
-  {"float8e5m2fnuz",   8, IS_FNUZ,      2,  16, IN(int32),  9},
-  {"uint4",            4, IS_UNSIGNED,  0,   0, IN(int32), 10},
-  {"int4",             4, IS_SIGNED,    0,   0, IN(int32), 10},
-  {"float4e2m1",       4, IS_FINITE,    1,   1, IN(int32), 11},
-  {"float8e8m0",       8, IS_EXPONENT,  0, 127, IN(int32), 12},
-  {"uint2",            2, IS_UNSIGNED,  0,   0, IN(int32), 13},
-  {"int2",             2, IS_SIGNED,    0,   0, IN(int32), 13}};
+static const data_type_row data_types[ONNX_NEWEST_DATA_TYPE + 1] = {
+  /*        name            bits  class     encoding  mantissa, bias, field, IR */
+  DATA_TYPE("?",                0, UNKNOWN,  NONE,      0,   0, raw,     3),
+  DATA_TYPE("float",           32, FLOAT,    IEEE,      0,   0, float,   3),
+  DATA_TYPE("uint8",            8, UNSIGNED, NONE,      0,   0, int32,   3),
+  DATA_TYPE("int8",             8, SIGNED,   NONE,      0,   0, int32,   3),
+  DATA_TYPE("uint16",          16, UNSIGNED, NONE,      0,   0, int32,   3),
+  DATA_TYPE("int16",           16, SIGNED,   NONE,      0,   0, int32,   3),
+  DATA_TYPE("int32",           32, SIGNED,   NONE,      0,   0, int32,   3),
+  DATA_TYPE("int64",           64, SIGNED,   NONE,      0,   0, int64,   3),
+  DATA_TYPE("string",           0, STRING,   NONE,      0,   0, string,  3),
+  DATA_TYPE("bool",             8, BOOL,     NONE,      0,   0, int32,   3),
+  DATA_TYPE("float16",         16, FLOAT,    IEEE,     10,  15, int32,   3),
+  DATA_TYPE("double",          64, FLOAT,    IEEE,      0,   0, double,  3),
+  DATA_TYPE("uint32",          32, UNSIGNED, NONE,      0,   0, uint64,  3),
+  DATA_TYPE("uint64",          64, UNSIGNED, NONE,      0,   0, uint64,  3),
+  DATA_TYPE("complex64",       64, COMPLEX,  IEEE,      0,   0, float,   3),
+  DATA_TYPE("complex128",     128, COMPLEX,  IEEE,      0,   0, double,  3),
+  DATA_TYPE("bfloat16",        16, FLOAT,    IEEE,      7, 127, int32,   4),
+  DATA_TYPE("float8e4m3fn",     8, FLOAT,    FN,        3,   7, int32,   9),
+  DATA_TYPE("float8e4m3fnuz",   8, FLOAT,    FNUZ,      3,   8, int32,   9),
+  DATA_TYPE("float8e5m2",       8, FLOAT,    IEEE,      2,  15, int32,   9),
+  DATA_TYPE("float8e5m2fnuz",   8, FLOAT,    FNUZ,      2,  16, int32,   9),
+  DATA_TYPE("uint4",            4, UNSIGNED, NONE,      0,   0, int32,  10),
+  DATA_TYPE("int4",             4, SIGNED,   NONE,      0,   0, int32,  10),
+  DATA_TYPE("float4e2m1",       4, FLOAT,    FINITE,    1,   1, int32,  11),
+  DATA_TYPE("float8e8m0",       8, FLOAT,    EXPONENT,  0, 127, int32,  12),
+  DATA_TYPE("uint2",            2, UNSIGNED, NONE,      0,   0, int32,  13),
+  DATA_TYPE("int2",             2, SIGNED,   NONE,      0,   0, int32,  13)};
 /* clang-format on */
 
+/* A number that is no data type gets the first row. */
 static const data_type_row *data_type_of(int32_t type) {
-  return &data_types[type < 0 || type > ONNX_NEWEST_DATA_TYPE ? 0 : type];
+  if (type < 0 || type > ONNX_NEWEST_DATA_TYPE) return &data_types[ONNX_UNDEFINED];
+  return &data_types[type];
 }
 
 const char *onnx_data_type_name(int32_t data_type) { return data_type_of(data_type)->name; }
 int onnx_data_type_bits(int32_t data_type) { return data_type_of(data_type)->bits; }
-
-/* A complex number counts as two of these. */
-static int32_t real_type(int32_t type) {
-  return type == ONNX_COMPLEX64 ? ONNX_FLOAT : type == ONNX_COMPLEX128 ? ONNX_DOUBLE : type;
-}
-
-int onnx_data_type_class(int32_t data_type) {
-  const data_type_row *row = data_type_of(data_type);
-  if (row == data_types) return ONNX_CLASS_UNKNOWN;
-  if (real_type(data_type) != data_type) return ONNX_CLASS_COMPLEX;
-  switch (row->sort) {
-  case IS_SIGNED: return ONNX_CLASS_SIGNED;
-  case IS_UNSIGNED: return ONNX_CLASS_UNSIGNED;
-  case IS_BOOL: return ONNX_CLASS_BOOL;
-  case IS_TEXT: return ONNX_CLASS_STRING;
-  default: return ONNX_CLASS_FLOAT;
-  }
-}
-
+int onnx_data_type_class(int32_t data_type) { return data_type_of(data_type)->type_class; }
 int onnx_is_float(int32_t data_type) { return onnx_data_type_class(data_type) == ONNX_CLASS_FLOAT; }
 
+static int is_known_data_type(int32_t type) {
+  return onnx_data_type_class(type) != ONNX_CLASS_UNKNOWN;
+}
+
+/* A complex number is handled as two numbers of its real type. */
+static int32_t real_type(int32_t type) {
+  if (type == ONNX_COMPLEX64) return ONNX_FLOAT;
+  if (type == ONNX_COMPLEX128) return ONNX_DOUBLE;
+  return type;
+}
+
 static uint64_t reals_in(int32_t type, uint64_t count) {
-  return real_type(type) == type ? count : count * 2;
+  if (onnx_data_type_class(type) == ONNX_CLASS_COMPLEX) return count * 2;
+  return count;
 }
 
 static uint64_t bytes_in(int32_t type, uint64_t count) {
   return (count * data_type_of(type)->bits + 7) / 8;
 }
 
+/* ---- Elements as bits ---- */
+
 static int is_little_endian(void) {
   const uint16_t one = 1;
   return *(const uint8_t *)&one;
 }
 
-static uint64_t load_bits(const void *array, size_t index, unsigned bits) {
-  const uint8_t *at = (const uint8_t *)array + (bits < 8 ? index * bits / 8 : index * (bits / 8));
-  uint16_t u16;
-  uint32_t u32;
-  uint64_t u64;
-  switch (bits) {
-  case 8: return *at;
-  case 16: return memcpy(&u16, at, 2), u16;
-  case 32: return memcpy(&u32, at, 4), u32;
-  case 64: return memcpy(&u64, at, 8), u64;
-  default: return (unsigned)*at >> index * bits % 8 & ((1U << bits) - 1);
-  }
+/* The byte of an array at which an element starts. */
+static size_t element_offset(size_t index, unsigned bits) {
+  if (bits < 8) return index * bits / 8;
+  return index * (bits / 8);
 }
 
-/* Packed values are stored in order: the first of a byte clears it. */
+static uint64_t load_bits(const void *array, size_t index, unsigned bits) {
+  const uint8_t *at = (const uint8_t *)array + element_offset(index, bits);
+  if (bits == 8) return *at;
+  if (bits == 16) {
+    uint16_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+  }
+  if (bits == 32) {
+    uint32_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+  }
+  if (bits == 64) {
+    uint64_t value;
+    memcpy(&value, at, sizeof value);
+    return value;
+  }
+  size_t shift = index * bits % 8;
+  return ((unsigned)*at >> shift) & ((1U << bits) - 1);
+}
+
+/* Packed elements must be stored in order, because the first of a byte clears the others. */
 static void store_bits(void *array, size_t index, unsigned bits, uint64_t value) {
-  uint8_t *at = (uint8_t *)array + (bits < 8 ? index * bits / 8 : index * (bits / 8));
-  uint16_t u16 = (uint16_t)value;
-  uint32_t u32 = (uint32_t)value, shift = (uint32_t)(index * bits % 8);
+  uint8_t *at = (uint8_t *)array + element_offset(index, bits);
+  uint16_t low16 = (uint16_t)value;
+  uint32_t low32 = (uint32_t)value;
+  size_t shift = index * bits % 8;
   switch (bits) {
   case 8: *at = (uint8_t)value; break;
-  case 16: memcpy(at, &u16, 2); break;
-  case 32: memcpy(at, &u32, 4); break;
-  case 64: memcpy(at, &value, 8); break;
-  default: *at = (uint8_t)((shift ? *at : 0) | (u32 & ((1U << bits) - 1)) << shift);
+  case 16: memcpy(at, &low16, sizeof low16); break;
+  case 32: memcpy(at, &low32, sizeof low32); break;
+  case 64: memcpy(at, &value, sizeof value); break;
+  default:
+    if (shift == 0) *at = 0;
+    *at |= (uint8_t)((low32 & ((1U << bits) - 1)) << shift);
   }
 }
 
@@ -286,83 +364,178 @@ static uint64_t sign_extended(uint64_t value, unsigned bits) {
   return (value ^ sign) - sign;
 }
 
-static double double_of(uint64_t bits) {
-  double value;
-  return memcpy(&value, &bits, 8), value;
+/* Converts an array between the host's byte order and a file's, which is little-endian. */
+static void order_bytes(int32_t type, void *array, size_t size) {
+  size_t width = data_type_of(real_type(type))->bits / 8U;
+  if (is_little_endian() || width < 2) return;
+  for (size_t offset = 0; offset + width <= size; offset += width) {
+    uint8_t *element = (uint8_t *)array + offset;
+    for (size_t i = 0; i < width / 2; i++) {
+      uint8_t byte = element[i];
+      element[i] = element[width - 1 - i];
+      element[width - 1 - i] = byte;
+    }
+  }
 }
+
+/* ---- Floats of less than 32 bits ----
+ * The bit pattern of such a float is called its code. */
+
+enum { DOUBLE_MANTISSA_BITS = 52, DOUBLE_BIAS = 1023 };
+enum { E8M0_LARGEST_CODE = 254, E8M0_NAN_CODE = 255 };
 
 #define DOUBLE_SIGN ((uint64_t)1 << 63)
-#define DOUBLE_ONE ((uint64_t)1 << 52) /* the bit above the mantissa */
-#define DOUBLE_INFINITY (0x7ff * DOUBLE_ONE)
-#define DOUBLE_NAN (DOUBLE_INFINITY | DOUBLE_ONE >> 1)
+#define DOUBLE_EXPONENT_UNIT ((uint64_t)1 << DOUBLE_MANTISSA_BITS)
+#define DOUBLE_INFINITY (0x7ff * DOUBLE_EXPONENT_UNIT)
+#define DOUBLE_NAN (DOUBLE_INFINITY | DOUBLE_EXPONENT_UNIT >> 1)
 
-/* The pattern of the largest finite number of a narrow float. */
-static uint32_t largest_of(const data_type_row *type) {
-  uint32_t ones = (1U << (type->bits - 1)) - 1;
-  return type->sort == IS_IEEE ? ones - (1U << type->mantissa) : ones - (type->sort == IS_FN);
+static double double_from_bits(uint64_t bits) {
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
 }
 
-static double widen(const data_type_row *type, uint32_t code) {
-  if (type->sort == IS_EXPONENT)
-    return double_of(code == 255 ? DOUBLE_NAN : (code + 1023 - type->bias) * DOUBLE_ONE);
-  uint32_t top = 1U << (type->bits - 1), size = code & (top - 1), unit = 1U << type->mantissa;
-  uint64_t sign = code & top ? DOUBLE_SIGN : 0, rebias = (1023U - type->bias) * DOUBLE_ONE;
-  if (type->sort == IS_FNUZ && code == top) return double_of(DOUBLE_NAN);
-  if (size > largest_of(type))
-    return double_of(sign | (size % unit ? DOUBLE_NAN : DOUBLE_INFINITY));
-  if (size >= unit) return double_of(sign | (((uint64_t)size << (52 - type->mantissa)) + rebias));
-  return size * double_of(sign | (rebias + DOUBLE_ONE - type->mantissa * DOUBLE_ONE));
+static uint32_t sign_bit_of(const data_type_row *type) { return 1U << (type->bits - 1); }
+
+static uint32_t largest_finite_code(const data_type_row *type) {
+  uint32_t all_ones = sign_bit_of(type) - 1;
+  if (type->encoding == ENCODING_IEEE) return all_ones - (1U << type->mantissa_bits);
+  if (type->encoding == ENCODING_FN) return all_ones - 1;
+  return all_ones;
 }
 
-static uint32_t narrow(const data_type_row *type, double value) {
-  uint64_t bits = load_bits(&value, 0, 64), size = bits & ~DOUBLE_SIGN;
-  uint32_t top = 1U << (type->bits - 1), sign = bits & DOUBLE_SIGN ? top : 0;
-  int exponent = (int)(size >> 52) - 1023 + type->bias;
-  if (type->sort == IS_EXPONENT) { /* rounds up, as Cast does by default */
-    exponent += size % DOUBLE_ONE != 0;
-    return size > DOUBLE_INFINITY ? 255
-           : exponent < 0         ? 0
-           : exponent > 254       ? 254
-                                  : (uint32_t)exponent;
+static double decode_small_float(const data_type_row *type, uint32_t code) {
+  uint64_t rebias = (uint64_t)(DOUBLE_BIAS - type->bias) * DOUBLE_EXPONENT_UNIT;
+  if (type->encoding == ENCODING_EXPONENT) {
+    if (code == E8M0_NAN_CODE) return double_from_bits(DOUBLE_NAN);
+    return double_from_bits(code * DOUBLE_EXPONENT_UNIT + rebias);
   }
-  uint32_t largest = largest_of(type);
-  if (size > DOUBLE_INFINITY) {
-    if (type->sort == IS_FNUZ || type->sort == IS_FINITE) return top;
-    return sign | (largest + 1) | (type->sort == IS_IEEE ? 1U << (type->mantissa - 1) : 0);
+  uint32_t sign_bit = sign_bit_of(type);
+  if (type->encoding == ENCODING_FNUZ && code == sign_bit) return double_from_bits(DOUBLE_NAN);
+
+  uint64_t sign = code & sign_bit ? DOUBLE_SIGN : 0;
+  uint32_t magnitude = code & (sign_bit - 1);
+  uint32_t smallest_normal = 1U << type->mantissa_bits;
+  if (magnitude > largest_finite_code(type)) {
+    if (magnitude % smallest_normal != 0) return double_from_bits(sign | DOUBLE_NAN);
+    return double_from_bits(sign | DOUBLE_INFINITY);
   }
-  int shift = 52 - type->mantissa + (exponent < 1 ? 1 - exponent : 0);
-  uint64_t code = 0, mantissa = size % DOUBLE_ONE | DOUBLE_ONE;
-  if (shift < 54)
-    code = (mantissa + ((uint64_t)1 << (shift - 1)) - 1 + (mantissa >> shift & 1)) >> shift;
-  if (exponent > 1) code += (uint64_t)(exponent - 1) << type->mantissa;
-  if (code > largest) code = largest + (type->bits == 16); /* infinity, or saturated */
-  return code || type->sort != IS_FNUZ ? sign | (uint32_t)code : 0;
+  if (magnitude >= smallest_normal) {
+    uint64_t widened = (uint64_t)magnitude << (DOUBLE_MANTISSA_BITS - type->mantissa_bits);
+    return double_from_bits(sign | (widened + rebias));
+  }
+  uint64_t smallest_subnormal =
+      rebias + DOUBLE_EXPONENT_UNIT - type->mantissa_bits * DOUBLE_EXPONENT_UNIT;
+  return magnitude * double_from_bits(sign | smallest_subnormal);
 }
 
-static double real_of(const data_type_row *type, uint64_t bits) {
+/* The exponent of a double without its sign bit, with the bias of `type`. */
+static int biased_exponent(const data_type_row *type, uint64_t magnitude) {
+  return (int)(magnitude >> DOUBLE_MANTISSA_BITS) - DOUBLE_BIAS + type->bias;
+}
+
+/* This rounds up, as Cast does by default. */
+static uint32_t encode_power_of_two(const data_type_row *type, uint64_t magnitude) {
+  if (magnitude > DOUBLE_INFINITY) return E8M0_NAN_CODE;
+  int exponent = biased_exponent(type, magnitude);
+  if (magnitude % DOUBLE_EXPONENT_UNIT != 0) exponent++;
+  if (exponent < 0) return 0;
+  if (exponent > E8M0_LARGEST_CODE) return E8M0_LARGEST_CODE;
+  return (uint32_t)exponent;
+}
+
+/* A type that has no NaN gives minus zero. */
+static uint32_t encode_nan(const data_type_row *type, uint32_t sign) {
+  if (type->encoding == ENCODING_FNUZ || type->encoding == ENCODING_FINITE)
+    return sign_bit_of(type);
+  uint32_t code = sign | (largest_finite_code(type) + 1);
+  if (type->encoding == ENCODING_IEEE) code |= 1U << (type->mantissa_bits - 1); /* the quiet bit */
+  return code;
+}
+
+/* Drops the lowest `shift` bits of a double's significand, rounding to nearest even. */
+static uint64_t round_significand(uint64_t significand, int shift) {
+  if (shift > DOUBLE_MANTISSA_BITS + 1) return 0;
+  uint64_t just_under_half = ((uint64_t)1 << (shift - 1)) - 1;
+  uint64_t lowest_kept_bit = (significand >> shift) & 1;
+  return (significand + just_under_half + lowest_kept_bit) >> shift;
+}
+
+static uint32_t encode_small_float(const data_type_row *type, double value) {
+  uint64_t bits = load_bits(&value, 0, 64);
+  uint64_t magnitude = bits & ~DOUBLE_SIGN;
+  uint32_t sign = bits & DOUBLE_SIGN ? sign_bit_of(type) : 0;
+  if (type->encoding == ENCODING_EXPONENT) return encode_power_of_two(type, magnitude);
+  if (magnitude > DOUBLE_INFINITY) return encode_nan(type, sign);
+
+  int exponent = biased_exponent(type, magnitude);
+  int shift = DOUBLE_MANTISSA_BITS - type->mantissa_bits;
+  if (exponent < 1) shift += 1 - exponent; /* The result is subnormal. */
+  uint64_t significand = magnitude % DOUBLE_EXPONENT_UNIT | DOUBLE_EXPONENT_UNIT;
+  uint64_t code = round_significand(significand, shift);
+  /* The leading bit of the significand has already added 1 to the exponent. */
+  if (exponent > 1) code += (uint64_t)(exponent - 1) << type->mantissa_bits;
+
+  /* Floats of 16 bits overflow to infinity, and smaller ones saturate. */
+  uint32_t limit = largest_finite_code(type);
+  if (type->bits == 16) limit++;
+  if (code > limit) code = limit;
+  if (code == 0 && type->encoding == ENCODING_FNUZ) return 0;
+  return sign | (uint32_t)code;
+}
+
+/* ---- Converting between data types ---- */
+
+static double element_to_double(const data_type_row *type, uint64_t bits) {
+  if (type->type_class == ONNX_CLASS_SIGNED) return (double)(int64_t)bits;
+  if (type->type_class != ONNX_CLASS_FLOAT) return (double)bits;
+  if (type->bits == 64) return double_from_bits(bits);
   uint32_t low = (uint32_t)bits;
+  if (type->bits < 32) return decode_small_float(type, low);
   float single;
-  if (type->sort < IS_IEEE) return type->sort == IS_SIGNED ? (double)(int64_t)bits : (double)bits;
-  if (type->bits == 32) return memcpy(&single, &low, 4), (double)single;
-  return type->bits == 64 ? double_of(bits) : widen(type, low);
+  memcpy(&single, &low, sizeof single);
+  return (double)single;
 }
 
-static uint64_t bits_of(const data_type_row *type, double value) {
-  if (type->sort == IS_BOOL) return value != 0;
-  if (type->sort < IS_IEEE) { /* C leaves a conversion out of range undefined */
-    if (value >= 0 && value < 18446744073709551616.0) return (uint64_t)value;
-    return value < 0 && value > -9223372036854775808.0 ? (uint64_t)(int64_t)value : DOUBLE_SIGN;
-  }
+/* C leaves a conversion that is out of range undefined. Here it gives the bits of INT64_MIN. */
+static uint64_t truncate_double(double value) {
+  const double two_to_the_63 = 9223372036854775808.0;
+  if (value >= 0 && value < 2 * two_to_the_63) return (uint64_t)value;
+  if (value < 0 && value > -two_to_the_63) return (uint64_t)(int64_t)value;
+  return (uint64_t)INT64_MIN;
+}
+
+static uint64_t element_from_double(const data_type_row *type, double value) {
+  if (type->type_class == ONNX_CLASS_BOOL) return value != 0;
+  if (type->type_class != ONNX_CLASS_FLOAT) return truncate_double(value);
+  if (type->bits == 64) return load_bits(&value, 0, 64);
+  if (type->bits < 32) return encode_small_float(type, value);
   float single = (float)value;
-  if (type->bits == 32) return load_bits(&single, 0, 32);
-  return type->bits == 64 ? load_bits(&value, 0, 64) : narrow(type, value);
+  return load_bits(&single, 0, 32);
 }
 
-/* An integer of more than 53 bits, with its lowest bits folded into one that a double keeps. A
+/* An integer of more than 53 bits gets its lowest bits folded into one that a double keeps. A
  * float that is rounded from that double is then the nearest to the integer itself. */
 static uint64_t rounded_to_odd(uint64_t bits, int is_signed) {
-  int fits_double = (is_signed && bits >> 63 ? 0 - bits : bits) >> 53 == 0;
-  return fits_double || !(bits & 0x7ff) ? bits : (bits & ~(uint64_t)0x7ff) | 0x800;
+  const uint64_t first_inexact = (uint64_t)1 << (DOUBLE_MANTISSA_BITS + 1);
+  const uint64_t sticky_bit = (uint64_t)1 << (63 - DOUBLE_MANTISSA_BITS);
+  uint64_t magnitude = bits;
+  if (is_signed && bits > INT64_MAX) magnitude = 0 - bits;
+  if (magnitude < first_inexact || bits % sticky_bit == 0) return bits;
+  return (bits - bits % sticky_bit) | sticky_bit;
+}
+
+static uint64_t convert_element(const data_type_row *target, const data_type_row *source,
+                                uint64_t bits) {
+  if (source->type_class == ONNX_CLASS_FLOAT)
+    return element_from_double(target, element_to_double(source, bits));
+  int is_signed = source->type_class == ONNX_CLASS_SIGNED;
+  if (is_signed) bits = sign_extended(bits, source->bits);
+  if (source->type_class == ONNX_CLASS_BOOL || target->type_class == ONNX_CLASS_BOOL)
+    bits = bits != 0;
+  if (target->type_class != ONNX_CLASS_FLOAT) return bits;
+  if (target->bits < 64) bits = rounded_to_odd(bits, is_signed);
+  return element_from_double(target, element_to_double(source, bits));
 }
 
 void onnx_convert(int32_t to_type, void *to, int32_t from_type, const void *from, size_t count) {
@@ -375,41 +548,39 @@ void onnx_convert(int32_t to_type, void *to, int32_t from_type, const void *from
   }
   for (size_t i = 0; i < count; i++) {
     uint64_t bits = load_bits(from, i, source->bits);
-    if (source->sort == IS_SIGNED) bits = sign_extended(bits, source->bits);
-    if (source->sort < IS_BOOL && target->sort >= IS_IEEE && target->bits < 64)
-      bits = rounded_to_odd(bits, source->sort == IS_SIGNED);
-    if (source->sort >= IS_IEEE || target->sort >= IS_IEEE)
-      bits = bits_of(target, real_of(source, source->sort == IS_BOOL ? bits != 0 : bits));
-    else if (source->sort == IS_BOOL || target->sort == IS_BOOL)
-      bits = bits != 0;
-    store_bits(to, i, target->bits, bits);
-  }
-}
-
-/* Between the host's byte order and a file's. */
-static void order_bytes(int32_t type, void *array, size_t size) {
-  size_t width = data_type_of(real_type(type))->bits / 8U;
-  for (size_t at = 0; !is_little_endian() && width > 1 && at + width <= size; at += width) {
-    uint8_t *low = (uint8_t *)array + at, *high = low + width - 1;
-    for (uint8_t byte; low < high; *low++ = *high, *high-- = byte) byte = *low;
+    store_bits(to, i, target->bits, convert_element(target, source, bits));
   }
 }
 
 /* ---- Tensors ---- */
 
-int64_t onnx_tensor_count(const onnx_tensor *tensor) {
-  const uint64_t limit = (uint64_t)1 << 56;
-  uint64_t count = 1;
-  if (!tensor) return -1;
-  for (size_t i = 0; i < tensor->dims.count; i++) {
-    uint64_t size = (uint64_t)tensor->dims.data[i];
-    if (tensor->dims.data[i] < 0) return -1;
-    uint64_t large = count > size ? count : size, small = count > size ? size : count;
-    count = small >> 28 || (large >> 32) * small >> 24 ? limit : count * size;
-  }
-  return count < limit ? (int64_t)count : -1;
+/* A tensor has fewer elements than this, so that its size in bits fits 64 bits. */
+#define TENSOR_COUNT_LIMIT ((uint64_t)1 << 56)
+
+/* The product of two counts, or TENSOR_COUNT_LIMIT where it would be far above that. This avoids a
+ * division of 64 bits, for which a microcontroller would link a library routine. */
+static uint64_t multiply_counts(uint64_t a, uint64_t b) {
+  const uint64_t root_of_limit = (uint64_t)1 << 28;
+  uint64_t larger = a > b ? a : b;
+  uint64_t smaller = a > b ? b : a;
+  if (smaller >= root_of_limit) return TENSOR_COUNT_LIMIT;
+  uint64_t upper_half = (larger >> 32) * smaller;
+  if (upper_half >= TENSOR_COUNT_LIMIT >> 32) return TENSOR_COUNT_LIMIT;
+  return a * b;
 }
 
+int64_t onnx_tensor_count(const onnx_tensor *tensor) {
+  if (!tensor) return -1;
+  uint64_t count = 1;
+  for (size_t i = 0; i < tensor->dims.count; i++) {
+    if (tensor->dims.data[i] < 0) return -1;
+    count = multiply_counts(count, (uint64_t)tensor->dims.data[i]);
+  }
+  if (count >= TENSOR_COUNT_LIMIT) return -1;
+  return (int64_t)count;
+}
+
+/* Makes a tensor that has no values yet. */
 static onnx_tensor *start_tensor(onnx_context *ctx, const char *name, int32_t type,
                                  const int64_t *dims, size_t rank) {
   onnx_tensor *tensor = (onnx_tensor *)onnx_alloc(ctx, 1, sizeof *tensor);
@@ -419,196 +590,278 @@ static onnx_tensor *start_tensor(onnx_context *ctx, const char *name, int32_t ty
   tensor->data_type = type;
   tensor->dims.data = copy;
   tensor->dims.count = (uint32_t)rank;
-  if (data_type_of(type) == data_types)
-    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%s': %d is not a data type", name ? name : "",
-              (int)type);
-  if (onnx_tensor_count(tensor) < 0)
-    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%s': a dimension is negative or too large",
-              name ? name : "");
+  if (!is_known_data_type(type)) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%.*s': %d is not a data type",
+              ONNX_FORMAT(tensor->name), (int)type);
+  }
+  if (onnx_tensor_count(tensor) < 0) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%.*s': a dimension is negative or too large",
+              ONNX_FORMAT(tensor->name));
+  }
   return onnx_failed(ctx) ? NULL : tensor;
 }
 
+/* Appends copies of C strings to a list. A null one becomes an empty name. */
 static void copy_names(onnx_context *ctx, onnx_strings *list, const char *const *names,
                        size_t count) {
-  if (count && !(given(ctx, names, "a list") && onnx_reserve(ctx, list, count, sizeof *list->data)))
-    return;
+  if (!count || !require_argument(ctx, names, "a list")) return;
+  if (!onnx_reserve(ctx, list, count, sizeof *list->data)) return;
   for (size_t i = 0; i < count; i++)
     list->data[list->count++] = onnx_copy_text(ctx, names[i] ? names[i] : "");
 }
 
-static int converts(onnx_context *ctx, const onnx_tensor *tensor, int32_t values_type) {
-  if (data_type_of(values_type) == data_types ||
-      (values_type == ONNX_STRING) != (tensor->data_type == ONNX_STRING))
+/* Numbers convert to any other numbers, and strings only to strings. */
+static int require_conversion(onnx_context *ctx, const onnx_tensor *tensor, int32_t values_type) {
+  int has_strings = tensor->data_type == ONNX_STRING;
+  int wants_strings = values_type == ONNX_STRING;
+  if (!is_known_data_type(values_type) || has_strings != wants_strings) {
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "tensor '%.*s': there is no conversion between %s and %s",
               ONNX_FORMAT(tensor->name), onnx_data_type_name(tensor->data_type),
               onnx_data_type_name(values_type));
+  }
   return !onnx_failed(ctx);
+}
+
+static void write_numbers(onnx_context *ctx, onnx_tensor *tensor, int32_t values_type,
+                          const void *values) {
+  uint64_t count = (uint64_t)onnx_tensor_count(tensor);
+  if (count && !require_argument(ctx, values, "the list of values")) return;
+  uint64_t needed = bytes_in(tensor->data_type, count);
+  size_t size = (size_t)needed;
+  if (size != needed) size = SIZE_MAX; /* The allocation then fails, and says why. */
+  void *bytes = onnx_alloc(ctx, size, 1);
+  if (!bytes) return;
+  onnx_convert(tensor->data_type, bytes, values_type, values,
+               (size_t)reals_in(tensor->data_type, count));
+  order_bytes(tensor->data_type, bytes, size);
+  tensor->raw_data = string_of(bytes, size);
 }
 
 onnx_tensor *onnx_make_tensor(onnx_context *ctx, const char *name, int32_t data_type,
                               const int64_t *dims, size_t rank, int32_t values_type,
                               const void *values, size_t count) {
   onnx_tensor *tensor = start_tensor(ctx, name, data_type, dims, rank);
-  if (!tensor || !converts(ctx, tensor, values_type)) return NULL;
-  uint64_t elements = (uint64_t)onnx_tensor_count(tensor), reals = reals_in(data_type, elements);
-  if (reals != reals_in(values_type, count))
+  if (!tensor || !require_conversion(ctx, tensor, values_type)) return NULL;
+  uint64_t reals = reals_in(data_type, (uint64_t)onnx_tensor_count(tensor));
+  if (reals != reals_in(values_type, count)) {
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT,
               "tensor '%.*s': its shape holds %lld values, but %zu are given",
               ONNX_FORMAT(tensor->name), (long long)reals, count);
-  if (data_type == ONNX_STRING) {
-    copy_names(ctx, &tensor->string_data, (const char *const *)values, count);
-  } else if (!count || given(ctx, values, "the list of values")) {
-    uint64_t wanted = bytes_in(data_type, elements);
-    size_t size = wanted == (size_t)wanted ? (size_t)wanted : (size_t)-1;
-    void *bytes = onnx_alloc(ctx, size, 1);
-    if (!bytes) return NULL;
-    onnx_convert(data_type, bytes, values_type, values, (size_t)reals);
-    order_bytes(data_type, bytes, size);
-    tensor->raw_data = string_of(bytes, size);
+    return NULL;
   }
+  if (data_type == ONNX_STRING)
+    copy_names(ctx, &tensor->string_data, (const char *const *)values, count);
+  else
+    write_numbers(ctx, tensor, values_type, values);
   return onnx_failed(ctx) ? NULL : tensor;
 }
 
 onnx_tensor *onnx_borrow_tensor(onnx_context *ctx, const char *name, int32_t data_type,
                                 const int64_t *dims, size_t rank, const void *bytes, size_t size) {
   onnx_tensor *tensor = start_tensor(ctx, name, data_type, dims, rank);
-  if (!tensor || !converts(ctx, tensor, ONNX_UINT8)) return NULL;
+  if (!tensor || !require_conversion(ctx, tensor, ONNX_UINT8)) return NULL;
   uint64_t expected = bytes_in(data_type, (uint64_t)onnx_tensor_count(tensor));
-  if (size != expected)
+  if (size != expected) {
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT,
               "tensor '%.*s': its shape holds %lld bytes, but %zu are given",
               ONNX_FORMAT(tensor->name), (long long)expected, size);
-  tensor->raw_data = string_of(size ? bytes : "", size);
-  return given(ctx, tensor->raw_data.data, "the tensor's data") ? tensor : NULL;
-}
-
-/* Where the values of a numeric tensor are, and whether as varints and not as they lie in memory.
- */
-static onnx_string stored_values(const onnx_tensor *tensor, int *varints) {
-  size_t typed = data_type_of(tensor->data_type)->typed;
-  *varints = 0;
-  if (tensor->raw_data.size) return tensor->raw_data;
-  if (tensor->data_location == ONNX_EXTERNAL) return tensor->external_bytes;
-  *varints = typed != IN(float) && typed != IN(double);
-  return *(const onnx_string *)(const void *)((const char *)tensor + typed);
-}
-
-/* One entry of a typed field holds one value, or one byte of packed ones. */
-static unsigned entry_bits(int32_t type) {
-  return data_type_of(type)->bits < 8 ? 8U : data_type_of(type)->bits;
-}
-
-static int has_all_values(onnx_context *ctx, const onnx_tensor *tensor) {
-  int64_t count = onnx_tensor_count(tensor);
-  uint64_t have = tensor->string_data.count, need = (uint64_t)count, entry;
-  const char *fault = NULL;
-  if (data_type_of(tensor->data_type) == data_types) fault = "its data type is unknown";
-  if (count < 0) fault = "a dimension is negative or too large";
-  if (count > 0 && tensor->data_location == ONNX_EXTERNAL && !tensor->external_bytes.data)
-    fault = "its data is external, and was not loaded";
-  if (tensor->data_location == ONNX_EXTERNAL && tensor->raw_data.size)
-    fault = "it is external, yet has raw_data: set its data_location to 0";
-  if (fault)
-    return !onnx_fail(ctx, ONNX_ERROR_INVALID, "tensor '%.*s': %s", ONNX_FORMAT(tensor->name),
-                      fault);
-  if (tensor->data_type != ONNX_STRING) {
-    int varints;
-    onnx_string stored = stored_values(tensor, &varints);
-    need = bytes_in(tensor->data_type, need);
-    have = varints ? 0 : stored.size;
-    while (varints && onnx_next_varint(&stored, &entry)) have += entry_bits(tensor->data_type) / 8;
+    return NULL;
   }
-  return have == need || !onnx_fail(ctx, ONNX_ERROR_INVALID,
-                                    "tensor '%.*s': its shape needs %lld %s, but it has %lld",
-                                    ONNX_FORMAT(tensor->name), (long long)need,
-                                    tensor->data_type == ONNX_STRING ? "strings" : "bytes of data",
-                                    (long long)have);
+  if (!size) bytes = ""; /* The raw_data of an empty tensor is empty, and not absent. */
+  if (!require_argument(ctx, bytes, "the tensor's data")) return NULL;
+  tensor->raw_data = string_of(bytes, size);
+  return tensor;
+}
+
+static int typed_field_has_varints(const data_type_row *type) {
+  return type->field != TYPED_FIELD(float) && type->field != TYPED_FIELD(double);
+}
+
+/* The values of a numeric tensor, from whichever field holds them. */
+typedef struct {
+  onnx_string bytes;
+  int are_varints; /* If not, they are a little-endian array. */
+} stored_numbers;
+
+static stored_numbers numbers_of_tensor(const onnx_tensor *tensor) {
+  stored_numbers stored = {tensor->raw_data, 0};
+  if (stored.bytes.size) return stored;
+  if (tensor->data_location == ONNX_EXTERNAL) {
+    stored.bytes = tensor->external_bytes;
+    return stored;
+  }
+  const data_type_row *type = data_type_of(tensor->data_type);
+  stored.bytes = *(const onnx_string *)(const void *)((const char *)tensor + type->field);
+  stored.are_varints = typed_field_has_varints(type);
+  return stored;
+}
+
+/* One entry of a typed field holds one value, or one byte of packed values. */
+static unsigned entry_bytes(int32_t type) { return (data_type_of(type)->bits + 7U) / 8; }
+
+/* The size that the stored numbers have as an array. */
+static uint64_t stored_array_size(const onnx_tensor *tensor) {
+  stored_numbers stored = numbers_of_tensor(tensor);
+  if (!stored.are_varints) return stored.bytes.size;
+  uint64_t entries = 0;
+  for (uint64_t entry; onnx_next_varint(&stored.bytes, &entry);) entries++;
+  return entries * entry_bytes(tensor->data_type);
+}
+
+/* Why a tensor's values cannot even be counted, or null if they can. */
+static const char *storage_fault(const onnx_tensor *tensor, int64_t count) {
+  if (tensor->data_location == ONNX_EXTERNAL) {
+    if (tensor->raw_data.size)
+      return "it is external, yet has raw_data: set its data_location to 0";
+    if (count > 0 && !tensor->external_bytes.data)
+      return "its data is external, and was not loaded";
+  }
+  if (count < 0) return "a dimension is negative or too large";
+  if (!is_known_data_type(tensor->data_type)) return "its data type is unknown";
+  return NULL;
+}
+
+/* Fails, and returns 0, unless the tensor holds exactly the values that its shape needs. */
+static int validate_storage(onnx_context *ctx, const onnx_tensor *tensor) {
+  int64_t count = onnx_tensor_count(tensor);
+  const char *fault = storage_fault(tensor, count);
+  if (fault) {
+    onnx_fail(ctx, ONNX_ERROR_INVALID, "tensor '%.*s': %s", ONNX_FORMAT(tensor->name), fault);
+    return 0;
+  }
+  const char *unit = "strings";
+  uint64_t needed = (uint64_t)count;
+  uint64_t held = tensor->string_data.count;
+  if (tensor->data_type != ONNX_STRING) {
+    unit = "bytes of data";
+    needed = bytes_in(tensor->data_type, needed);
+    held = stored_array_size(tensor);
+  }
+  if (held == needed) return 1;
+  onnx_fail(ctx, ONNX_ERROR_INVALID, "tensor '%.*s': its shape needs %lld %s, but it has %lld",
+            ONNX_FORMAT(tensor->name), (long long)needed, unit, (long long)held);
+  return 0;
+}
+
+/* Takes the next `size` bytes of an array, in the host's byte order, off the stored numbers. */
+static void unpack_numbers(stored_numbers *stored, int32_t type, void *array, size_t size) {
+  if (!stored->are_varints) {
+    memcpy(array, stored->bytes.data, size);
+    order_bytes(type, array, size);
+    stored->bytes = string_of(stored->bytes.data + size, stored->bytes.size - size);
+    return;
+  }
+  unsigned width = entry_bytes(type);
+  for (size_t i = 0; i * width < size; i++) {
+    uint64_t entry = 0;
+    onnx_next_varint(&stored->bytes, &entry);
+    store_bits(array, i, width * 8, entry);
+  }
 }
 
 static void read_numbers(const onnx_tensor *tensor, int32_t to_type, char *to, size_t reals) {
-  const size_t run = 16; /* a whole number of bytes in every type */
+  enum { BLOCK_COUNT = 16 }; /* So many values fill a whole number of bytes in every type. */
   int32_t type = real_type(tensor->data_type);
-  int varints;
-  onnx_string stored = stored_values(tensor, &varints);
-  if (!varints && is_little_endian()) {
-    onnx_convert(to_type, to, type, stored.data, reals);
+  stored_numbers stored = numbers_of_tensor(tensor);
+  if (!stored.are_varints && is_little_endian()) {
+    onnx_convert(to_type, to, type, stored.bytes.data, reals);
     return;
   }
-  for (size_t done = 0; done < reals; done += run, to += bytes_in(real_type(to_type), run)) {
-    uint64_t block[16] = {0}, entry = 0;
-    size_t count = reals - done < run ? reals - done : run, size = (size_t)bytes_in(type, count);
-    if (!varints) order_bytes(type, memcpy(block, stored.data + bytes_in(type, done), size), size);
-    for (size_t i = 0; varints && i * entry_bits(type) < size * 8; i++) {
-      onnx_next_varint(&stored, &entry);
-      store_bits(block, i, entry_bits(type), entry);
-    }
-    onnx_convert(to_type, to, type, block, count);
+  for (size_t done = 0; done < reals; done += BLOCK_COUNT) {
+    uint64_t block[BLOCK_COUNT] = {0};
+    size_t count = reals - done;
+    if (count > BLOCK_COUNT) count = BLOCK_COUNT;
+    unpack_numbers(&stored, type, block, (size_t)bytes_in(type, count));
+    onnx_convert(to_type, to + bytes_in(real_type(to_type), done), type, block, count);
+  }
+}
+
+static void read_tensor_values(onnx_context *ctx, const onnx_tensor *tensor, int32_t values_type,
+                               void *values, size_t capacity) {
+  if (!require_argument(ctx, tensor, "the tensor") || !validate_storage(ctx, tensor)) return;
+  if (!values || !require_conversion(ctx, tensor, values_type)) return;
+  uint64_t reals = reals_in(tensor->data_type, (uint64_t)onnx_tensor_count(tensor));
+  if (reals > reals_in(values_type, capacity)) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT,
+              "tensor '%.*s': it has %lld values, but there is room for %zu",
+              ONNX_FORMAT(tensor->name), (long long)reals, capacity);
+  } else if (values_type != ONNX_STRING) {
+    read_numbers(tensor, values_type, (char *)values, (size_t)reals);
+  } else if (reals) {
+    memcpy(values, tensor->string_data.data, (size_t)reals * sizeof(onnx_string));
   }
 }
 
 int onnx_read_tensor(onnx_context *ctx, const onnx_tensor *tensor, int32_t values_type,
                      void *values, size_t capacity) {
   size_t mark = onnx_begin(ctx);
-  if (!given(ctx, tensor, "the tensor") || !has_all_values(ctx, tensor) || !values ||
-      !converts(ctx, tensor, values_type))
-    return onnx_end(ctx, mark);
-  uint64_t reals = reals_in(tensor->data_type, (uint64_t)onnx_tensor_count(tensor));
-  if (reals > reals_in(values_type, capacity))
-    onnx_fail(ctx, ONNX_ERROR_ARGUMENT,
-              "tensor '%.*s': it has %lld values, but there is room for %zu",
-              ONNX_FORMAT(tensor->name), (long long)reals, capacity);
-  else if (values_type != ONNX_STRING)
-    read_numbers(tensor, values_type, (char *)values, (size_t)reals);
-  else if (reals)
-    memcpy(values, tensor->string_data.data, (size_t)reals * sizeof(onnx_string));
+  read_tensor_values(ctx, tensor, values_type, values, capacity);
   return onnx_end(ctx, mark);
 }
 
 const void *onnx_view_tensor(const onnx_tensor *tensor) {
   int64_t count = onnx_tensor_count(tensor);
-  int varints;
-  if (count < 0 || data_type_of(tensor->data_type) == data_types) return NULL;
-  if (tensor->data_type == ONNX_STRING)
-    return tensor->string_data.count == count ? tensor->string_data.data : NULL;
-  onnx_string stored = stored_values(tensor, &varints);
-  unsigned width = entry_bits(real_type(tensor->data_type)) / 8;
-  if (varints || stored.size != bytes_in(tensor->data_type, (uint64_t)count)) return NULL;
-  return width == 1 || (is_little_endian() && (uintptr_t)stored.data % width == 0) ? stored.data
-                                                                                   : NULL;
+  if (count < 0 || !is_known_data_type(tensor->data_type)) return NULL;
+  if (tensor->data_type == ONNX_STRING) {
+    if (tensor->string_data.count != count) return NULL;
+    return tensor->string_data.data;
+  }
+  stored_numbers stored = numbers_of_tensor(tensor);
+  if (stored.are_varints) return NULL;
+  if (stored.bytes.size != bytes_in(tensor->data_type, (uint64_t)count)) return NULL;
+  unsigned width = entry_bytes(real_type(tensor->data_type));
+  if (width > 1) {
+    int is_aligned = (uintptr_t)stored.bytes.data % width == 0;
+    if (!is_aligned || !is_little_endian()) return NULL;
+  }
+  return stored.bytes.data;
+}
+
+static uint64_t load_little_endian(const char *bytes, size_t width) {
+  uint64_t value = 0;
+  for (size_t i = 0; i < width; i++) value |= (uint64_t)(uint8_t)bytes[i] << (8 * i);
+  return value;
+}
+
+/* Encodes a tensor's raw_data as the varints of its typed field. */
+static onnx_string raw_data_as_varints(onnx_context *ctx, const onnx_tensor *tensor) {
+  const data_type_row *type = data_type_of(tensor->data_type);
+  onnx_string raw = tensor->raw_data;
+  size_t width = entry_bytes(tensor->data_type);
+  int is_signed = type->type_class == ONNX_CLASS_SIGNED;
+  size_t longest = is_signed ? (size_t)LONGEST_VARINT : width + 2;
+  char *start = (char *)onnx_alloc(ctx, raw.size / width, longest);
+  if (!start) return onnx_text(NULL);
+  char *to = start;
+  for (size_t offset = 0; offset < raw.size; offset += width) {
+    uint64_t value = load_little_endian(raw.data + offset, width);
+    if (is_signed && type->bits >= 8) value = sign_extended(value, type->bits);
+    to = append_varint(to, value);
+  }
+  return string_of(start, (size_t)(to - start));
 }
 
 onnx_tensor *onnx_store_typed(onnx_context *ctx, onnx_tensor *tensor) {
-  if (!given(ctx, tensor, "the tensor") || !has_all_values(ctx, tensor)) return NULL;
-  const data_type_row *type = data_type_of(tensor->data_type);
-  onnx_string raw = tensor->raw_data, typed = raw;
-  unsigned width = entry_bits(tensor->data_type) / 8;
-  if (!type->bits || tensor->data_location == ONNX_EXTERNAL) return tensor;
-  if (!raw.size) return tensor->raw_data.data = NULL, tensor;
-  if (type->typed != IN(float) && type->typed != IN(double)) {
-    char *to = (char *)onnx_alloc(ctx, raw.size / width, type->sort == IS_SIGNED ? 10 : width + 2);
-    if (!to) return NULL;
-    typed.data = to;
-    for (size_t at = 0; at < raw.size; at += width) {
-      uint64_t value = 0;
-      for (size_t i = width; i--;) value = value << 8 | (uint8_t)raw.data[at + i];
-      if (type->sort == IS_SIGNED && type->bits >= 8) value = sign_extended(value, type->bits);
-      for (; value >= 0x80; value >>= 7) *to++ = (char)(value | 0x80);
-      *to++ = (char)value;
-    }
-    typed.size = (size_t)(to - typed.data);
+  if (!require_argument(ctx, tensor, "the tensor") || !validate_storage(ctx, tensor)) return NULL;
+  if (tensor->data_type == ONNX_STRING || tensor->data_location == ONNX_EXTERNAL) return tensor;
+  if (tensor->raw_data.size) {
+    const data_type_row *type = data_type_of(tensor->data_type);
+    onnx_string typed = tensor->raw_data;
+    if (typed_field_has_varints(type)) typed = raw_data_as_varints(ctx, tensor);
+    if (!typed.data) return NULL;
+    memcpy((char *)tensor + type->field, &typed, sizeof typed);
   }
-  memcpy((char *)tensor + type->typed, &typed, sizeof typed);
-  tensor->raw_data = string_of(NULL, 0);
+  tensor->raw_data = onnx_text(NULL);
   return tensor;
 }
 
 onnx_string onnx_make_sparse_tensor(onnx_context *ctx, const onnx_tensor *values,
                                     const onnx_tensor *indices, const int64_t *dims, size_t rank) {
   onnx_string bytes = {NULL, 0};
-  put_part(ctx, &bytes, 1, ONNX_TENSOR(values));
-  put_part(ctx, &bytes, 2, ONNX_TENSOR(indices));
-  for (size_t i = 0; i < rank && given(ctx, dims, "a list"); i++)
-    put_number(ctx, &bytes, 3, dims[i]);
+  put_part(ctx, &bytes, ONNX_FIELD_SPARSE_TENSOR_VALUES, ONNX_TENSOR(values));
+  put_part(ctx, &bytes, ONNX_FIELD_SPARSE_TENSOR_INDICES, ONNX_TENSOR(indices));
+  if (rank && !require_argument(ctx, dims, "a list")) return bytes;
+  for (size_t i = 0; i < rank; i++) put_number(ctx, &bytes, ONNX_FIELD_SPARSE_TENSOR_DIMS, dims[i]);
   return bytes;
 }
 
@@ -629,50 +882,65 @@ static onnx_entry *find_entry(const onnx_entries *entries, const char *key) {
 void onnx_set_metadata(onnx_context *ctx, void *part, const char *key, const char *value) {
   onnx_rare *rare = onnx_edit_rare(ctx, part);
   onnx_entry entry = {NULL, onnx_copy_text(ctx, key), onnx_copy_text(ctx, value)};
-  if (!rare || !given(ctx, key, "the key")) return;
+  if (!rare || !require_argument(ctx, key, "the key")) return;
   onnx_entries *list = &rare->metadata_props;
   onnx_entry *old = find_entry(list, key);
   if (old && value)
     old->value = entry.value;
   else if (old)
-    memmove(old, old + 1, (--list->count - (size_t)(old - list->data)) * sizeof *old);
+    remove_item(list->data, &list->count, (size_t)(old - list->data), sizeof *old);
   else if (value)
-    (void)APPEND(ctx, *list, entry);
+    APPEND(ctx, *list, entry);
 }
 
 onnx_string onnx_get_metadata(const void *part, const char *key) {
-  const onnx_rare *rare = part ? *(onnx_rare *const *)part : NULL;
-  const onnx_entry *entry = rare ? find_entry(&rare->metadata_props, key) : NULL;
-  return entry ? entry->value : onnx_text(NULL);
+  if (!part) return onnx_text(NULL);
+  const onnx_rare *rare = *(onnx_rare *const *)part;
+  if (!rare) return onnx_text(NULL);
+  const onnx_entry *entry = find_entry(&rare->metadata_props, key);
+  if (!entry) return onnx_text(NULL);
+  return entry->value;
 }
 
-/* ---- Value infos ---- */
+/* ---- Value infos and their types ---- */
+
+/* Has a number field of a new part written although it is zero. */
+static void keep_zero_field(onnx_context *ctx, void *part, unsigned number) {
+  onnx_rare *rare = onnx_edit_rare(ctx, part);
+  if (rare) rare->present = 1U << number;
+}
+
+static void fill_new_shape(onnx_context *ctx, onnx_shape *shape, const int64_t *dims, size_t rank) {
+  shape->present = 1;
+  if (!rank || !require_argument(ctx, dims, "a list")) return;
+  if (!onnx_reserve(ctx, &shape->dim, rank, sizeof(onnx_dimension))) return;
+  for (size_t i = 0; i < rank; i++) {
+    onnx_dimension *dim = &shape->dim.data[shape->dim.count++];
+    if (dims[i] > 0) dim->dim_value = dims[i];
+    if (dims[i] == 0) keep_zero_field(ctx, dim, ONNX_FIELD_DIMENSION_DIM_VALUE);
+  }
+}
 
 onnx_value_info *onnx_make_tensor_value_info(onnx_context *ctx, const char *name, int32_t elem_type,
                                              const int64_t *dims, size_t rank) {
+  const size_t unknown_rank = (size_t)-1; /* as ONNX_NO_SHAPE gives it */
   onnx_value_info *info = (onnx_value_info *)onnx_alloc(ctx, 1, sizeof *info);
   if (!info) return NULL;
-  onnx_tensor_type *type = &info->type.tensor_type;
   info->name = onnx_copy_text(ctx, name);
-  info->type.present = type->present = 1;
+  info->type.present = 1;
+  onnx_tensor_type *type = &info->type.tensor_type;
+  type->present = 1;
   type->elem_type = elem_type;
-  if (!elem_type && onnx_edit_rare(ctx, type)) type->rare->present = 1 << 1;
-  type->shape.present = rank != (size_t)-1;
-  if (!type->shape.present || !rank) return onnx_failed(ctx) ? NULL : info;
-  if (!given(ctx, dims, "a list") ||
-      !onnx_reserve(ctx, &type->shape.dim, rank, sizeof(onnx_dimension)))
-    return NULL;
-  for (size_t i = 0; i < rank; i++) {
-    onnx_dimension *dim = &type->shape.dim.data[type->shape.dim.count++];
-    dim->dim_value = dims[i] < 0 ? 0 : dims[i];
-    if (!dims[i] && onnx_edit_rare(ctx, dim)) dim->rare->present = 1 << 1;
-  }
+  if (elem_type == ONNX_UNDEFINED) keep_zero_field(ctx, type, ONNX_FIELD_TENSOR_TYPE_ELEM_TYPE);
+  if (rank != unknown_rank) fill_new_shape(ctx, &type->shape, dims, rank);
   return onnx_failed(ctx) ? NULL : info;
 }
 
+/* The dimensions of a value, if `texts` has one string for each of them. Otherwise this fails. */
 static onnx_dimension *dimensions_for(onnx_context *ctx, const onnx_value_info *info,
                                       const char *const *texts, size_t count, const char *what) {
-  if (!given(ctx, info, "the value info") || (count && !given(ctx, texts, "a list"))) return NULL;
+  if (!require_argument(ctx, info, "the value info")) return NULL;
+  if (count && !require_argument(ctx, texts, "a list")) return NULL;
   const onnx_shape *shape = &info->type.tensor_type.shape;
   if (count == shape->dim.count) return shape->dim.data;
   onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "value '%.*s' has %u dimensions, but %zu %s are given",
@@ -683,7 +951,8 @@ static onnx_dimension *dimensions_for(onnx_context *ctx, const onnx_value_info *
 void onnx_set_dim_params(onnx_context *ctx, onnx_value_info *info, const char *const *params,
                          size_t count) {
   onnx_dimension *dims = dimensions_for(ctx, info, params, count, "symbols");
-  for (size_t i = 0; dims && i < count; i++) {
+  if (!dims) return;
+  for (size_t i = 0; i < count; i++) {
     if (!params[i]) continue;
     onnx_string text = onnx_copy_text(ctx, params[i]);
     const onnx_string *param = (const onnx_string *)copy_array(ctx, &text, 1, sizeof text);
@@ -697,36 +966,45 @@ void onnx_set_dim_params(onnx_context *ctx, onnx_value_info *info, const char *c
 void onnx_set_denotations(onnx_context *ctx, onnx_value_info *info, const char *const *denotations,
                           size_t count) {
   onnx_dimension *dims = dimensions_for(ctx, info, denotations, count, "denotations");
-  for (size_t i = 0; dims && i < count; i++)
-    if (denotations[i] && onnx_edit_rare(ctx, &dims[i]))
-      dims[i].rare->denotation = onnx_copy_text(ctx, denotations[i]);
+  if (!dims) return;
+  for (size_t i = 0; i < count; i++) {
+    if (!denotations[i]) continue;
+    onnx_rare *rare = onnx_edit_rare(ctx, &dims[i]);
+    if (rare) rare->denotation = onnx_copy_text(ctx, denotations[i]);
+  }
 }
 
+/* Gives `info` a new type, whose oneof holds `message` as the field `member`. The old type goes
+ * into that message as the field `inner`. */
 static onnx_value_info *wrap_type(onnx_context *ctx, onnx_value_info *info, uint32_t member,
-                                  int32_t key_type) {
-  onnx_string inner = {NULL, 0};
+                                  onnx_string message, uint32_t inner) {
+  if (!require_argument(ctx, info, "the value info")) return NULL;
   onnx_type outer;
   memset(&outer, 0, sizeof outer);
-  if (!given(ctx, info, "the value info") || !onnx_edit_rare(ctx, &outer)) return NULL;
-  if (member == ONNX_FIELD_TYPE_MAP_TYPE) put_number(ctx, &inner, 1, key_type);
-  put_part(ctx, &inner, member == ONNX_FIELD_TYPE_MAP_TYPE ? 2 : 1, ONNX_KIND_TYPE, &info->type);
-  put_message(ctx, &outer.rare->unknown, member, inner);
-  if (onnx_failed(ctx)) return NULL;
   outer.present = 1;
+  onnx_rare *rare = onnx_edit_rare(ctx, &outer);
+  if (!rare) return NULL;
+  put_part(ctx, &message, inner, ONNX_KIND_TYPE, &info->type);
+  put_message(ctx, &rare->unknown, member, message);
+  if (onnx_failed(ctx)) return NULL;
   info->type = outer;
   return info;
 }
 
 onnx_value_info *onnx_sequence_of(onnx_context *ctx, onnx_value_info *info) {
-  return wrap_type(ctx, info, ONNX_FIELD_TYPE_SEQUENCE_TYPE, 0);
+  return wrap_type(ctx, info, ONNX_FIELD_TYPE_SEQUENCE_TYPE, onnx_text(NULL),
+                   ONNX_FIELD_SEQUENCE_TYPE_ELEM_TYPE);
 }
 
 onnx_value_info *onnx_optional_of(onnx_context *ctx, onnx_value_info *info) {
-  return wrap_type(ctx, info, ONNX_FIELD_TYPE_OPTIONAL_TYPE, 0);
+  return wrap_type(ctx, info, ONNX_FIELD_TYPE_OPTIONAL_TYPE, onnx_text(NULL),
+                   ONNX_FIELD_OPTIONAL_TYPE_ELEM_TYPE);
 }
 
 onnx_value_info *onnx_map_of(onnx_context *ctx, int32_t key_type, onnx_value_info *info) {
-  return wrap_type(ctx, info, ONNX_FIELD_TYPE_MAP_TYPE, key_type);
+  onnx_string map = {NULL, 0};
+  put_number(ctx, &map, ONNX_FIELD_MAP_TYPE_KEY_TYPE, key_type);
+  return wrap_type(ctx, info, ONNX_FIELD_TYPE_MAP_TYPE, map, ONNX_FIELD_MAP_TYPE_VALUE_TYPE);
 }
 
 static int has_shape(const onnx_tensor_type *type) {
@@ -812,7 +1090,7 @@ onnx_type_parts onnx_decode_type(onnx_context *ctx, const onnx_type *type) {
 onnx_node *onnx_make_node(onnx_context *ctx, const char *op_type, const char *const *inputs,
                           size_t input_count, const char *const *outputs, size_t output_count) {
   onnx_node *node = (onnx_node *)onnx_alloc(ctx, 1, sizeof *node);
-  if (!node || !given(ctx, op_type, "the op_type")) return NULL;
+  if (!node || !require_argument(ctx, op_type, "the op_type")) return NULL;
   node->op_type = onnx_copy_text(ctx, op_type);
   copy_names(ctx, &node->input, inputs, input_count);
   copy_names(ctx, &node->output, outputs, output_count);
@@ -821,105 +1099,151 @@ onnx_node *onnx_make_node(onnx_context *ctx, const char *op_type, const char *co
 
 void onnx_set_name(onnx_context *ctx, onnx_node *node, const char *name) {
   onnx_string copy = onnx_copy_text(ctx, name);
-  if (given(ctx, node, "the node")) node->name = copy;
+  if (require_argument(ctx, node, "the node")) node->name = copy;
 }
 
 void onnx_set_domain(onnx_context *ctx, onnx_node *node, const char *domain) {
   onnx_string copy = onnx_copy_text(ctx, domain);
-  if (given(ctx, node, "the node")) node->domain = copy;
+  if (require_argument(ctx, node, "the node")) node->domain = copy;
 }
 
 void onnx_set_input(onnx_context *ctx, onnx_node *node, size_t index, onnx_string name) {
-  if (!given(ctx, node, "the node")) return;
-  while (node->input.count <= index)
-    if (!APPEND(ctx, node->input, onnx_text(""))) return;
-  node->input.data[index] = name.data ? name : onnx_text("");
+  if (!require_argument(ctx, node, "the node")) return;
+  const onnx_string omitted = {"", 0};
+  while (node->input.count <= index) {
+    if (!onnx_reserve(ctx, &node->input, 1, sizeof name)) return;
+    node->input.data[node->input.count++] = omitted;
+  }
+  node->input.data[index] = name.data ? name : omitted;
 }
 
 static int sorts_after(onnx_string a, onnx_string b) {
-  int order = a.size && b.size ? memcmp(a.data, b.data, a.size < b.size ? a.size : b.size) : 0;
-  return order ? order > 0 : a.size > b.size;
+  size_t common = a.size < b.size ? a.size : b.size;
+  if (common) {
+    int order = memcmp(a.data, b.data, common);
+    if (order != 0) return order > 0;
+  }
+  return a.size > b.size;
 }
 
-/* Gives the attribute its name and its place. */
-static void place_attribute(onnx_context *ctx, onnx_node *node, const char *name,
+/* Names an attribute, and copies it over the node's one of that name or inserts it in order. */
+static void store_attribute(onnx_context *ctx, onnx_node *node, const char *name,
                             onnx_attribute *attribute) {
   attribute->name = onnx_copy_text(ctx, name);
-  if (!given(ctx, node, "the node") || !given(ctx, name, "the attribute's name")) return;
-  onnx_attribute *place = onnx_find_attribute(node, name);
-  if (!place) {
+  if (!require_argument(ctx, node, "the node")) return;
+  if (!require_argument(ctx, name, "the attribute's name")) return;
+  onnx_attribute *slot = onnx_find_attribute(node, name);
+  if (!slot) {
     if (!onnx_reserve(ctx, &node->attribute, 1, sizeof *attribute)) return;
-    place = node->attribute.data + node->attribute.count++;
-    for (; place > node->attribute.data && sorts_after(place[-1].name, attribute->name); place--)
-      *place = place[-1];
+    slot = &node->attribute.data[node->attribute.count++];
+    while (slot > node->attribute.data && sorts_after(slot[-1].name, attribute->name)) {
+      *slot = slot[-1];
+      slot--;
+    }
   }
-  *place = *attribute;
+  *slot = *attribute;
 }
 
-static void set_number(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
-                       const void *value, size_t size) {
+/* `value` points at `size` bytes, which are the member of the union that `type` names. */
+static void set_attribute_value(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
+                                const void *value, size_t size) {
   onnx_attribute attribute;
   memset(&attribute, 0, sizeof attribute);
   attribute.type = type;
   memcpy(&attribute.value, value, size);
-  place_attribute(ctx, node, name, &attribute);
+  store_attribute(ctx, node, name, &attribute);
 }
 
-/* Apart from onnx_set_attribute, so that a program which sets only numbers does not link that. */
-static void set_numbers(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
-                        const void *values, size_t count) {
-  void *copy = copy_array(ctx, values, count, type == ONNX_ATTR_INTS ? 8 : 4);
-  onnx_ints list = {(int64_t *)copy, (uint32_t)count, 0}; /* all lists look alike */
-  if (copy) set_number(ctx, node, name, type, &list, sizeof list);
+/* The attribute takes `items` over. Every ONNX_LIST has one layout, so onnx_ints serves for all.
+ * The setters of numbers call this directly, so that they do not link onnx_set_attribute. */
+static void set_attribute_list(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
+                               void *items, size_t count) {
+  onnx_ints list = {(int64_t *)items, (uint32_t)count, 0};
+  set_attribute_value(ctx, node, name, type, &list, sizeof list);
 }
 
-/* The list form of an attribute type, which may be that already. */
-static int32_t plural_of(int32_t type) {
-  if (type <= ONNX_ATTR_GRAPH) return type + ONNX_ATTR_FLOATS - ONNX_ATTR_FLOAT;
-  return type + (type == ONNX_ATTR_SPARSE_TENSOR || type == ONNX_ATTR_TYPE_PROTO);
+/* The list form of an attribute type, which may be a list already; or 0 for an unknown type. */
+static int32_t list_type_of(int32_t type) {
+  switch (type) {
+  case ONNX_ATTR_FLOAT: return ONNX_ATTR_FLOATS;
+  case ONNX_ATTR_INT: return ONNX_ATTR_INTS;
+  case ONNX_ATTR_STRING: return ONNX_ATTR_STRINGS;
+  case ONNX_ATTR_TENSOR: return ONNX_ATTR_TENSORS;
+  case ONNX_ATTR_GRAPH: return ONNX_ATTR_GRAPHS;
+  case ONNX_ATTR_SPARSE_TENSOR: return ONNX_ATTR_SPARSE_TENSORS;
+  case ONNX_ATTR_TYPE_PROTO: return ONNX_ATTR_TYPE_PROTOS;
+  default: break;
+  }
+  if (type < 0 || type > ONNX_ATTR_TYPE_PROTOS) return ONNX_ATTR_UNDEFINED;
+  return type;
+}
+
+static size_t attribute_item_size(int32_t list_type) {
+  switch (list_type) {
+  case ONNX_ATTR_FLOATS: return sizeof(float);
+  case ONNX_ATTR_INTS: return sizeof(int64_t);
+  case ONNX_ATTR_STRINGS:
+  case ONNX_ATTR_SPARSE_TENSORS: return sizeof(onnx_string);
+  default: return sizeof(void *);
+  }
+}
+
+/* Copies an attribute's values, and the text of strings. Refuses a null pointer among them. */
+static void *copy_attribute_items(onnx_context *ctx, int32_t list_type, const void *values,
+                                  size_t count) {
+  size_t size = attribute_item_size(list_type);
+  void *items = copy_array(ctx, values, count, size);
+  if (!items || list_type == ONNX_ATTR_FLOATS || list_type == ONNX_ATTR_INTS) return items;
+  for (size_t i = 0; i < count; i++) {
+    const void *pointer; /* An onnx_string opens with its pointer too. */
+    memcpy(&pointer, (const char *)items + i * size, sizeof pointer);
+    if (!require_argument(ctx, pointer, "an attribute's value")) return NULL;
+    if (list_type == ONNX_ATTR_STRINGS) {
+      onnx_string *strings = (onnx_string *)items;
+      strings[i] = copy_string(ctx, strings[i]);
+    }
+  }
+  return items;
+}
+
+static void set_sparse_attribute(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
+                                 const onnx_string *tensors, size_t count) {
+  onnx_attribute attribute;
+  memset(&attribute, 0, sizeof attribute);
+  attribute.type = type;
+  onnx_rare *rare = onnx_edit_rare(ctx, &attribute);
+  if (!rare) return;
+  uint32_t number = ONNX_FIELD_ATTRIBUTE_SPARSE_TENSORS;
+  if (type == ONNX_ATTR_SPARSE_TENSOR) number = ONNX_FIELD_ATTRIBUTE_SPARSE_TENSOR;
+  put_messages(ctx, &rare->unknown, number, tensors, count);
+  store_attribute(ctx, node, name, &attribute);
 }
 
 void onnx_set_attribute(onnx_context *ctx, onnx_node *node, const char *name, int32_t type,
                         const void *values, size_t count) {
-  onnx_attribute attribute;
-  int32_t plural = type > 0 && type <= ONNX_ATTR_TYPE_PROTOS ? plural_of(type) : 0;
-  int strings = plural == ONNX_ATTR_STRINGS || plural == ONNX_ATTR_SPARSE_TENSORS;
-  int numbers = plural == ONNX_ATTR_FLOATS || plural == ONNX_ATTR_INTS;
-  size_t size = strings                    ? sizeof(onnx_string)
-                : !numbers                 ? sizeof(void *)
-                : plural == ONNX_ATTR_INTS ? 8
-                                           : 4;
-  if (!plural || (type != plural && count != 1))
+  int32_t list_type = list_type_of(type);
+  int is_list = type == list_type;
+  if (list_type == ONNX_ATTR_UNDEFINED || (!is_list && count != 1)) {
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "attribute '%s': type %d cannot hold %zu values",
               name ? name : "", (int)type, count);
-  void *copy = copy_array(ctx, values, count, size);
-  if (!copy) return;
-  memset(&attribute, 0, sizeof attribute);
-  attribute.type = type;
-  for (size_t i = 0; i < count && !numbers; i++) {
-    const void *pointer;
-    memcpy(&pointer, (const char *)copy + i * size, sizeof pointer);
-    given(ctx, pointer, "an attribute's value");
-    if (plural == ONNX_ATTR_STRINGS)
-      ((onnx_string *)copy)[i] = copy_string(ctx, ((onnx_string *)copy)[i]);
+    return;
   }
-  onnx_ints list = {(int64_t *)copy, (uint32_t)count, 0};
-  if (plural != ONNX_ATTR_SPARSE_TENSORS)
-    memcpy(&attribute.value, type == plural ? &list : copy, type == plural ? sizeof list : size);
-  else if (onnx_edit_rare(ctx, &attribute))
-    put_messages(ctx, &attribute.rare->unknown,
-                 type == plural ? ONNX_FIELD_ATTRIBUTE_SPARSE_TENSORS
-                                : ONNX_FIELD_ATTRIBUTE_SPARSE_TENSOR,
-                 (const onnx_string *)copy, count);
-  place_attribute(ctx, node, name, &attribute);
+  void *items = copy_attribute_items(ctx, list_type, values, count);
+  if (!items) return;
+  if (list_type == ONNX_ATTR_SPARSE_TENSORS)
+    set_sparse_attribute(ctx, node, name, type, (const onnx_string *)items, count);
+  else if (is_list)
+    set_attribute_list(ctx, node, name, type, items, count);
+  else
+    set_attribute_value(ctx, node, name, type, items, attribute_item_size(list_type));
 }
 
 void onnx_set_int(onnx_context *ctx, onnx_node *node, const char *name, int64_t value) {
-  set_number(ctx, node, name, ONNX_ATTR_INT, &value, sizeof value);
+  set_attribute_value(ctx, node, name, ONNX_ATTR_INT, &value, sizeof value);
 }
 
 void onnx_set_float(onnx_context *ctx, onnx_node *node, const char *name, float value) {
-  set_number(ctx, node, name, ONNX_ATTR_FLOAT, &value, sizeof value);
+  set_attribute_value(ctx, node, name, ONNX_ATTR_FLOAT, &value, sizeof value);
 }
 
 void onnx_set_string(onnx_context *ctx, onnx_node *node, const char *name, const char *value) {
@@ -937,12 +1261,14 @@ void onnx_set_graph(onnx_context *ctx, onnx_node *node, const char *name, onnx_g
 
 void onnx_set_ints(onnx_context *ctx, onnx_node *node, const char *name, const int64_t *values,
                    size_t count) {
-  set_numbers(ctx, node, name, ONNX_ATTR_INTS, values, count);
+  void *items = copy_array(ctx, values, count, sizeof *values);
+  if (items) set_attribute_list(ctx, node, name, ONNX_ATTR_INTS, items, count);
 }
 
 void onnx_set_floats(onnx_context *ctx, onnx_node *node, const char *name, const float *values,
                      size_t count) {
-  set_numbers(ctx, node, name, ONNX_ATTR_FLOATS, values, count);
+  void *items = copy_array(ctx, values, count, sizeof *values);
+  if (items) set_attribute_list(ctx, node, name, ONNX_ATTR_FLOATS, items, count);
 }
 
 void onnx_set_strings(onnx_context *ctx, onnx_node *node, const char *name,
@@ -951,7 +1277,7 @@ void onnx_set_strings(onnx_context *ctx, onnx_node *node, const char *name,
   memset(&attribute, 0, sizeof attribute);
   attribute.type = ONNX_ATTR_STRINGS;
   copy_names(ctx, &attribute.value.strings, values, count);
-  place_attribute(ctx, node, name, &attribute);
+  store_attribute(ctx, node, name, &attribute);
 }
 
 static onnx_attribute *search_attributes(const onnx_node *node, onnx_string name) {
@@ -968,75 +1294,83 @@ onnx_attribute *onnx_find_attribute(const onnx_node *node, const char *name) {
 int onnx_remove_attribute(onnx_node *node, const char *name) {
   onnx_attribute *old = onnx_find_attribute(node, name);
   if (!old) return 0;
-  memmove(old, old + 1,
-          (--node->attribute.count - (size_t)(old - node->attribute.data)) * sizeof *old);
+  size_t index = (size_t)(old - node->attribute.data);
+  remove_item(node->attribute.data, &node->attribute.count, index, sizeof *old);
   return 1;
 }
 
 int64_t onnx_get_int(const onnx_node *node, const char *name, int64_t fallback) {
   const onnx_attribute *found = onnx_find_attribute(node, name);
-  return found && found->type == ONNX_ATTR_INT ? found->value.i : fallback;
+  if (!found || found->type != ONNX_ATTR_INT) return fallback;
+  return found->value.i;
 }
 
 float onnx_get_float(const onnx_node *node, const char *name, float fallback) {
   const onnx_attribute *found = onnx_find_attribute(node, name);
-  return found && found->type == ONNX_ATTR_FLOAT ? found->value.f : fallback;
+  if (!found || found->type != ONNX_ATTR_FLOAT) return fallback;
+  return found->value.f;
 }
 
 onnx_string onnx_get_string(const onnx_node *node, const char *name, const char *fallback) {
   const onnx_attribute *found = onnx_find_attribute(node, name);
-  return found && found->type == ONNX_ATTR_STRING ? found->value.s : onnx_text(fallback);
+  if (!found || found->type != ONNX_ATTR_STRING) return onnx_text(fallback);
+  return found->value.s;
 }
 
 const onnx_ints *onnx_get_ints(const onnx_node *node, const char *name) {
   const onnx_attribute *found = onnx_find_attribute(node, name);
-  return found && found->type == ONNX_ATTR_INTS ? &found->value.ints : NULL;
+  if (!found || found->type != ONNX_ATTR_INTS) return NULL;
+  return &found->value.ints;
 }
 
 onnx_graph *const *onnx_get_graphs(const onnx_attribute *attribute, size_t *count) {
-  if (!attribute) return *count = 0, (onnx_graph *const *)NULL;
-  int is_list = attribute->type == ONNX_ATTR_GRAPHS;
-  *count = is_list ? attribute->value.graphs.count
-                   : attribute->type == ONNX_ATTR_GRAPH && attribute->value.g;
-  return is_list ? attribute->value.graphs.data : &attribute->value.g;
+  *count = 0;
+  if (!attribute) return NULL;
+  if (attribute->type == ONNX_ATTR_GRAPHS) {
+    *count = attribute->value.graphs.count;
+    return attribute->value.graphs.data;
+  }
+  if (attribute->type == ONNX_ATTR_GRAPH && attribute->value.g) *count = 1;
+  return &attribute->value.g;
 }
 
 /* ---- Graphs ---- */
 
 void onnx_add_node(onnx_context *ctx, onnx_graph *graph, onnx_node *node) {
-  if (given(ctx, graph, "the graph") && given(ctx, node, "a node"))
-    (void)APPEND(ctx, graph->node, node);
+  if (!require_argument(ctx, graph, "the graph") || !require_argument(ctx, node, "a node")) return;
+  APPEND(ctx, graph->node, node);
 }
 
 void onnx_add_initializer(onnx_context *ctx, onnx_graph *graph, onnx_tensor *tensor) {
-  if (given(ctx, graph, "the graph") && given(ctx, tensor, "an initializer"))
-    (void)APPEND(ctx, graph->initializer, tensor);
+  if (!require_argument(ctx, graph, "the graph")) return;
+  if (!require_argument(ctx, tensor, "an initializer")) return;
+  APPEND(ctx, graph->initializer, tensor);
 }
 
 void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
                                   const onnx_string *sparse_tensors, size_t count) {
+  if (!count || !require_argument(ctx, sparse_tensors, "a sparse tensor")) return;
   for (size_t i = 0; i < count; i++)
-    if (!given(ctx, sparse_tensors ? sparse_tensors[i].data : NULL, "a sparse tensor")) return;
-  if (count && onnx_edit_rare(ctx, graph))
-    put_messages(ctx, &graph->rare->unknown, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, sparse_tensors,
-                 count);
+    if (!require_argument(ctx, sparse_tensors[i].data, "a sparse tensor")) return;
+  onnx_rare *rare = onnx_edit_rare(ctx, graph);
+  if (!rare) return;
+  put_messages(ctx, &rare->unknown, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, sparse_tensors, count);
 }
 
 static void add_info(onnx_context *ctx, onnx_value_infos *list, onnx_value_info *info) {
-  if (given(ctx, list, "the graph") && given(ctx, info, "a value info"))
-    (void)APPEND(ctx, *list, info);
+  if (require_argument(ctx, info, "a value info")) APPEND(ctx, *list, info);
 }
 
 void onnx_add_input(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info) {
-  add_info(ctx, graph ? &graph->input : NULL, info);
+  if (require_argument(ctx, graph, "the graph")) add_info(ctx, &graph->input, info);
 }
 
 void onnx_add_output(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info) {
-  add_info(ctx, graph ? &graph->output : NULL, info);
+  if (require_argument(ctx, graph, "the graph")) add_info(ctx, &graph->output, info);
 }
 
 void onnx_add_value_info(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info) {
-  add_info(ctx, graph ? &graph->value_info : NULL, info);
+  if (require_argument(ctx, graph, "the graph")) add_info(ctx, &graph->value_info, info);
 }
 
 onnx_graph *onnx_make_graph(onnx_context *ctx, const char *name, onnx_node *const *nodes,
@@ -1053,51 +1387,61 @@ onnx_graph *onnx_make_graph(onnx_context *ctx, const char *name, onnx_node *cons
 }
 
 onnx_node *onnx_find_node(const onnx_graph *graph, onnx_string name) {
-  for (size_t i = 0; graph && i < graph->node.count; i++)
+  if (!graph) return NULL;
+  for (size_t i = 0; i < graph->node.count; i++)
     if (onnx_same(graph->node.data[i]->name, name)) return graph->node.data[i];
   return NULL;
 }
 
 onnx_node *onnx_find_producer(const onnx_graph *graph, onnx_string output) {
-  for (size_t i = 0; graph && output.size && i < graph->node.count; i++)
-    for (size_t k = 0; k < graph->node.data[i]->output.count; k++)
-      if (onnx_same(graph->node.data[i]->output.data[k], output)) return graph->node.data[i];
-  return NULL;
-}
-
-onnx_tensor *onnx_find_initializer(const onnx_graph *graph, onnx_string name) {
-  for (size_t i = 0; graph && i < graph->initializer.count; i++)
-    if (onnx_same(graph->initializer.data[i]->name, name)) return graph->initializer.data[i];
-  return NULL;
-}
-
-onnx_value_info *onnx_find_value_info(const onnx_graph *graph, onnx_string name) {
-  for (int which = 0; graph && which < 3; which++) {
-    const onnx_value_infos *list = !which       ? &graph->input
-                                   : which == 1 ? &graph->output
-                                                : &graph->value_info;
-    for (size_t i = 0; i < list->count; i++)
-      if (onnx_same(list->data[i]->name, name)) return list->data[i];
+  if (!graph || !output.size) return NULL;
+  for (size_t i = 0; i < graph->node.count; i++) {
+    onnx_node *node = graph->node.data[i];
+    for (size_t k = 0; k < node->output.count; k++)
+      if (onnx_same(node->output.data[k], output)) return node;
   }
   return NULL;
 }
 
+onnx_tensor *onnx_find_initializer(const onnx_graph *graph, onnx_string name) {
+  if (!graph) return NULL;
+  for (size_t i = 0; i < graph->initializer.count; i++)
+    if (onnx_same(graph->initializer.data[i]->name, name)) return graph->initializer.data[i];
+  return NULL;
+}
+
+static onnx_value_info *search_value_infos(const onnx_value_infos *list, onnx_string name) {
+  for (size_t i = 0; i < list->count; i++)
+    if (onnx_same(list->data[i]->name, name)) return list->data[i];
+  return NULL;
+}
+
+onnx_value_info *onnx_find_value_info(const onnx_graph *graph, onnx_string name) {
+  if (!graph) return NULL;
+  onnx_value_info *found = search_value_infos(&graph->input, name);
+  if (!found) found = search_value_infos(&graph->output, name);
+  if (!found) found = search_value_infos(&graph->value_info, name);
+  return found;
+}
+
 static int remove_pointer(void *pointers, uint32_t *count, const void *part) {
   for (size_t i = 0; i < *count; i++) {
-    char *at = (char *)pointers + i * sizeof part;
-    if (memcmp(at, &part, sizeof part) != 0) continue;
-    memmove(at, at + sizeof part, (--*count - i) * sizeof part);
+    if (memcmp((char *)pointers + i * sizeof part, &part, sizeof part) != 0) continue;
+    remove_item(pointers, count, i, sizeof part);
     return 1;
   }
   return 0;
 }
 
+/* Every list is searched, because one value info may stand in several. */
 int onnx_remove(onnx_graph *graph, const void *part) {
-  return graph && remove_pointer(graph->node.data, &graph->node.count, part) +
-                      remove_pointer(graph->initializer.data, &graph->initializer.count, part) +
-                      remove_pointer(graph->input.data, &graph->input.count, part) +
-                      remove_pointer(graph->output.data, &graph->output.count, part) +
-                      remove_pointer(graph->value_info.data, &graph->value_info.count, part);
+  if (!graph) return 0;
+  int found = remove_pointer(graph->node.data, &graph->node.count, part);
+  found |= remove_pointer(graph->initializer.data, &graph->initializer.count, part);
+  found |= remove_pointer(graph->input.data, &graph->input.count, part);
+  found |= remove_pointer(graph->output.data, &graph->output.count, part);
+  found |= remove_pointer(graph->value_info.data, &graph->value_info.count, part);
+  return found;
 }
 
 /* ---- Nested graphs ---- */
@@ -1138,95 +1482,115 @@ void onnx_visit_graphs(onnx_context *ctx, onnx_graph *graph, onnx_graph_visitor 
   }
 }
 
-/* ---- Sorting nodes: a depth-first search without recursion along the edges ---- */
+/* ---- Sorting nodes into topological order ----
+ * This is a depth-first search. It keeps its own stack, so a long chain of nodes does not recurse.
+ */
 
-enum { UNSEEN, WAITING, PLACED };
+typedef enum { SORT_UNSEEN, SORT_IN_PROGRESS, SORT_DONE } sort_state;
 
 typedef struct {
   onnx_node *node;
-  int state;
+  sort_state state;
 } sort_item;
 
 typedef struct {
   onnx_context *ctx;
-  onnx_map producers;
+  onnx_map producers; /* from each output's name to its sort_item */
   ONNX_LIST(sort_item *) stack;
-} sorter;
+  onnx_node **sorted;
+  size_t sorted_count;
+} node_sorter;
 
-static void push_item(sorter *s, sort_item *item) {
-  onnx_toggle_scratch(s->ctx);
-  if (item->state == UNSEEN) (void)APPEND(s->ctx, s->stack, item);
-  onnx_toggle_scratch(s->ctx);
+static void push_sort_item(node_sorter *sorter, sort_item *item) {
+  if (item->state != SORT_UNSEEN) return;
+  onnx_toggle_scratch(sorter->ctx);
+  APPEND(sorter->ctx, sorter->stack, item);
+  onnx_toggle_scratch(sorter->ctx);
 }
 
-static void push_producer(sorter *s, onnx_string name, const name_scope *inner) {
-  sort_item *item = (sort_item *)onnx_map_get(&s->producers, name);
+/* `inner` holds the names of the subgraphs in which `name` is read, or is null. */
+static void push_producer(node_sorter *sorter, onnx_string name, const name_scope *inner) {
+  sort_item *item = (sort_item *)onnx_map_get(&sorter->producers, name);
   if (!item || is_defined(inner, name)) return;
-  if (item->state == WAITING)
-    onnx_fail(s->ctx, ONNX_ERROR_INVALID, "the nodes form a cycle: '%.*s' depends on itself",
+  if (item->state == SORT_IN_PROGRESS) {
+    onnx_fail(sorter->ctx, ONNX_ERROR_INVALID, "the nodes form a cycle: '%.*s' depends on itself",
               ONNX_FORMAT(name));
-  push_item(s, item);
+  }
+  push_sort_item(sorter, item);
 }
 
 /* What a subgraph defines is its own, even if a node outside has an output of that name. */
 static void define_locals(onnx_context *ctx, const onnx_graph *graph, onnx_map *names) {
-  for (size_t i = 0; i < graph->input.count; i++) is_new(ctx, names, graph->input.data[i]->name);
+  for (size_t i = 0; i < graph->input.count; i++)
+    insert_name(ctx, names, graph->input.data[i]->name);
   for (size_t i = 0; i < graph->initializer.count; i++)
-    is_new(ctx, names, graph->initializer.data[i]->name);
-  for (size_t i = 0; i < graph->node.count; i++)
-    for (size_t k = 0; k < graph->node.data[i]->output.count; k++)
-      is_new(ctx, names, graph->node.data[i]->output.data[k]);
+    insert_name(ctx, names, graph->initializer.data[i]->name);
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    for (size_t k = 0; k < node->output.count; k++) insert_name(ctx, names, node->output.data[k]);
+  }
 }
 
-/* Pushes the producers of what a node and its subgraphs read, and sorts its own subgraphs. */
-static void push_producers(sorter *s, const onnx_node *node, const name_scope *inner) {
-  for (size_t i = node->input.count; i--;) push_producer(s, node->input.data[i], inner);
-  for (size_t i = 0, count; i < node->attribute.count; i++) {
-    onnx_graph *const *graphs = onnx_get_graphs(&node->attribute.data[i], &count);
-    for (size_t g = 0; g < count && onnx_nest(s->ctx, 3); g++) {
-      name_scope scope;
-      memset(&scope, 0, sizeof scope);
-      scope.outer = inner;
-      if (!inner) onnx_sort_nodes(s->ctx, graphs[g]);
-      define_locals(s->ctx, graphs[g], &scope.names);
-      for (size_t k = 0; k < graphs[g]->node.count; k++)
-        push_producers(s, graphs[g]->node.data[k], &scope);
-      for (size_t k = 0; k < graphs[g]->output.count; k++)
-        push_producer(s, graphs[g]->output.data[k]->name, &scope);
-      onnx_nest(s->ctx, -3);
+/* Pushes the producers of what a node and its subgraphs read. It also sorts the node's own
+ * subgraphs, each of which sorts those within it. */
+static void push_producers(node_sorter *sorter, const onnx_node *node, const name_scope *inner) {
+  onnx_context *ctx = sorter->ctx;
+  /* The first input goes on top of the stack, so that its producer is placed first. */
+  for (size_t i = node->input.count; i > 0; i--)
+    push_producer(sorter, node->input.data[i - 1], inner);
+  onnx_subgraph_cursor cursor = {NULL, NULL, 0};
+  while (onnx_next_subgraph(node, &cursor)) {
+    if (!onnx_nest(ctx, SUBGRAPH_NESTING)) return;
+    onnx_graph *graph = cursor.graph;
+    name_scope scope = {no_names, inner};
+    if (!inner) onnx_sort_nodes(ctx, graph);
+    define_locals(ctx, graph, &scope.names);
+    for (size_t i = 0; i < graph->node.count; i++)
+      push_producers(sorter, graph->node.data[i], &scope);
+    for (size_t i = 0; i < graph->output.count; i++)
+      push_producer(sorter, graph->output.data[i]->name, &scope);
+    onnx_nest(ctx, -SUBGRAPH_NESTING);
+  }
+}
+
+static void record_producer(node_sorter *sorter, sort_item *item) {
+  const onnx_strings *outputs = &item->node->output;
+  for (size_t i = 0; i < outputs->count; i++) {
+    if (!outputs->data[i].size) continue;
+    void **producer = onnx_map_put(sorter->ctx, &sorter->producers, outputs->data[i]);
+    if (producer) *producer = item;
+  }
+}
+
+/* Appends a node to the sorted ones, after all that it depends on. */
+static void sort_from(node_sorter *sorter, sort_item *root) {
+  push_sort_item(sorter, root);
+  while (sorter->stack.count && !onnx_failed(sorter->ctx)) {
+    sort_item *item = sorter->stack.data[sorter->stack.count - 1];
+    if (item->state == SORT_UNSEEN) {
+      item->state = SORT_IN_PROGRESS;
+      push_producers(sorter, item->node, NULL);
+      continue;
     }
+    if (item->state == SORT_IN_PROGRESS) sorter->sorted[sorter->sorted_count++] = item->node;
+    item->state = SORT_DONE;
+    sorter->stack.count--;
   }
 }
 
 int onnx_sort_nodes(onnx_context *ctx, onnx_graph *graph) {
-  size_t mark = onnx_begin(ctx), count = given(ctx, graph, "the graph") ? graph->node.count : 0;
+  size_t mark = onnx_begin(ctx);
+  if (!require_argument(ctx, graph, "the graph")) return onnx_end(ctx, mark);
+  size_t count = graph->node.count;
   sort_item *items = (sort_item *)onnx_scratch(ctx, count, sizeof *items);
-  onnx_node **sorted = (onnx_node **)onnx_scratch(ctx, count, sizeof(onnx_node *)), **next = sorted;
-  sorter s;
-  memset(&s, 0, sizeof s);
-  s.ctx = ctx;
+  onnx_node **sorted = (onnx_node **)onnx_scratch(ctx, count, sizeof(onnx_node *));
   if (!items || !sorted) return onnx_end(ctx, mark);
+  node_sorter sorter = {ctx, no_names, {NULL, 0, 0}, sorted, 0};
   for (size_t i = 0; i < count; i++) {
-    const onnx_node *node = items[i].node = graph->node.data[i];
-    for (size_t k = 0; k < node->output.count; k++) {
-      void **slot =
-          node->output.data[k].size ? onnx_map_put(ctx, &s.producers, node->output.data[k]) : NULL;
-      if (slot) *slot = &items[i];
-    }
+    items[i].node = graph->node.data[i];
+    record_producer(&sorter, &items[i]);
   }
-  for (size_t i = 0; i < count; i++) {
-    for (push_item(&s, &items[i]); s.stack.count && !onnx_failed(ctx);) {
-      sort_item *item = s.stack.data[s.stack.count - 1];
-      if (item->state == UNSEEN) {
-        item->state = WAITING;
-        push_producers(&s, item->node, NULL);
-        continue;
-      }
-      if (item->state == WAITING) *next++ = item->node;
-      item->state = PLACED;
-      s.stack.count--;
-    }
-  }
+  for (size_t i = 0; i < count; i++) sort_from(&sorter, &items[i]);
   if (count && !onnx_failed(ctx)) memcpy(graph->node.data, sorted, count * sizeof(onnx_node *));
   return onnx_end(ctx, mark);
 }
@@ -1237,11 +1601,12 @@ int onnx_is_default_domain(onnx_string domain) {
   return !domain.size || onnx_is(domain, "ai.onnx");
 }
 
-/* The last that is spelled alike, or failing that the last of the same domain. */
+/* Finds the last import that is spelled like `domain`. The default domain has two spellings, so
+ * failing that it finds the last import with the other one. */
 static onnx_opset *find_import(const onnx_opsets *imports, onnx_string domain) {
   onnx_opset *alias = NULL;
-  for (size_t i = imports->count; i--;) {
-    onnx_opset *import = &imports->data[i];
+  for (size_t i = imports->count; i > 0; i--) {
+    onnx_opset *import = &imports->data[i - 1];
     if (onnx_same(import->domain, domain)) return import;
     if (!alias && onnx_is_default_domain(domain) && onnx_is_default_domain(import->domain))
       alias = import;
@@ -1291,12 +1656,12 @@ void onnx_set_opset(onnx_context *ctx, onnx_model *model, const char *domain, in
   onnx_opset import = {NULL, onnx_copy_text(ctx, domain ? domain : ""), version};
   if (version < 1)
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "opset %lld does not exist", (long long)version);
-  if (!given(ctx, model, "the model")) return;
+  if (!require_argument(ctx, model, "the model")) return;
   onnx_opset *old = find_import(&model->opset_import, import.domain);
   if (old)
     old->version = version;
   else
-    (void)APPEND(ctx, model->opset_import, import);
+    APPEND(ctx, model->opset_import, import);
   raise_ir(model, ir_of_import(&import));
 }
 
@@ -1363,7 +1728,7 @@ static void raise_ir_for_graphs(onnx_context *ctx, onnx_model *model) {
 }
 
 void onnx_require_ir(onnx_context *ctx, onnx_model *model) {
-  if (!given(ctx, model, "the model")) return;
+  if (!require_argument(ctx, model, "the model")) return;
   for (size_t i = 0; i < model->opset_import.count; i++)
     raise_ir(model, ir_of_import(&model->opset_import.data[i]));
   if (first_bytes(onnx_unknown(model), ONNX_FIELD_MODEL_FUNCTIONS).data)
@@ -1373,7 +1738,7 @@ void onnx_require_ir(onnx_context *ctx, onnx_model *model) {
 
 onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset) {
   onnx_model *model = (onnx_model *)onnx_alloc(ctx, 1, sizeof *model);
-  if (!model || !given(ctx, graph, "the graph")) return NULL;
+  if (!model || !require_argument(ctx, graph, "the graph")) return NULL;
   model->graph = graph;
   onnx_set_opset(ctx, model, "", opset);
   raise_ir_for_graphs(ctx, model);
@@ -1383,57 +1748,69 @@ onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset)
 
 void onnx_set_producer(onnx_context *ctx, onnx_model *model, const char *name,
                        const char *version) {
-  onnx_string name_copy = onnx_copy_text(ctx, name), version_copy = onnx_copy_text(ctx, version);
-  if (!given(ctx, model, "the model")) return;
+  onnx_string name_copy = onnx_copy_text(ctx, name);
+  onnx_string version_copy = onnx_copy_text(ctx, version);
+  if (!require_argument(ctx, model, "the model")) return;
   model->producer_name = name_copy;
   model->producer_version = version_copy;
 }
 
 /* ---- Functions ---- */
 
-static void decode_function(onnx_context *ctx, onnx_function *function, onnx_string bytes) {
+/* A function's inputs and outputs are only names. */
+static onnx_value_info *untyped_value_info(onnx_context *ctx, onnx_string name) {
+  onnx_value_info *info = (onnx_value_info *)onnx_alloc(ctx, 1, sizeof *info);
+  if (info) info->name = name;
+  return info;
+}
+
+static void decode_function_field(onnx_context *ctx, onnx_function *function, uint32_t number,
+                                  onnx_string bytes) {
   onnx_graph *body = &function->body;
-  for (onnx_field field; onnx_next_field(&bytes, &field);) {
-    void *part;
-    switch (field.wire_type == ONNX_WIRE_BYTES ? field.number : 0) {
-    case 1: body->name = field.bytes; break;
-    case 4:
-    case 5:
-      part = onnx_alloc(ctx, 1, sizeof(onnx_value_info));
-      if (part) ((onnx_value_info *)part)->name = field.bytes;
-      add_info(ctx, field.number == 4 ? &body->input : &body->output, (onnx_value_info *)part);
-      break;
-    case 6: (void)APPEND(ctx, function->attribute, field.bytes); break;
-    case 7:
-      onnx_add_node(ctx, body, (onnx_node *)onnx_decode_part(ctx, ONNX_KIND_NODE, field.bytes));
-      break;
-    case 9:
-      part = onnx_decode_part(ctx, ONNX_KIND_OPSET, field.bytes);
-      if (part) (void)APPEND(ctx, function->opset_import, *(onnx_opset *)part);
-      break;
-    case 10: function->domain = field.bytes; break;
-    case 11:
-      part = onnx_decode_part(ctx, ONNX_KIND_ATTRIBUTE, field.bytes);
-      if (part) (void)APPEND(ctx, function->defaults.attribute, *(onnx_attribute *)part);
-      break;
-    case 12:
-      part = onnx_decode_part(ctx, ONNX_KIND_VALUE_INFO, field.bytes);
-      add_info(ctx, &body->value_info, (onnx_value_info *)part);
-      break;
-    case 13: function->overload = field.bytes; break;
-    default: break;
-    }
+  const void *part;
+  switch (number) {
+  case ONNX_FIELD_FUNCTION_NAME: body->name = bytes; break;
+  case ONNX_FIELD_FUNCTION_DOMAIN: function->domain = bytes; break;
+  case ONNX_FIELD_FUNCTION_OVERLOAD: function->overload = bytes; break;
+  case ONNX_FIELD_FUNCTION_INPUT: onnx_add_input(ctx, body, untyped_value_info(ctx, bytes)); break;
+  case ONNX_FIELD_FUNCTION_OUTPUT:
+    onnx_add_output(ctx, body, untyped_value_info(ctx, bytes));
+    break;
+  case ONNX_FIELD_FUNCTION_ATTRIBUTE: APPEND(ctx, function->attribute, bytes); break;
+  case ONNX_FIELD_FUNCTION_NODE:
+    onnx_add_node(ctx, body, (onnx_node *)onnx_decode_part(ctx, ONNX_KIND_NODE, bytes));
+    break;
+  case ONNX_FIELD_FUNCTION_VALUE_INFO:
+    onnx_add_value_info(ctx, body,
+                        (onnx_value_info *)onnx_decode_part(ctx, ONNX_KIND_VALUE_INFO, bytes));
+    break;
+  case ONNX_FIELD_FUNCTION_OPSET_IMPORT:
+    part = onnx_decode_part(ctx, ONNX_KIND_OPSET, bytes);
+    if (part) APPEND(ctx, function->opset_import, *(const onnx_opset *)part);
+    break;
+  case ONNX_FIELD_FUNCTION_ATTRIBUTE_PROTO:
+    part = onnx_decode_part(ctx, ONNX_KIND_ATTRIBUTE, bytes);
+    if (part) APPEND(ctx, function->defaults.attribute, *(const onnx_attribute *)part);
+    break;
+  default: break;
   }
 }
 
 onnx_function *onnx_decode_functions(onnx_context *ctx, const onnx_model *model, size_t *count) {
   ONNX_LIST(onnx_function) list = {NULL, 0, 0};
-  onnx_string rest = onnx_unknown(model), bytes;
-  while (onnx_next_bytes(&rest, ONNX_FIELD_MODEL_FUNCTIONS, &bytes) &&
-         onnx_reserve(ctx, &list, 1, sizeof *list.data))
-    decode_function(ctx, &list.data[list.count++], bytes);
-  *count = onnx_failed(ctx) ? 0 : list.count;
-  return *count ? list.data : NULL;
+  onnx_string rest = onnx_unknown(model);
+  *count = 0;
+  for (onnx_string bytes; onnx_next_bytes(&rest, ONNX_FIELD_MODEL_FUNCTIONS, &bytes);) {
+    if (!onnx_reserve(ctx, &list, 1, sizeof *list.data) || !list.data) return NULL;
+    onnx_function *function = &list.data[list.count++];
+    for (onnx_field field; onnx_next_field(&bytes, &field);) {
+      if (field.wire_type == ONNX_WIRE_BYTES)
+        decode_function_field(ctx, function, field.number, field.bytes);
+    }
+  }
+  if (onnx_failed(ctx)) return NULL;
+  *count = list.count;
+  return list.data;
 }
 
 static char *append_slice(char *to, onnx_string bytes) {
@@ -1451,8 +1828,8 @@ static char *append_function(char *to, onnx_string function) {
 
 void onnx_set_functions(onnx_context *ctx, onnx_model *model, const onnx_string *functions,
                         size_t count) {
-  if (!given(ctx, model, "the model")) return;
-  if (count && !given(ctx, functions, "a list")) return;
+  if (!require_argument(ctx, model, "the model")) return;
+  if (count && !require_argument(ctx, functions, "a list")) return;
   onnx_string rest = onnx_unknown(model);
   size_t capacity = rest.size;
   for (size_t i = 0; i < count; i++) capacity += functions[i].size + (size_t)2 * LONGEST_VARINT;
@@ -1815,15 +2192,17 @@ static int32_t last_version_up_to(const char *list, int64_t opset) {
   }
 }
 
-/* Takes a word, and the space after it, off the front of `line`. At the end the word is empty. */
-static onnx_string next_word(onnx_string *line) {
+/* Takes the text before the next separator, and the separator too, off the front of `text`. */
+static onnx_string next_token(onnx_string *text, char separator) {
   size_t size = 0;
-  while (size < line->size && line->data[size] != ' ') size++;
-  onnx_string word = string_of(line->data, size);
-  if (size < line->size) size++;
-  *line = string_of(line->data + size, line->size - size);
-  return word;
+  while (size < text->size && text->data[size] != separator) size++;
+  onnx_string token = string_of(text->data, size);
+  if (size < text->size) size++;
+  *text = string_of(text->data + size, text->size - size);
+  return token;
 }
+
+static onnx_string next_word(onnx_string *line) { return next_token(line, ' '); }
 
 int onnx_find_signature(onnx_string domain, onnx_string op_type, int64_t opset,
                         onnx_signature *signature) {
@@ -1876,13 +2255,8 @@ int32_t onnx_signature_attribute(const onnx_signature *signature, onnx_string na
 
 /* ---- The checker: a node against its signature ---- */
 
-typedef struct {
-  onnx_context *ctx;
-  int64_t ir_version;
-  onnx_map imports; /* from each domain that is in force to its onnx_opset */
-} checker;
-
-#define REJECT(c, ...) ((void)onnx_fail((c)->ctx, ONNX_ERROR_INVALID, __VA_ARGS__))
+/* Only the first failure sticks, so a check may go on after one without hiding it. */
+#define REJECT(ctx, ...) ((void)onnx_fail(ctx, ONNX_ERROR_INVALID, __VA_ARGS__))
 
 static const char *attribute_type_name(int32_t type) {
   static const char names[][15] = {"UNDEFINED",      "FLOAT",      "INT",        "STRING",
@@ -1906,25 +2280,22 @@ static int matches_pattern(onnx_context *report, const onnx_strings *names, onnx
     if (letter == PARAMETER_SINGLE || letter == PARAMETER_ONE_OR_MORE) least = i + 1;
     if (letter == PARAMETER_ANY_NUMBER) least = i;
     if (letter == PARAMETER_SINGLE && i < count && !names->data[i].size) {
-      onnx_fail(report, ONNX_ERROR_INVALID, "%s[%zu] is required, but its name is empty", what, i);
+      REJECT(report, "%s[%zu] is required, but its name is empty", what, i);
       return 0;
     }
   }
   char last = pattern.data[pattern.size - 1];
   int is_variadic = last == PARAMETER_ONE_OR_MORE || last == PARAMETER_ANY_NUMBER;
   if (count < least) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "%u %ss are too few: it takes at least %zu", count, what,
-              least);
+    REJECT(report, "%u %ss are too few: it takes at least %zu", count, what, least);
     return 0;
   }
   if (count > most && !is_variadic) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "%u %ss are too many: it takes at most %zu", count, what,
-              most);
+    REJECT(report, "%u %ss are too many: it takes at most %zu", count, what, most);
     return 0;
   }
   if (last == PARAMETER_ALL_OR_NONE && count != least && count != most) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "it takes %zu or %zu %ss, not %u", least, most, what,
-              count);
+    REJECT(report, "it takes %zu or %zu %ss, not %u", least, most, what, count);
     return 0;
   }
   return 1;
@@ -1945,14 +2316,12 @@ static int lacks_value(const onnx_attribute *attribute) {
 static int matches_formal_attribute(onnx_context *report, const onnx_attribute *attribute,
                                     const formal_attribute *formal) {
   if (attribute->type != formal->type) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "attribute '%.*s' must be %s, not %s",
-              ONNX_FORMAT(formal->name), attribute_type_name(formal->type),
-              attribute_type_name(attribute->type));
+    REJECT(report, "attribute '%.*s' must be %s, not %s", ONNX_FORMAT(formal->name),
+           attribute_type_name(formal->type), attribute_type_name(attribute->type));
     return 0;
   }
   if (lacks_value(attribute)) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "attribute '%.*s' has no value",
-              ONNX_FORMAT(formal->name));
+    REJECT(report, "attribute '%.*s' has no value", ONNX_FORMAT(formal->name));
     return 0;
   }
   return 1;
@@ -1964,7 +2333,7 @@ static int has_only_known_attributes(onnx_context *report, const onnx_node *node
     onnx_string name = node->attribute.data[i].name;
     int is_private_to_a_runtime = name.size >= 2 && memcmp(name.data, "__", 2) == 0;
     if (is_private_to_a_runtime || onnx_signature_attribute(signature, name)) continue;
-    onnx_fail(report, ONNX_ERROR_INVALID, "it has no attribute '%.*s'", ONNX_FORMAT(name));
+    REJECT(report, "it has no attribute '%.*s'", ONNX_FORMAT(name));
     return 0;
   }
   return 1;
@@ -1989,7 +2358,7 @@ static int matches_attributes(onnx_context *report, const onnx_node *node,
     if (!has_only_known_attributes(report, node, signature)) return 0;
   }
   if (missing.size) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "attribute '%.*s' is required", ONNX_FORMAT(missing));
+    REJECT(report, "attribute '%.*s' is required", ONNX_FORMAT(missing));
     return 0;
   }
   return 1;
@@ -1998,11 +2367,11 @@ static int matches_attributes(onnx_context *report, const onnx_node *node,
 static int matches_signature(onnx_context *report, const onnx_node *node,
                              const onnx_signature *signature) {
   if (!signature->since) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "there is no such operator");
+    REJECT(report, "there is no such operator");
     return 0;
   }
   if (signature->deprecated) {
-    onnx_fail(report, ONNX_ERROR_INVALID, "the operator is deprecated");
+    REJECT(report, "the operator is deprecated");
     return 0;
   }
   return matches_attributes(report, node, signature) &&
@@ -2044,132 +2413,195 @@ static void check_signature(onnx_context *ctx, const onnx_node *node, int64_t op
   onnx_locate(ctx, "at opset %lld, ", (long long)opset);
   int nearest = nearest_valid_opset(node, opset);
   if (nearest) {
-    onnx_locate(ctx, "this form is valid %s opset %d; import that, or mend the node: ",
+    onnx_locate(ctx, "this form is valid %s opset %d; import that, or fix the node: ",
                 nearest < opset ? "up to" : "from", nearest);
   }
 }
 
 /* ---- The checker: tensors and types ---- */
 
-static int is_present(int64_t value, const onnx_rare *rare, int number) {
-  return value || (rare && rare->present >> number & 1);
+/* Whether a part has a number field, which it may have even as zero. */
+static int is_present(int64_t value, const onnx_rare *rare, unsigned number) {
+  if (value != 0) return 1;
+  return rare && (rare->present & (1U << number));
 }
 
-static void check_location(checker *c, onnx_string location) {
-  size_t depth = 0, start = 0;
-  int escapes = !location.size || *location.data == '/';
-  for (size_t i = 0; i <= location.size && !escapes; i++) {
-    if (i < location.size && location.data[i] != '/') continue;
-    onnx_string part = string_of(location.data + start, i - start);
-    start = i + 1;
-    if (onnx_is(part, "..")) {
-      escapes = !depth--;
-      continue;
-    }
-    depth += part.size && !onnx_is(part, ".");
-    for (size_t k = 1; k < part.size; k++)
-      escapes |= part.data[k - 1] == '.' && part.data[k] == '.';
-  }
-  if (escapes)
-    REJECT(c, "external location '%.*s' must be a relative path within the model's folder",
-           ONNX_FORMAT(location));
+static int contains_two_dots(onnx_string text) {
+  for (size_t i = 1; i < text.size; i++)
+    if (text.data[i - 1] == '.' && text.data[i] == '.') return 1;
+  return 0;
 }
 
-static void check_tensor(checker *c, const onnx_tensor *tensor) {
-  const data_type_row *type = data_type_of(tensor->data_type);
-  int fields = !!tensor->raw_data.size + !!tensor->float_data.size + !!tensor->double_data.size +
-               !!tensor->int32_data.size + !!tensor->int64_data.size + !!tensor->uint64_data.size +
-               !!tensor->string_data.count;
-  int varints, empty = 0, negative = 0, located = 0;
-  if (onnx_failed(c->ctx)) return;
-  for (size_t i = 0; i < tensor->dims.count; i++) {
-    empty |= !tensor->dims.data[i];
-    negative |= tensor->dims.data[i] < 0; /* which the reference lets pass */
-  }
-  if (!negative && onnx_tensor_count(tensor) < 0) REJECT(c, "its dims multiply to 2^56 or more");
-  if (!tensor->data_type) REJECT(c, "it has no data_type");
-  if (tensor->data_location == ONNX_EXTERNAL) {
-    if (fields) REJECT(c, "it is external, and so must hold no data itself");
-    for (size_t i = 0; i < tensor->external_data.count; i++) {
-      const onnx_entry *entry = &tensor->external_data.data[i];
-      if (!onnx_is(entry->key, "location") || !entry->value.data) continue;
-      check_location(c, entry->value);
-      located = 1;
+/* Like the reference, this also refuses two dots within a name. */
+static int stays_within_folder(onnx_string location) {
+  if (!location.size || location.data[0] == '/') return 0;
+  size_t depth = 0;
+  while (location.size) {
+    onnx_string component = next_token(&location, '/');
+    if (onnx_is(component, "..")) {
+      if (depth == 0) return 0;
+      depth--;
+    } else if (contains_two_dots(component)) {
+      return 0;
+    } else if (component.size && !onnx_is(component, ".")) {
+      depth++;
     }
-    if (!located) REJECT(c, "it is external, but its external_data has no location");
-  } else if (fields != !empty) {
-    REJECT(c, empty ? "it has no elements, yet holds data"
-                    : "it must hold its values in exactly one field");
+  }
+  return 1;
+}
+
+static int count_value_fields(const onnx_tensor *tensor) {
+  int count = 0;
+  if (tensor->raw_data.size) count++;
+  if (tensor->float_data.size) count++;
+  if (tensor->double_data.size) count++;
+  if (tensor->int32_data.size) count++;
+  if (tensor->int64_data.size) count++;
+  if (tensor->uint64_data.size) count++;
+  if (tensor->string_data.count) count++;
+  return count;
+}
+
+static void check_external_storage(onnx_context *ctx, const onnx_tensor *tensor) {
+  int has_location = 0;
+  if (count_value_fields(tensor)) REJECT(ctx, "it is external, and so must hold no data itself");
+  for (size_t i = 0; i < tensor->external_data.count; i++) {
+    const onnx_entry *entry = &tensor->external_data.data[i];
+    if (!onnx_is(entry->key, "location") || !entry->value.data) continue;
+    has_location = 1;
+    if (!stays_within_folder(entry->value)) {
+      REJECT(ctx, "external location '%.*s' must be a relative path within the model's folder",
+             ONNX_FORMAT(entry->value));
+    }
+  }
+  if (!has_location) REJECT(ctx, "it is external, but its external_data has no location");
+}
+
+static int uses_its_typed_field(const onnx_tensor *tensor) {
+  if (tensor->data_type == ONNX_STRING) return tensor->string_data.count != 0;
+  return numbers_of_tensor(tensor).bytes.size != 0;
+}
+
+static void check_inline_storage(onnx_context *ctx, const onnx_tensor *tensor, int is_empty) {
+  int fields = count_value_fields(tensor);
+  if (is_empty && fields != 0) {
+    REJECT(ctx, "it has no elements, yet holds data");
+  } else if (!is_empty && fields != 1) {
+    REJECT(ctx, "it must hold its values in exactly one field");
   } else if (tensor->raw_data.size) {
-    if (tensor->data_type == ONNX_STRING) REJECT(c, "strings belong in string_data, not raw_data");
-  } else if (type == data_types) {
-    REJECT(c, "data_type %d is unknown", (int)tensor->data_type);
-  } else if (!empty &&
-             !(type->bits ? stored_values(tensor, &varints).size : tensor->string_data.count)) {
-    REJECT(c, "its values are in a field that is not for %s: use raw_data", type->name);
+    if (tensor->data_type == ONNX_STRING)
+      REJECT(ctx, "strings belong in string_data, not raw_data");
+  } else if (!is_known_data_type(tensor->data_type)) {
+    REJECT(ctx, "data_type %d is unknown", (int)tensor->data_type);
+  } else if (!is_empty && !uses_its_typed_field(tensor)) {
+    REJECT(ctx, "its values are in a field that is not for %s: use raw_data",
+           onnx_data_type_name(tensor->data_type));
   }
-  if (onnx_failed(c->ctx))
-    onnx_locate(c->ctx, "tensor '%.*s': ", ONNX_FORMAT(tensor->name));
-  else if (fields && type->bits % 8 && onnx_tensor_count(tensor) > 0)
-    has_all_values(c->ctx, tensor);
 }
 
-static void *decode_to_scratch(checker *c, int kind, onnx_string bytes) {
-  onnx_toggle_scratch(c->ctx);
-  void *part = onnx_decode_part(c->ctx, kind, bytes);
-  onnx_toggle_scratch(c->ctx);
-  return part;
+static void check_tensor(onnx_context *ctx, const onnx_tensor *tensor) {
+  if (onnx_failed(ctx)) return;
+  int is_empty = 0;
+  int has_negative_dim = 0; /* The reference accepts these. */
+  for (size_t i = 0; i < tensor->dims.count; i++) {
+    if (tensor->dims.data[i] == 0) is_empty = 1;
+    if (tensor->dims.data[i] < 0) has_negative_dim = 1;
+  }
+  int64_t count = onnx_tensor_count(tensor);
+  if (count < 0 && !has_negative_dim) REJECT(ctx, "its dims multiply to 2^56 or more");
+  if (!tensor->data_type) REJECT(ctx, "it has no data_type");
+  if (tensor->data_location == ONNX_EXTERNAL)
+    check_external_storage(ctx, tensor);
+  else
+    check_inline_storage(ctx, tensor, is_empty);
+  if (onnx_failed(ctx)) {
+    onnx_locate(ctx, "tensor '%.*s': ", ONNX_FORMAT(tensor->name));
+    return;
+  }
+  /* The amount of data is checked only for packed types. */
+  int is_packed_type = onnx_data_type_bits(tensor->data_type) % 8 != 0;
+  if (is_packed_type && count > 0 && count_value_fields(tensor)) validate_storage(ctx, tensor);
 }
 
-static void check_sparse_indices(checker *c, const onnx_tensor *indices, const onnx_ints *dims,
-                                 int64_t count) {
-  size_t rank = indices->dims.count, width = rank == 2 ? dims->count : 1;
-  uint64_t size = 1, next = 0;
-  check_tensor(c, indices);
-  if (indices->data_type != ONNX_INT64 || rank < 1 || rank > 2 || indices->dims.data[0] != count ||
-      (rank == 2 && indices->dims.data[1] != dims->count))
-    REJECT(c, "a sparse tensor's indices must be int64, of shape [values] or [values, rank]");
-  if (onnx_read_tensor(c->ctx, indices, ONNX_INT64, NULL, 0)) return;
-  int64_t *index = (int64_t *)onnx_scratch(c->ctx, (size_t)count * width, sizeof *index);
-  if (!index || onnx_read_tensor(c->ctx, indices, ONNX_INT64, index, (size_t)count * width)) return;
-  for (size_t k = 0; k < dims->count; k++) size *= (uint64_t)dims->data[k];
-  for (size_t i = 0; i < (size_t)count; i++) {
-    uint64_t flat = 0;
-    for (size_t k = 0; k < width; k++, index++) {
-      uint64_t limit = rank == 2 ? (uint64_t)dims->data[k] : size;
-      if ((uint64_t)*index >= limit) REJECT(c, "a sparse tensor's index %zu is out of range", i);
-      flat = flat * limit + (uint64_t)*index;
+/* A SparseTensorProto, decoded. */
+typedef struct {
+  const onnx_tensor *values;
+  const onnx_tensor *indices;
+  onnx_ints dims;
+} checked_sparse;
+
+/* An index is either one position in the flattened tensor, or a coordinate for each axis. */
+static int has_sparse_index_shape(const checked_sparse *sparse) {
+  const onnx_ints *shape = &sparse->indices->dims;
+  if (shape->count < 1 || shape->count > 2) return 0;
+  if (shape->data[0] != sparse->values->dims.data[0]) return 0;
+  return shape->count == 1 || shape->data[1] == sparse->dims.count;
+}
+
+static void check_sparse_order(onnx_context *ctx, const checked_sparse *sparse,
+                               const int64_t *coordinates, size_t count, size_t width) {
+  uint64_t dense_count = 1;
+  for (size_t k = 0; k < sparse->dims.count; k++) dense_count *= (uint64_t)sparse->dims.data[k];
+  uint64_t least_position = 0;
+  for (size_t i = 0; i < count; i++) {
+    uint64_t position = 0;
+    for (size_t k = 0; k < width; k++) {
+      uint64_t coordinate = (uint64_t)coordinates[i * width + k];
+      uint64_t limit = width == 1 ? dense_count : (uint64_t)sparse->dims.data[k];
+      if (coordinate >= limit) REJECT(ctx, "a sparse tensor's index %zu is out of range", i);
+      position = position * limit + coordinate;
     }
-    if (flat < next) REJECT(c, "a sparse tensor's index %zu is not in ascending order", i);
-    next = flat + 1;
+    if (position < least_position)
+      REJECT(ctx, "a sparse tensor's index %zu is not in ascending order", i);
+    least_position = position + 1;
   }
 }
 
-/* Returns its name. */
-static onnx_string check_sparse(checker *c, onnx_string bytes) {
-  const onnx_tensor *tensors[3] = {NULL, NULL, NULL};
-  onnx_ints dims = {NULL, 0, 0};
-  for (onnx_field field; onnx_next_field(&bytes, &field);) {
-    if (field.number < 3 && field.wire_type == ONNX_WIRE_BYTES)
-      tensors[field.number] =
-          (const onnx_tensor *)decode_to_scratch(c, ONNX_KIND_TENSOR, field.bytes);
-    if (field.number != 3 || field.wire_type & ~(uint32_t)ONNX_WIRE_BYTES) continue;
-    onnx_toggle_scratch(c->ctx);
-    while (onnx_next_varint(&field.bytes, &field.value) &&
-           APPEND(c->ctx, dims, (int64_t)field.value))
-      if ((int64_t)field.value <= 0) REJECT(c, "a sparse tensor's dims must be positive");
-    onnx_toggle_scratch(c->ctx);
+static void check_sparse_indices(onnx_context *ctx, const checked_sparse *sparse) {
+  const onnx_tensor *indices = sparse->indices;
+  check_tensor(ctx, indices);
+  if (indices->data_type != ONNX_INT64 || !has_sparse_index_shape(sparse))
+    REJECT(ctx, "a sparse tensor's indices must be int64, of shape [values] or [values, rank]");
+  /* The storage is validated first, so that nothing is allocated for values that are not there. */
+  if (onnx_read_tensor(ctx, indices, ONNX_INT64, NULL, 0)) return;
+  size_t count = (size_t)indices->dims.data[0];
+  size_t width = indices->dims.count == 2 ? sparse->dims.count : 1;
+  int64_t *coordinates = (int64_t *)onnx_scratch(ctx, count * width, sizeof *coordinates);
+  if (!coordinates) return;
+  if (onnx_read_tensor(ctx, indices, ONNX_INT64, coordinates, count * width)) return;
+  check_sparse_order(ctx, sparse, coordinates, count, width);
+}
+
+static void decode_sparse_field(onnx_context *ctx, checked_sparse *sparse, onnx_field field) {
+  int has_bytes = field.wire_type == ONNX_WIRE_BYTES;
+  if (field.number == ONNX_FIELD_SPARSE_TENSOR_VALUES && has_bytes)
+    sparse->values = (const onnx_tensor *)onnx_decode_part(ctx, ONNX_KIND_TENSOR, field.bytes);
+  if (field.number == ONNX_FIELD_SPARSE_TENSOR_INDICES && has_bytes)
+    sparse->indices = (const onnx_tensor *)onnx_decode_part(ctx, ONNX_KIND_TENSOR, field.bytes);
+  if (field.number != ONNX_FIELD_SPARSE_TENSOR_DIMS) return;
+  if (!has_bytes && field.wire_type != ONNX_WIRE_VARINT) return;
+  for (uint64_t size; onnx_next_varint(&field.bytes, &size);) {
+    APPEND(ctx, sparse->dims, (int64_t)size);
+    if ((int64_t)size <= 0) REJECT(ctx, "a sparse tensor's dims must be positive");
   }
-  const onnx_tensor *values = tensors[1];
-  if (!values || values->dims.count != 1 || !dims.data) {
-    REJECT(c, "a sparse tensor needs dims, and values of rank 1");
+}
+
+/* Checks an encoded sparse tensor, and returns its name. */
+static onnx_string check_sparse(onnx_context *ctx, onnx_string bytes) {
+  checked_sparse sparse = {NULL, NULL, {NULL, 0, 0}};
+  onnx_toggle_scratch(ctx);
+  for (onnx_field field; onnx_next_field(&bytes, &field);) decode_sparse_field(ctx, &sparse, field);
+  onnx_toggle_scratch(ctx);
+  const onnx_tensor *values = sparse.values;
+  if (!values || values->dims.count != 1 || !sparse.dims.data) {
+    REJECT(ctx, "a sparse tensor needs dims, and values of rank 1");
     return onnx_text(NULL);
   }
-  check_tensor(c, values);
-  if (tensors[2])
-    check_sparse_indices(c, tensors[2], &dims, values->dims.data[0]);
-  else if (values->dims.data[0])
-    REJECT(c, "a sparse tensor has values, but no indices");
+  check_tensor(ctx, values);
+  if (sparse.indices)
+    check_sparse_indices(ctx, &sparse);
+  else if (values->dims.data[0] != 0)
+    REJECT(ctx, "a sparse tensor has values, but no indices");
   return values->name;
 }
 
@@ -2203,253 +2635,371 @@ static const char *missing_from_type(onnx_context *ctx, const onnx_type *type) {
   }
 }
 
-/* ---- The checker: nodes and graphs ---- */
+/* ---- The checker: attributes ---- */
 
-static void check_graph(checker *c, const onnx_graph *graph, const name_scope *outer);
+typedef struct {
+  onnx_context *ctx;
+  int64_t ir_version;
+  onnx_map imports; /* from each domain that is in force to its onnx_opset */
+} model_checker;
 
-/* The attribute type that a field among the unknown bytes is a value for, or 0. */
-static int32_t type_of_surplus(const onnx_field *field) {
-  uint32_t number = field->number, wire = field->wire_type;
-  int32_t type = number >= 2 && number <= 11    ? (int32_t)number - 1
-                 : number == 14 || number == 15 ? (int32_t)number - 1
-                 : number == 22 || number == 23 ? (int32_t)number - 11
-                                                : 0;
-  int numbers = type == ONNX_ATTR_FLOATS || type == ONNX_ATTR_INTS;
-  if (wire == ONNX_WIRE_BYTES)
-    return type <= ONNX_ATTR_INT || (numbers && !field->bytes.size) ? 0 : type;
-  if (wire == ONNX_WIRE_FIXED32) return type && plural_of(type) == ONNX_ATTR_FLOATS ? type : 0;
-  return wire == ONNX_WIRE_VARINT && type && plural_of(type) == ONNX_ATTR_INTS ? type : 0;
+static void check_graph(model_checker *checker, const onnx_graph *graph, const name_scope *outer);
+
+/* The attribute type whose values a field of AttributeProto holds, or ONNX_ATTR_UNDEFINED. */
+static int32_t attribute_type_of_field(uint32_t number) {
+  switch (number) {
+  case ONNX_FIELD_ATTRIBUTE_F: return ONNX_ATTR_FLOAT;
+  case ONNX_FIELD_ATTRIBUTE_I: return ONNX_ATTR_INT;
+  case ONNX_FIELD_ATTRIBUTE_S: return ONNX_ATTR_STRING;
+  case ONNX_FIELD_ATTRIBUTE_T: return ONNX_ATTR_TENSOR;
+  case ONNX_FIELD_ATTRIBUTE_G: return ONNX_ATTR_GRAPH;
+  case ONNX_FIELD_ATTRIBUTE_FLOATS: return ONNX_ATTR_FLOATS;
+  case ONNX_FIELD_ATTRIBUTE_INTS: return ONNX_ATTR_INTS;
+  case ONNX_FIELD_ATTRIBUTE_STRINGS: return ONNX_ATTR_STRINGS;
+  case ONNX_FIELD_ATTRIBUTE_TENSORS: return ONNX_ATTR_TENSORS;
+  case ONNX_FIELD_ATTRIBUTE_GRAPHS: return ONNX_ATTR_GRAPHS;
+  case ONNX_FIELD_ATTRIBUTE_TP: return ONNX_ATTR_TYPE_PROTO;
+  case ONNX_FIELD_ATTRIBUTE_TYPE_PROTOS: return ONNX_ATTR_TYPE_PROTOS;
+  case ONNX_FIELD_ATTRIBUTE_SPARSE_TENSOR: return ONNX_ATTR_SPARSE_TENSOR;
+  case ONNX_FIELD_ATTRIBUTE_SPARSE_TENSORS: return ONNX_ATTR_SPARSE_TENSORS;
+  default: return ONNX_ATTR_UNDEFINED;
+  }
 }
 
-static int holds_value(const onnx_attribute *attribute) {
+/* Protobuf sees no value in a field with the wrong wire type, or in an empty packed list. */
+static int field_holds_value(const onnx_field *field, int32_t type) {
+  int is_packed_list = field->wire_type == ONNX_WIRE_BYTES && field->bytes.size;
+  switch (type) {
+  case ONNX_ATTR_UNDEFINED: return 0;
+  case ONNX_ATTR_FLOAT: return field->wire_type == ONNX_WIRE_FIXED32;
+  case ONNX_ATTR_INT: return field->wire_type == ONNX_WIRE_VARINT;
+  case ONNX_ATTR_FLOATS: return field->wire_type == ONNX_WIRE_FIXED32 || is_packed_list;
+  case ONNX_ATTR_INTS: return field->wire_type == ONNX_WIRE_VARINT || is_packed_list;
+  default: return field->wire_type == ONNX_WIRE_BYTES;
+  }
+}
+
+/* Whether the attribute's union holds a value. Sparse tensors are never there. */
+static int union_holds_value(const onnx_attribute *attribute) {
+  const uint32_t number_is_absent = 1; /* bit 0 of `present` */
   switch (attribute->type) {
   case ONNX_ATTR_UNDEFINED:
   case ONNX_ATTR_SPARSE_TENSOR:
   case ONNX_ATTR_SPARSE_TENSORS: return 0;
   case ONNX_ATTR_FLOAT:
-  case ONNX_ATTR_INT: return !attribute->rare || !(attribute->rare->present & 1);
-  default:
-    if (attribute->type == plural_of(attribute->type)) return attribute->value.ints.count != 0;
-    return attribute->value.s.data != NULL;
+  case ONNX_ATTR_INT: return !attribute->rare || !(attribute->rare->present & number_is_absent);
+  case ONNX_ATTR_STRING: return attribute->value.s.data != NULL;
+  case ONNX_ATTR_TENSOR: return attribute->value.t != NULL;
+  case ONNX_ATTR_GRAPH: return attribute->value.g != NULL;
+  case ONNX_ATTR_TYPE_PROTO: return attribute->value.tp != NULL;
+  default: return attribute->value.ints.count != 0; /* Every ONNX_LIST has one layout. */
   }
 }
 
-static void check_attribute(checker *c, const onnx_attribute *attribute, const name_scope *scope) {
-  int32_t type = attribute->type, held = 0;
-  int typed = is_present(type, attribute->rare, 20);
-  size_t count;
+/* Checks the values among an attribute's unknown bytes, and returns whether there are any. They
+ * must be of the attribute's type, or all of one type if it states none. */
+static int check_encoded_values(onnx_context *ctx, const onnx_attribute *attribute, int has_type) {
+  int32_t expected = attribute->type;
+  int has_values = 0;
   onnx_string rest = onnx_unknown(attribute);
-  if (!attribute->name.size) REJECT(c, "it has no name");
-  if (!typed && c->ir_version >= 2) REJECT(c, "it has no type");
   for (onnx_field field; onnx_next_field(&rest, &field);) {
-    int32_t surplus = type_of_surplus(&field);
-    if (!surplus) continue;
-    if (typed ? surplus != type : held && surplus != held)
-      REJECT(c, "its type is %s, but it holds %s", attribute_type_name(typed ? type : held),
-             attribute_type_name(surplus));
-    if (plural_of(surplus) == ONNX_ATTR_SPARSE_TENSORS) check_sparse(c, field.bytes);
-    held = surplus;
+    int32_t type = attribute_type_of_field(field.number);
+    if (!field_holds_value(&field, type)) continue;
+    if (!has_type && !has_values) expected = type;
+    if (type != expected) {
+      REJECT(ctx, "its type is %s, but it holds %s", attribute_type_name(expected),
+             attribute_type_name(type));
+    }
+    if (list_type_of(type) == ONNX_ATTR_SPARSE_TENSORS) check_sparse(ctx, field.bytes);
+    has_values = 1;
   }
-  if (scope->outer && attribute->rare && attribute->rare->ref_attr_name.data &&
-      (held || holds_value(attribute)))
-    REJECT(c, "it refers to a function's attribute, and so must hold no value");
-  if (type == ONNX_ATTR_TENSOR && attribute->value.t) check_tensor(c, attribute->value.t);
-  for (size_t i = 0; type == ONNX_ATTR_TENSORS && i < attribute->value.tensors.count; i++)
-    check_tensor(c, attribute->value.tensors.data[i]);
-  onnx_graph *const *graphs = onnx_get_graphs(attribute, &count);
-  for (size_t i = 0; i < count; i++) check_graph(c, graphs[i], scope);
+  return has_values;
 }
+
+static void check_attribute(model_checker *checker, const onnx_attribute *attribute,
+                            const name_scope *scope) {
+  onnx_context *ctx = checker->ctx;
+  int has_type = is_present(attribute->type, attribute->rare, ONNX_FIELD_ATTRIBUTE_TYPE);
+  if (!attribute->name.size) REJECT(ctx, "it has no name");
+  if (!has_type && checker->ir_version >= IR_ATTRIBUTE_TYPES) REJECT(ctx, "it has no type");
+  int has_encoded_values = check_encoded_values(ctx, attribute, has_type);
+  int is_reference = attribute->rare && attribute->rare->ref_attr_name.data;
+  if (scope->outer && is_reference && (has_encoded_values || union_holds_value(attribute)))
+    REJECT(ctx, "it refers to a function's attribute, and so must hold no value");
+
+  if (attribute->type == ONNX_ATTR_TENSOR && attribute->value.t)
+    check_tensor(ctx, attribute->value.t);
+  if (attribute->type == ONNX_ATTR_TENSORS) {
+    const onnx_tensors *tensors = &attribute->value.tensors;
+    for (size_t i = 0; i < tensors->count; i++) check_tensor(ctx, tensors->data[i]);
+  }
+  size_t count;
+  onnx_graph *const *graphs = onnx_get_graphs(attribute, &count);
+  for (size_t i = 0; i < count; i++) check_graph(checker, graphs[i], scope);
+}
+
+/* Whether an earlier attribute has the same name. A few are searched, and many go through `seen`.
+ */
+static int repeats_attribute(onnx_context *ctx, const onnx_node *node, size_t index,
+                             onnx_map *seen) {
+  const uint32_t most_to_search = 16;
+  const onnx_attribute *attribute = &node->attribute.data[index];
+  if (node->attribute.count > most_to_search) return !insert_name(ctx, seen, attribute->name);
+  return search_attributes(node, attribute->name) != attribute;
+}
+
+static void check_attributes(model_checker *checker, const onnx_node *node,
+                             const name_scope *scope) {
+  onnx_context *ctx = checker->ctx;
+  onnx_map seen = no_names;
+  for (size_t i = 0; i < node->attribute.count && !onnx_failed(ctx); i++) {
+    const onnx_attribute *attribute = &node->attribute.data[i];
+    if (repeats_attribute(ctx, node, i, &seen)) REJECT(ctx, "it is given twice");
+    check_attribute(checker, attribute, scope);
+    if (onnx_failed(ctx)) onnx_locate(ctx, "attribute '%.*s': ", ONNX_FORMAT(attribute->name));
+  }
+}
+
+/* ---- The checker: nodes and graphs ---- */
 
 static const onnx_opset *import_in(const onnx_map *imports, onnx_string domain) {
   const void *import = onnx_map_get(imports, domain);
-  if (!import && onnx_is_default_domain(domain))
-    import = onnx_map_get(imports, onnx_text(domain.size ? "" : "ai.onnx"));
+  if (!import && onnx_is_default_domain(domain)) {
+    const char *other_spelling = domain.size ? "" : "ai.onnx";
+    import = onnx_map_get(imports, onnx_text(other_spelling));
+  }
   return (const onnx_opset *)import;
 }
 
-static void check_node(checker *c, const onnx_node *node, name_scope *scope) {
-  const onnx_opset *import = import_in(&c->imports, node->domain);
-  const onnx_attribute *attributes = node->attribute.data;
-  onnx_map seen;
-  memset(&seen, 0, sizeof seen);
-  for (size_t i = 0; i < node->input.count; i++)
-    if (node->input.data[i].size && !is_defined(scope, node->input.data[i]))
-      REJECT(c, "input '%.*s' is not a graph input, an initializer or an earlier node's output",
-             ONNX_FORMAT(node->input.data[i]));
-  if (!node->op_type.size) REJECT(c, "it has no op_type");
-  if (!node->input.count && !node->output.count) REJECT(c, "it has neither inputs nor outputs");
-  if (!import)
-    REJECT(c, "domain '%.*s' is not imported: add it to opset_import", ONNX_FORMAT(node->domain));
-  for (size_t i = 0; i < node->attribute.count && !onnx_failed(c->ctx); i++) {
-    int repeated = node->attribute.count > 16 && !is_new(c->ctx, &seen, attributes[i].name);
-    for (size_t k = 0; node->attribute.count <= 16 && k < i; k++)
-      repeated |= onnx_same(attributes[k].name, attributes[i].name);
-    if (repeated) REJECT(c, "it is given twice");
-    check_attribute(c, &attributes[i], scope);
-    if (onnx_failed(c->ctx))
-      onnx_locate(c->ctx, "attribute '%.*s': ", ONNX_FORMAT(attributes[i].name));
+static void check_node(model_checker *checker, const onnx_node *node, name_scope *scope) {
+  onnx_context *ctx = checker->ctx;
+  for (size_t i = 0; i < node->input.count; i++) {
+    onnx_string name = node->input.data[i];
+    if (!name.size || is_defined(scope, name)) continue;
+    REJECT(ctx, "input '%.*s' is not a graph input, an initializer or an earlier node's output",
+           ONNX_FORMAT(name));
   }
-  if (import) check_signature(c->ctx, node, import->version);
+  if (!node->op_type.size) REJECT(ctx, "it has no op_type");
+  if (!node->input.count && !node->output.count) REJECT(ctx, "it has neither inputs nor outputs");
+  const onnx_opset *import = import_in(&checker->imports, node->domain);
+  if (!import) {
+    REJECT(ctx, "domain '%.*s' is not imported: add it to opset_import", ONNX_FORMAT(node->domain));
+    return;
+  }
+  check_attributes(checker, node, scope);
+  check_signature(ctx, node, import->version);
   for (size_t i = 0; i < node->output.count; i++) {
     onnx_string name = node->output.data[i];
-    if (name.size && (is_defined(scope->outer, name) || !is_new(c->ctx, &scope->names, name)))
-      REJECT(c, "output '%.*s' is defined already: each value needs a name of its own",
-             ONNX_FORMAT(name));
+    if (!name.size) continue;
+    int is_new_here = insert_name(ctx, &scope->names, name);
+    if (is_new_here && !is_defined(scope->outer, name)) continue;
+    REJECT(ctx, "output '%.*s' is defined already: each value needs a name of its own",
+           ONNX_FORMAT(name));
   }
 }
 
-static void check_nodes(checker *c, const onnx_graph *graph, name_scope *scope) {
-  for (size_t i = 0; i < graph->node.count && !onnx_failed(c->ctx); i++) {
+static void check_nodes(model_checker *checker, const onnx_graph *graph, name_scope *scope) {
+  onnx_context *ctx = checker->ctx;
+  for (size_t i = 0; i < graph->node.count && !onnx_failed(ctx); i++) {
     const onnx_node *node = graph->node.data[i];
-    check_node(c, node, scope);
-    if (onnx_failed(c->ctx))
-      onnx_locate(c->ctx, "node[%zu] (%.*s%s%.*s): ", i, ONNX_FORMAT(node->op_type),
-                  node->name.size ? " " : "", ONNX_FORMAT(node->name));
+    check_node(checker, node, scope);
+    if (!onnx_failed(ctx)) continue;
+    const char *space = node->name.size ? " " : "";
+    onnx_locate(ctx, "node[%zu] (%.*s%s%.*s): ", i, ONNX_FORMAT(node->op_type), space,
+                ONNX_FORMAT(node->name));
   }
 }
 
-static void check_interface(checker *c, const onnx_value_infos *list, const char *what,
+/* Inputs and outputs need names. Those of the main graph need complete types too. */
+static void check_interface(onnx_context *ctx, const onnx_value_infos *list, const char *what,
                             int is_main) {
   for (size_t i = 0; i < list->count; i++) {
-    const char *lack = !list->data[i]->name.size ? "a name"
-                       : is_main                 ? missing_from_type(c->ctx, &list->data[i]->type)
-                                                 : NULL;
-    if (lack)
-      REJECT(c, "%s[%zu]: '%.*s' needs %s", what, i, ONNX_FORMAT(list->data[i]->name), lack);
+    const onnx_value_info *info = list->data[i];
+    const char *missing = NULL;
+    if (!info->name.size)
+      missing = "a name";
+    else if (is_main)
+      missing = missing_from_type(ctx, &info->type);
+    if (missing) REJECT(ctx, "%s[%zu]: '%.*s' needs %s", what, i, ONNX_FORMAT(info->name), missing);
   }
 }
 
-static void define_inputs(checker *c, const onnx_graph *graph, name_scope *scope,
-                          const name_scope *outer) {
-  memset(scope, 0, sizeof *scope);
-  scope->outer = outer;
-  onnx_map_reserve(c->ctx, &scope->names,
-                   (size_t)graph->input.count + graph->initializer.count + graph->node.count + 16);
-  for (size_t i = 0; i < graph->input.count; i++)
-    if (!is_new(c->ctx, &scope->names, graph->input.data[i]->name))
-      REJECT(c, "input[%zu]: '%.*s' is listed twice", i, ONNX_FORMAT(graph->input.data[i]->name));
+static void define_inputs(onnx_context *ctx, const onnx_graph *graph, name_scope *scope) {
+  const size_t spare = 16; /* for nodes with several outputs */
+  size_t expected = (size_t)graph->input.count + graph->initializer.count + graph->node.count;
+  onnx_map_reserve(ctx, &scope->names, expected + spare);
+  for (size_t i = 0; i < graph->input.count; i++) {
+    onnx_string name = graph->input.data[i]->name;
+    if (!insert_name(ctx, &scope->names, name))
+      REJECT(ctx, "input[%zu]: '%.*s' is listed twice", i, ONNX_FORMAT(name));
+  }
 }
 
-static void define_initializer(checker *c, onnx_map *seen, name_scope *scope, onnx_string name,
-                               int must_be_input) {
-  if (!name.size) REJECT(c, "it has no name");
-  if (!is_new(c->ctx, seen, name))
-    REJECT(c, "another initializer is named '%.*s' too", ONNX_FORMAT(name));
-  if (is_new(c->ctx, &scope->names, name) && must_be_input)
-    REJECT(c, "'%.*s' must also be a graph input, unless ir_version is 4 or more",
+static void define_initializer(onnx_context *ctx, onnx_map *seen, name_scope *scope,
+                               onnx_string name, int must_be_input) {
+  if (!name.size) REJECT(ctx, "it has no name");
+  if (!insert_name(ctx, seen, name))
+    REJECT(ctx, "another initializer is named '%.*s' too", ONNX_FORMAT(name));
+  int is_input = !insert_name(ctx, &scope->names, name);
+  if (must_be_input && !is_input) {
+    REJECT(ctx, "'%.*s' must also be a graph input, unless ir_version is 4 or more",
            ONNX_FORMAT(name));
+  }
 }
 
-static void check_graph(checker *c, const onnx_graph *graph, const name_scope *outer) {
-  name_scope scope;
-  onnx_map seen;
-  onnx_string rest = onnx_unknown(graph), sparse;
-  if (!onnx_nest(c->ctx, outer ? 3 : 2)) return;
-  memset(&seen, 0, sizeof seen);
-  if (!graph->name.size) REJECT(c, "name: a graph needs one");
-  check_interface(c, &graph->input, "input", !outer);
-  check_interface(c, &graph->output, "output", !outer);
-  define_inputs(c, graph, &scope, outer);
-  for (size_t i = 0; i < graph->initializer.count && !onnx_failed(c->ctx); i++) {
-    define_initializer(c, &seen, &scope, graph->initializer.data[i]->name, c->ir_version <= 3);
-    check_tensor(c, graph->initializer.data[i]);
-    if (onnx_failed(c->ctx)) onnx_locate(c->ctx, "initializer[%zu]: ", i);
+static void check_initializers(model_checker *checker, const onnx_graph *graph, name_scope *scope) {
+  onnx_context *ctx = checker->ctx;
+  onnx_map seen = no_names;
+  int must_be_input = checker->ir_version < IR_UNLISTED_INITIALIZERS;
+  for (size_t i = 0; i < graph->initializer.count && !onnx_failed(ctx); i++) {
+    const onnx_tensor *tensor = graph->initializer.data[i];
+    define_initializer(ctx, &seen, scope, tensor->name, must_be_input);
+    check_tensor(ctx, tensor);
+    if (onnx_failed(ctx)) onnx_locate(ctx, "initializer[%zu]: ", i);
   }
-  for (size_t i = 0;
-       !onnx_failed(c->ctx) && onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse);
-       i++) {
-    define_initializer(c, &seen, &scope, check_sparse(c, sparse), 0);
-    if (onnx_failed(c->ctx)) onnx_locate(c->ctx, "sparse_initializer[%zu]: ", i);
+  onnx_string rest = onnx_unknown(graph);
+  for (size_t i = 0; !onnx_failed(ctx); i++) {
+    onnx_string sparse;
+    if (!onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse)) break;
+    onnx_string name = check_sparse(ctx, sparse);
+    define_initializer(ctx, &seen, scope, name, 0);
+    if (onnx_failed(ctx)) onnx_locate(ctx, "sparse_initializer[%zu]: ", i);
   }
-  check_nodes(c, graph, &scope);
-  for (size_t i = 0; i < graph->output.count; i++)
-    if (!onnx_map_get(&scope.names, graph->output.data[i]->name))
-      REJECT(c, "output[%zu]: nothing in this graph defines '%.*s'", i,
-             ONNX_FORMAT(graph->output.data[i]->name));
-  if (onnx_failed(c->ctx)) onnx_locate(c->ctx, "graph.");
-  onnx_nest(c->ctx, outer ? -3 : -2);
+}
+
+static void check_graph(model_checker *checker, const onnx_graph *graph, const name_scope *outer) {
+  const int main_nesting = 2; /* the model and its graph */
+  onnx_context *ctx = checker->ctx;
+  int is_main = outer == NULL;
+  int nesting = is_main ? main_nesting : (int)SUBGRAPH_NESTING;
+  if (!onnx_nest(ctx, nesting)) return;
+  name_scope scope = {no_names, outer};
+  if (!graph->name.size) REJECT(ctx, "name: a graph needs one");
+  check_interface(ctx, &graph->input, "input", is_main);
+  check_interface(ctx, &graph->output, "output", is_main);
+  define_inputs(ctx, graph, &scope);
+  check_initializers(checker, graph, &scope);
+  check_nodes(checker, graph, &scope);
+  for (size_t i = 0; i < graph->output.count; i++) {
+    onnx_string name = graph->output.data[i]->name;
+    if (!onnx_map_get(&scope.names, name))
+      REJECT(ctx, "output[%zu]: nothing in this graph defines '%.*s'", i, ONNX_FORMAT(name));
+  }
+  if (onnx_failed(ctx)) onnx_locate(ctx, "graph.");
+  onnx_nest(ctx, -nesting);
 }
 
 /* ---- The checker: functions and the model ---- */
 
-static void add_imports(checker *c, onnx_map *imports, const onnx_opsets *list, int replace) {
-  for (size_t i = 0; i < list->count; i++) {
-    if (!replace && import_in(imports, list->data[i].domain)) continue;
-    void **slot = onnx_map_put(c->ctx, imports, list->data[i].domain);
-    if (slot) *slot = &list->data[i];
-  }
+static void put_import(onnx_context *ctx, onnx_map *imports, onnx_opset *import) {
+  void **value = onnx_map_put(ctx, imports, import->domain);
+  if (value) *value = import;
 }
 
-static void check_function(checker *c, const onnx_function *function, const onnx_map *shared) {
-  const onnx_graph *body = &function->body;
-  name_scope scope;
-  onnx_map outputs, attributes;
-  memset(&outputs, 0, sizeof outputs);
-  attributes = c->imports = outputs;
-  add_imports(c, &c->imports, &function->opset_import, 1);
-  if (!body->name.size || !function->domain.data) REJECT(c, "it needs a name and a domain");
-  define_inputs(c, body, &scope, NULL);
-  for (size_t i = 0; i < body->output.count; i++)
-    if (!is_new(c->ctx, &outputs, body->output.data[i]->name))
-      REJECT(c, "output[%zu] is listed twice", i);
-  for (size_t i = 0; i < function->attribute.count; i++)
-    if (!is_new(c->ctx, &attributes, function->attribute.data[i]))
-      REJECT(c, "attribute[%zu] is listed twice", i);
-  check_nodes(c, body, &scope);
+/* Puts a list of imports in force. If it names a domain twice, the last one counts. */
+static void use_imports(model_checker *checker, const onnx_opsets *list) {
+  checker->imports = no_names;
+  for (size_t i = 0; i < list->count; i++)
+    put_import(checker->ctx, &checker->imports, &list->data[i]);
+}
+
+/* A function may import another opset than the model, if its operators are the same in both. */
+static void check_function_opsets(model_checker *checker, const onnx_graph *body,
+                                  const onnx_map *model_imports) {
   for (size_t i = 0; i < body->node.count; i++) {
     const onnx_node *node = body->node.data[i];
-    const onnx_opset *own = import_in(&c->imports, node->domain),
-                     *model = import_in(shared, node->domain);
+    const onnx_opset *own = import_in(&checker->imports, node->domain);
+    const onnx_opset *shared = import_in(model_imports, node->domain);
+    if (!own || !shared || own->version == shared->version) continue;
     onnx_signature in_function;
     onnx_signature in_model;
-    if (!own || !model || own->version == model->version) continue;
     onnx_find_signature(node->domain, node->op_type, own->version, &in_function);
-    onnx_find_signature(node->domain, node->op_type, model->version, &in_model);
-    if (in_function.since != in_model.since)
-      REJECT(c, "node[%zu]: %.*s differs between the function's opset %lld and the model's %lld", i,
-             ONNX_FORMAT(node->op_type), (long long)own->version, (long long)model->version);
+    onnx_find_signature(node->domain, node->op_type, shared->version, &in_model);
+    if (in_function.since == in_model.since) continue;
+    REJECT(checker->ctx,
+           "node[%zu]: %.*s differs between the function's opset %lld and the model's %lld", i,
+           ONNX_FORMAT(node->op_type), (long long)own->version, (long long)shared->version);
   }
 }
 
-static void check_functions(checker *c, const onnx_model *model) {
-  size_t count;
-  onnx_map shared = c->imports;
-  onnx_toggle_scratch(c->ctx);
-  const onnx_function *functions = onnx_decode_functions(c->ctx, model, &count);
-  onnx_toggle_scratch(c->ctx);
-  for (size_t i = 0; i < count; i++) add_imports(c, &shared, &functions[i].opset_import, 0);
-  for (size_t i = 0; i < count && !onnx_failed(c->ctx); i++) {
-    check_function(c, &functions[i], &shared);
-    if (onnx_failed(c->ctx))
-      onnx_locate(c->ctx, "functions[%zu] (%.*s): ", i, ONNX_FORMAT(functions[i].body.name));
+static void check_function(model_checker *checker, const onnx_function *function,
+                           const onnx_map *model_imports) {
+  onnx_context *ctx = checker->ctx;
+  const onnx_graph *body = &function->body;
+  name_scope scope = {no_names, NULL};
+  onnx_map outputs = no_names;
+  onnx_map attributes = no_names;
+  use_imports(checker, &function->opset_import);
+  if (!body->name.size || !function->domain.data) REJECT(ctx, "it needs a name and a domain");
+  define_inputs(ctx, body, &scope);
+  for (size_t i = 0; i < body->output.count; i++) {
+    if (!insert_name(ctx, &outputs, body->output.data[i]->name))
+      REJECT(ctx, "output[%zu] is listed twice", i);
   }
+  for (size_t i = 0; i < function->attribute.count; i++) {
+    if (!insert_name(ctx, &attributes, function->attribute.data[i]))
+      REJECT(ctx, "attribute[%zu] is listed twice", i);
+  }
+  check_nodes(checker, body, &scope);
+  check_function_opsets(checker, body, model_imports);
+}
+
+static void check_functions(model_checker *checker, const onnx_model *model) {
+  onnx_context *ctx = checker->ctx;
+  size_t count;
+  onnx_toggle_scratch(ctx);
+  const onnx_function *functions = onnx_decode_functions(ctx, model, &count);
+  onnx_toggle_scratch(ctx);
+
+  /* For a domain that the model does not import, the first function that does sets the opset. */
+  onnx_map model_imports = checker->imports;
+  for (size_t i = 0; i < count; i++) {
+    for (size_t k = 0; k < functions[i].opset_import.count; k++) {
+      onnx_opset *import = &functions[i].opset_import.data[k];
+      if (!import_in(&model_imports, import->domain)) put_import(ctx, &model_imports, import);
+    }
+  }
+  for (size_t i = 0; i < count && !onnx_failed(ctx); i++) {
+    check_function(checker, &functions[i], &model_imports);
+    if (onnx_failed(ctx))
+      onnx_locate(ctx, "functions[%zu] (%.*s): ", i, ONNX_FORMAT(functions[i].body.name));
+  }
+}
+
+static void check_model_fields(onnx_context *ctx, const onnx_model *model) {
+  if (!model->ir_version) REJECT(ctx, "ir_version: it is not set");
+  if (model->ir_version > ONNX_NEWEST_IR) {
+    REJECT(ctx, "ir_version: %lld is newer than this checker's %d", (long long)model->ir_version,
+           ONNX_NEWEST_IR);
+  }
+  if (model->rare) {
+    const onnx_entries *metadata = &model->rare->metadata_props;
+    onnx_map keys = no_names;
+    for (size_t i = 0; i < metadata->count; i++) {
+      if (!insert_name(ctx, &keys, metadata->data[i].key))
+        REJECT(ctx, "metadata_props[%zu]: its key is given twice", i);
+    }
+  }
+  int needs_imports = model->ir_version >= IR_OPSET_IMPORTS;
+  int has_imports = model->opset_import.count != 0;
+  if (needs_imports != has_imports)
+    REJECT(ctx, "opset_import: a model has one if and only if its ir_version is 3 or more");
+  if (!model->graph) REJECT(ctx, "graph: the model has none");
 }
 
 int onnx_check_model(onnx_context *ctx, const onnx_model *model) {
   size_t mark = onnx_begin(ctx);
-  onnx_opset first = {NULL, {"", 0}, 1};
-  onnx_opsets implied = {&first, 1, 0};
-  checker state, *c = &state;
-  memset(c, 0, sizeof *c);
-  onnx_map keys = c->imports;
-  if (!given(ctx, model, "the model")) return onnx_end(ctx, mark);
-  c->ctx = ctx;
-  c->ir_version = model->ir_version;
-  if (!model->ir_version) REJECT(c, "ir_version: it is not set");
-  if (model->ir_version > ONNX_NEWEST_IR)
-    REJECT(c, "ir_version: %lld is newer than this checker's %d", (long long)model->ir_version,
-           ONNX_NEWEST_IR);
-  for (size_t i = 0; model->rare && i < model->rare->metadata_props.count; i++)
-    if (!is_new(c->ctx, &keys, model->rare->metadata_props.data[i].key))
-      REJECT(c, "metadata_props[%zu]: its key is given twice", i);
-  if ((model->ir_version >= 3) != (model->opset_import.count != 0))
-    REJECT(c, "opset_import: a model has one if and only if its ir_version is 3 or more");
-  add_imports(c, &c->imports, model->ir_version >= 3 ? &model->opset_import : &implied, 1);
-  if (model->graph)
-    check_graph(c, model->graph, NULL);
-  else
-    REJECT(c, "graph: the model has none");
-  if (model->ir_version >= 8) check_functions(c, model);
+  if (!require_argument(ctx, model, "the model")) return onnx_end(ctx, mark);
+  check_model_fields(ctx, model);
+
+  /* A model from before there were imports uses opset 1. */
+  onnx_opset first_opset = {NULL, {"", 0}, 1};
+  onnx_opsets imports = {&first_opset, 1, 0};
+  if (model->ir_version >= IR_OPSET_IMPORTS) imports = model->opset_import;
+  model_checker checker = {ctx, model->ir_version, no_names};
+  use_imports(&checker, &imports);
+  if (model->graph) check_graph(&checker, model->graph, NULL);
+  if (model->ir_version >= IR_FUNCTIONS) check_functions(&checker, model);
   return onnx_end(ctx, mark);
 }
 

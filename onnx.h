@@ -17,7 +17,7 @@
  * Decoding and onnx_borrow_tensor copy nothing: their input must outlive the result. A context
  * serves one thread at a time; contexts share nothing.
  *
- * Errors. There are two sorts of function, and onnx_message explains the failure of either.
+ * Errors. There are two kinds of function, and onnx_message explains the failure of either.
  *   - An operation (decode, encode, check, optimize...) returns a code, ONNX_OK being 0. The
  *     context stays usable after a failure.
  *   - A builder returns what it made, null on failure, or nothing. It accepts null, and the first
@@ -85,13 +85,14 @@ extern "C" {
 
 /* ---- The model ---- */
 
-/* Bytes without a terminator; they may hold NUL. Null `data` is absent, which is not empty. */
+/* A string has no terminator, and may hold NUL. One with null `data` is absent, which differs from
+ * an empty one. */
 typedef struct onnx_string {
   const char *data;
   size_t size;
 } onnx_string;
 
-/* For printf: printf("%.*s", ONNX_FORMAT(node->name)). */
+/* Gives a string to printf: printf("%.*s", ONNX_FORMAT(node->name)). */
 #define ONNX_FORMAT(s) (int)(s).size, ((s).data ? (s).data : "")
 
 /* Set `capacity` to 0 when you point `data` at an array of your own. */
@@ -168,8 +169,9 @@ typedef ONNX_LIST(int64_t) onnx_ints;
 typedef ONNX_LIST(onnx_string) onnx_strings;
 typedef ONNX_LIST(onnx_entry) onnx_entries;
 
-/* What few parts have. Every struct of the model, called a part, opens with a pointer to one of
- * these, which is usually null. A field that the part's message lacks is not written. */
+/* The fields that few parts have. Every struct of the model is called a part, and opens with a
+ * pointer to one of these, which is usually null. A field that the part's message lacks is not
+ * written. */
 struct onnx_rare {
   onnx_string doc_string;
   onnx_entries metadata_props;
@@ -177,9 +179,12 @@ struct onnx_rare {
   onnx_string overload;      /* of a node */
   onnx_string ref_attr_name; /* of an attribute in a function's body */
   onnx_string unknown;       /* fields that have no member, encoded: see onnx_next_field */
-  uint32_t trailing;         /* so many bytes of `unknown` go last, and not by field number */
-  uint32_t present;          /* bit N: number field N is written even as zero. Bit 0: an attribute's
-                                f or i, which otherwise always is, is not */
+  /* Unknown fields are written in the order of field numbers, except that this many bytes at the
+   * end of `unknown` are written after all other fields. */
+  uint32_t trailing;
+  /* Bit N has the number field N written even when it is zero. An attribute's `f` or `i` is
+   * normally written even when it is zero, and bit 0 marks it as absent. */
+  uint32_t present;
 };
 
 typedef struct onnx_tensor {
@@ -188,21 +193,22 @@ typedef struct onnx_tensor {
   onnx_ints dims;
   int32_t data_type;     /* ONNX_FLOAT... */
   int32_t data_location; /* 0 or ONNX_EXTERNAL */
-  /* The values, in one of these, as the file has them. Use onnx_read_tensor. */
+  /* The values are in one of these fields, encoded as in the file. Use onnx_read_tensor. */
   onnx_string raw_data, float_data, double_data, int32_data, int64_data, uint64_data;
   onnx_strings string_data;
   onnx_entries external_data; /* location, offset, length */
   onnx_string external_bytes; /* what external_data names, if it was loaded; never written */
 } onnx_tensor;
 
-/* A number, a symbol, or with neither unknown. When you set one, clear the other. */
+/* A dimension is a number or a symbol, and is unknown if it has neither. When you set one, clear
+ * the other. */
 typedef struct onnx_dimension {
   onnx_rare *rare;
   const onnx_string *dim_param;
   int64_t dim_value;
 } onnx_dimension;
 
-/* The next three are written when they are `present` or hold anything. */
+/* Each of the next three structs is written if it is `present` or holds anything. */
 typedef struct onnx_shape {
   onnx_rare *rare;
   uint32_t present; /* with no `dim`: 1 is a scalar, 0 is unknown rank */
@@ -309,7 +315,8 @@ enum {
 #define ONNX_VALUE_INFO(part) ONNX_PART(ONNX_KIND_VALUE_INFO, onnx_value_info, part)
 #define ONNX_ATTRIBUTE(part) ONNX_PART(ONNX_KIND_ATTRIBUTE, onnx_attribute, part)
 
-/* A slice over a C string, not a copy; and comparisons, in which absent equals empty. */
+/* onnx_text points at a C string, and does not copy it. In the two comparisons, an absent string
+ * equals an empty one. */
 ONNX_LINKAGE onnx_string onnx_text(const char *text);
 ONNX_LINKAGE int onnx_is(onnx_string string, const char *text);
 ONNX_LINKAGE int onnx_same(onnx_string a, onnx_string b);
@@ -332,30 +339,34 @@ typedef struct onnx_status {
   char message[380]; /* the place and the cause, on one line; control characters are escaped */
 } onnx_status;
 
-/* With a null `block`, returns `size` bytes aligned as by malloc, or null. Else frees `block`. */
+/* Given a null `block`, an allocator returns `size` bytes aligned as by malloc, or null. Otherwise
+ * it frees `block`. */
 typedef void *(*onnx_allocator)(void *user, void *block, size_t size);
 
 typedef struct onnx_options {
-  void *buffer; /* all memory comes from here, if given, the context's own too */
+  void *buffer; /* If this is given, all memory comes from it, even the context's own. */
   size_t buffer_size;
-  onnx_allocator allocate; /* else from here; the default is malloc and free */
-  void *user;              /* for `allocate` */
-  size_t max_memory;       /* the most to ask of `allocate`; the default is no limit */
-  size_t block_size;       /* the most to ask at once for small things; the default is 1 MiB */
-  uint32_t max_depth;      /* of nested messages, three to a subgraph; the default is 100 */
+  onnx_allocator allocate; /* This is used without a buffer. The default is malloc and free. */
+  void *user;              /* This is passed to `allocate`. */
+  size_t max_memory;       /* the most to allocate in total; the default is no limit */
+  size_t block_size;       /* the largest block for small objects; the default is 1 MiB */
+  uint32_t max_depth;      /* of nested messages, three for each subgraph; the default is 100 */
 } onnx_options;
 
 typedef struct onnx_context onnx_context;
 
-/* `options` may be null. Returns null without memory; functions given a null context fail. */
+/* `options` may be null. Returns null if there is no memory. Any function that is given a null
+ * context fails. */
 ONNX_LINKAGE onnx_context *onnx_create(const onnx_options *options);
 ONNX_LINKAGE void onnx_destroy(onnx_context *ctx);
 /* Frees all that the context holds and clears its failure. */
 ONNX_LINKAGE void onnx_reset(onnx_context *ctx);
-/* The buffer_size that would have sufficed for all since creation or the last reset. */
+/* Returns the buffer_size that would have sufficed for everything since the context was created or
+ * last reset. */
 ONNX_LINKAGE size_t onnx_peak_memory(const onnx_context *ctx);
 
-/* The code of the failure that sticks, or ONNX_OK; and the text of the latest failure. */
+/* onnx_failed returns the code of the failure that sticks, or ONNX_OK. onnx_message returns the
+ * text of the latest failure, and onnx_clear forgets the failure. */
 ONNX_LINKAGE int onnx_failed(const onnx_context *ctx);
 ONNX_LINKAGE const char *onnx_message(const onnx_context *ctx);
 ONNX_LINKAGE void onnx_clear(onnx_context *ctx);
@@ -383,7 +394,7 @@ ONNX_LINKAGE int onnx_encode_into(onnx_context *ctx, int kind, const void *part,
                                   size_t capacity, size_t *size);
 ONNX_LINKAGE int onnx_write(onnx_context *ctx, int kind, const void *part, onnx_writer writer,
                             void *user);
-/* Operation. Has no limit, and allocates nothing. */
+/* Operation. Gives the size of the encoding, even if it is 2 GiB or more, and allocates nothing. */
 ONNX_LINKAGE int onnx_encoded_size(onnx_context *ctx, int kind, const void *part, uint64_t *size);
 
 #ifndef ONNX_NO_STDIO
@@ -392,7 +403,7 @@ ONNX_LINKAGE int onnx_encoded_size(onnx_context *ctx, int kind, const void *part
  * see extras/files. */
 ONNX_LINKAGE int onnx_load_model(onnx_context *ctx, const char *path, onnx_model **model);
 ONNX_LINKAGE int onnx_save_model(onnx_context *ctx, const onnx_model *model, const char *path);
-/* Operation. Protobuf's text format, as Python prints it, in any locale. */
+/* Operation. Prints a part in protobuf's text format, as Python does, whatever the locale. */
 ONNX_LINKAGE int onnx_print(onnx_context *ctx, int kind, const void *part, FILE *file);
 /* Operation. Gives the text of onnx_print to a writer. */
 ONNX_LINKAGE int onnx_print_to(onnx_context *ctx, int kind, const void *part, onnx_writer writer,
@@ -404,8 +415,9 @@ ONNX_LINKAGE int onnx_print_to(onnx_context *ctx, int kind, const void *part, on
 ONNX_LINKAGE void *onnx_copy(onnx_context *ctx, int kind, const void *part);
 ONNX_LINKAGE int onnx_equal(onnx_context *ctx, int kind, const void *a, const void *b);
 
-/* Operation. Calls `visit` for every tensor in a model, which it may change; it stops the walk
- * with onnx_fail. A tensor from within `unknown` bytes is `temporary`: it lives for that call. */
+/* Operation. Calls `visit` for every tensor in a model. The visitor may change the tensor, and can
+ * stop the walk with onnx_fail. A tensor from within `unknown` bytes is `temporary`, which means
+ * that it lives only for that call. */
 typedef void (*onnx_tensor_visitor)(onnx_context *ctx, onnx_tensor *tensor, int temporary,
                                     void *user);
 ONNX_LINKAGE int onnx_visit_tensors(onnx_context *ctx, onnx_model *model, onnx_tensor_visitor visit,
@@ -414,18 +426,19 @@ ONNX_LINKAGE int onnx_visit_tensors(onnx_context *ctx, onnx_model *model, onnx_t
 /* ---- Building (onnx.c): all are builders ---- */
 
 ONNX_LINKAGE onnx_string onnx_copy_text(onnx_context *ctx, const char *text);
-/* For a model, graph, node, tensor, value info or (the doc string only) attribute. A null `value`
- * removes the key; onnx_get_metadata gives an absent string for a key that is not there. */
+/* These serve a model, graph, node, tensor or value info. An attribute can have a doc string only.
+ * A null `value` removes the key. onnx_get_metadata returns an absent string for a key that is not
+ * there. */
 ONNX_LINKAGE void onnx_set_doc_string(onnx_context *ctx, void *part, const char *text);
 ONNX_LINKAGE void onnx_set_metadata(onnx_context *ctx, void *part, const char *key,
                                     const char *value);
 ONNX_LINKAGE onnx_string onnx_get_metadata(const void *part, const char *key);
 
-/* A negative size is unknown. */
+/* Declares a tensor. A negative dimension is unknown. */
 ONNX_LINKAGE onnx_value_info *onnx_make_tensor_value_info(onnx_context *ctx, const char *name,
                                                           int32_t elem_type, const int64_t *dims,
                                                           size_t rank);
-/* One string for each dimension, or null to leave it as it is. */
+/* Each takes one string for each dimension. A null string leaves that dimension as it is. */
 ONNX_LINKAGE void onnx_set_dim_params(onnx_context *ctx, onnx_value_info *info,
                                       const char *const *params, size_t count);
 ONNX_LINKAGE void onnx_set_denotations(onnx_context *ctx, onnx_value_info *info,
@@ -457,8 +470,9 @@ ONNX_LINKAGE void onnx_set_floats(onnx_context *ctx, onnx_node *node, const char
                                   const float *values, size_t count);
 ONNX_LINKAGE void onnx_set_strings(onnx_context *ctx, onnx_node *node, const char *name,
                                    const char *const *values, size_t count);
-/* For any type. `values` is an array of int64_t, float, onnx_string (a string, or a sparse tensor
- * from onnx_make_sparse_tensor), or pointers to onnx_tensor, onnx_graph or onnx_type. */
+/* Sets an attribute of any type. `values` is an array of int64_t, of float, of onnx_string (a
+ * string, or a sparse tensor from onnx_make_sparse_tensor), or of pointers to onnx_tensor,
+ * onnx_graph or onnx_type. */
 ONNX_LINKAGE void onnx_set_attribute(onnx_context *ctx, onnx_node *node, const char *name,
                                      int32_t type, const void *values, size_t count);
 
@@ -481,41 +495,43 @@ ONNX_LINKAGE void onnx_set_producer(onnx_context *ctx, onnx_model *model, const 
 
 /* ---- Editing (onnx.c) ---- */
 
-/* Builders that append. A list of value infos is a graph's input, output or value_info. */
+/* Builders. Each appends to one of the graph's lists. */
 ONNX_LINKAGE void onnx_add_node(onnx_context *ctx, onnx_graph *graph, onnx_node *node);
 ONNX_LINKAGE void onnx_add_initializer(onnx_context *ctx, onnx_graph *graph, onnx_tensor *tensor);
 ONNX_LINKAGE void onnx_add_input(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info);
 ONNX_LINKAGE void onnx_add_output(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info);
 ONNX_LINKAGE void onnx_add_value_info(onnx_context *ctx, onnx_graph *graph, onnx_value_info *info);
-/* Give them all in one call, as each copies those that the graph has. */
+/* Add all sparse initializers in one call, because each call copies those that the graph has. */
 ONNX_LINKAGE void onnx_add_sparse_initializers(onnx_context *ctx, onnx_graph *graph,
                                                const onnx_string *sparse_tensors, size_t count);
 
-/* Searches in one list, from its start: null if there is none. A value info is looked for among
- * the inputs, the outputs and then value_info. */
+/* Each searches one list from its start, and returns null if nothing has that name. A value info is
+ * looked for among the inputs, then the outputs and then value_info. */
 ONNX_LINKAGE onnx_node *onnx_find_node(const onnx_graph *graph, onnx_string name);
 ONNX_LINKAGE onnx_node *onnx_find_producer(const onnx_graph *graph, onnx_string output);
 ONNX_LINKAGE onnx_tensor *onnx_find_initializer(const onnx_graph *graph, onnx_string name);
 ONNX_LINKAGE onnx_value_info *onnx_find_value_info(const onnx_graph *graph, onnx_string name);
 ONNX_LINKAGE onnx_attribute *onnx_find_attribute(const onnx_node *node, const char *name);
 
-/* Takes a node, initializer or value info out of the graph's lists. Returns whether it was in. */
+/* onnx_remove takes a node, initializer or value info out of the graph's lists. Both functions
+ * return whether there was anything to remove. */
 ONNX_LINKAGE int onnx_remove(onnx_graph *graph, const void *part);
 ONNX_LINKAGE int onnx_remove_attribute(onnx_node *node, const char *name);
 
-/* Operation. Moves nodes, also in subgraphs, behind those that they read, as ONNX demands. Fails
- * at a cycle. */
+/* Operation. Sorts the nodes of a graph and its subgraphs into topological order, as ONNX demands.
+ * Fails if they form a cycle. */
 ONNX_LINKAGE int onnx_sort_nodes(onnx_context *ctx, onnx_graph *graph);
 
-/* An attribute's value; or, if it is missing or of another type, `fallback` or null. */
+/* Each returns an attribute's value. If the attribute is missing or of another type, it returns
+ * `fallback` or null. */
 ONNX_LINKAGE int64_t onnx_get_int(const onnx_node *node, const char *name, int64_t fallback);
 ONNX_LINKAGE float onnx_get_float(const onnx_node *node, const char *name, float fallback);
 ONNX_LINKAGE onnx_string onnx_get_string(const onnx_node *node, const char *name,
                                          const char *fallback);
 ONNX_LINKAGE const onnx_ints *onnx_get_ints(const onnx_node *node, const char *name);
-/* The graphs that an attribute holds, be it one or a list. */
+/* Returns the graphs that an attribute holds, whether it holds one or a list. */
 ONNX_LINKAGE onnx_graph *const *onnx_get_graphs(const onnx_attribute *attribute, size_t *count);
-/* The imported version of a domain, or 0. "" and "ai.onnx" are one domain. */
+/* Returns the imported version of a domain, or 0. "" and "ai.onnx" are the same domain. */
 ONNX_LINKAGE int64_t onnx_get_opset(const onnx_opsets *imports, onnx_string domain);
 ONNX_LINKAGE int onnx_is_default_domain(onnx_string domain);
 
@@ -546,7 +562,8 @@ ONNX_LINKAGE void onnx_visit_graphs(onnx_context *ctx, onnx_graph *graph, onnx_g
  * An array of a data type is in the host's byte order. Types of 4 and 2 bits are packed, low bits
  * first, and a complex number is two reals. */
 
-/* "float", "int64"...; and the bits in an element, 0 for a string. "?" and 0 if it is unknown. */
+/* These return a data type's name, such as "float", and the bits in one element, which is 0 for a
+ * string. An unknown type has the name "?" and 0 bits. */
 ONNX_LINKAGE const char *onnx_data_type_name(int32_t data_type);
 ONNX_LINKAGE int onnx_data_type_bits(int32_t data_type);
 
@@ -559,7 +576,7 @@ enum {
   ONNX_CLASS_COMPLEX,
   ONNX_CLASS_STRING
 };
-/* The class of a data type, which may be any number; and whether that is ONNX_CLASS_FLOAT. */
+/* These return the class of any number as a data type, and whether it is ONNX_CLASS_FLOAT. */
 ONNX_LINKAGE int onnx_data_type_class(int32_t data_type);
 ONNX_LINKAGE int onnx_is_float(int32_t data_type);
 
@@ -580,25 +597,28 @@ ONNX_LINKAGE onnx_tensor *onnx_borrow_tensor(onnx_context *ctx, const char *name
 /* Builder. Moves the values to float_data or its like, as Python's make_tensor stores them.
  * Leaves strings and external data as they are. */
 ONNX_LINKAGE onnx_tensor *onnx_store_typed(onnx_context *ctx, onnx_tensor *tensor);
-/* Builder. An encoded SparseTensorProto. */
+/* Builder. Returns an encoded SparseTensorProto. */
 ONNX_LINKAGE onnx_string onnx_make_sparse_tensor(onnx_context *ctx, const onnx_tensor *values,
                                                  const onnx_tensor *indices, const int64_t *dims,
                                                  size_t rank);
 
-/* The product of the dimensions, or -1 for null, a negative one, or 2^56 and more. */
+/* Returns the product of the dimensions. Returns -1 for a null tensor, a negative dimension, or a
+ * product of 2^56 or more. */
 ONNX_LINKAGE int64_t onnx_tensor_count(const onnx_tensor *tensor);
 /* Operation. Copies all values, however stored, to an array of `capacity` elements of
  * `values_type`. Strings are read as onnx_string. With null `values`, only checks the storage. */
 ONNX_LINKAGE int onnx_read_tensor(onnx_context *ctx, const onnx_tensor *tensor, int32_t values_type,
                                   void *values, size_t capacity);
-/* The values in place, as an array of the tensor's type; null if they must be read instead. */
+/* Returns the values in place, as an array of the tensor's type. Returns null if their encoding or
+ * alignment does not allow that; use onnx_read_tensor then. */
 ONNX_LINKAGE const void *onnx_view_tensor(const onnx_tensor *tensor);
 
 /* ---- Checking (onnx.c) ---- */
 
 #ifndef ONNX_NO_CHECKER
-/* Operation. The verdict of Python's onnx.checker.check_model, ONNX_ERROR_INVALID if against. It
- * opens no file: that external data exists is for extras/files to say. */
+/* Operation. Applies the rules of Python's onnx.checker.check_model, and fails with
+ * ONNX_ERROR_INVALID if the model breaks one. It opens no file, so it is for extras/files to say
+ * whether external data exists. */
 ONNX_LINKAGE int onnx_check_model(onnx_context *ctx, const onnx_model *model);
 
 /* What the standard says of an operator at one opset. */
@@ -613,7 +633,7 @@ typedef struct onnx_signature {
  * `signature`, with zeros if it does not. This is a binary search, and allocates nothing. */
 ONNX_LINKAGE int onnx_find_signature(onnx_string domain, onnx_string op_type, int64_t opset,
                                      onnx_signature *signature);
-/* The type of the operator's attribute of that name, or ONNX_ATTR_UNDEFINED if it has none. */
+/* Returns the type of the attribute of that name, or ONNX_ATTR_UNDEFINED if there is none. */
 ONNX_LINKAGE int32_t onnx_signature_attribute(const onnx_signature *signature, onnx_string name);
 #endif
 
@@ -630,15 +650,15 @@ typedef struct onnx_pass {
   const char *op_types; /* the standard operators that it wants, as "Add Mul"; null for all nodes */
   int (*rewrite_node)(onnx_rewriter *rw, onnx_step *step);
   int (*rewrite_initializer)(onnx_rewriter *rw, onnx_value *value);
-  uint32_t opt_in; /* not among the defaults */
+  uint32_t opt_in; /* If this is set, the pass is not among the defaults. */
 } onnx_pass;
 
 typedef struct onnx_optimize_options {
-  const char *const *names; /* exactly these passes; null for the defaults */
+  const char *const *names; /* the passes to run; null for the defaults */
   size_t name_count;
-  const char *const *add; /* and these */
+  const char *const *add; /* passes to run as well */
   size_t add_count;
-  const char *const *skip; /* but not these */
+  const char *const *skip; /* passes to leave out */
   size_t skip_count;
   const onnx_pass *const *extra; /* further passes, chosen as the built-in ones are */
   size_t extra_count;
@@ -660,16 +680,16 @@ typedef struct onnx_report {
 } onnx_report;
 
 /* Operations that rewrite a model in place until no pass applies. `options` and `report` may be
- * null. After any failure the model is still valid and computes the same. onnx_run_passes takes
- * the passes themselves, so that no others are linked; it alone needs the nodes in order already.
- */
+ * null. After any failure the model is still valid and computes the same. onnx_run_passes takes the
+ * passes themselves, so that no others are linked. Unlike onnx_optimize, it needs the nodes to be
+ * in topological order already. */
 ONNX_LINKAGE int onnx_optimize(onnx_context *ctx, onnx_model *model,
                                const onnx_optimize_options *options, onnx_report *report);
 ONNX_LINKAGE int onnx_run_passes(onnx_context *ctx, onnx_model *model,
                                  const onnx_pass *const *passes, size_t count, onnx_report *report);
 
-/* The built-in passes in the order in which they are tried, then null; and each by itself, as
- * onnx_pass_eliminate_identity() and so on. */
+/* Returns the built-in passes in the order in which they are tried, and null after the last. Each
+ * also has a function of its own, such as onnx_pass_eliminate_identity(). */
 ONNX_LINKAGE const onnx_pass *onnx_pass_at(size_t index);
 /* clang-format off */
 #define ONNX_PASSES(X) \
@@ -701,7 +721,7 @@ struct onnx_rewriter {
   const onnx_model *model;
   void *user, *infer_state; /* from the options */
   void *state;              /* the running pass's own; null at first */
-  size_t max_external; /* leave larger external weights alone: their copies would not fit memory */
+  size_t max_external;      /* the largest external weight to rewrite; more would not fit memory */
 };
 
 struct onnx_step {
@@ -726,64 +746,73 @@ struct onnx_value {
   void *user;                  /* for the options' `infer` */
 };
 
-/* Questions. The first two never return null, but a value without a name. */
+/* These return a step's input or output. For one that is left out they return a value without a
+ * name, and never null. */
 ONNX_LINKAGE onnx_value *onnx_input(const onnx_step *step, size_t index);
 ONNX_LINKAGE onnx_value *onnx_output(const onnx_step *step, size_t index);
-/* Whether `step`, which may be null, is one of these standard operators, as "Add Mul". */
+/* Returns whether `step`, which may be null, is one of these standard operators, such as "Add Mul".
+ */
 ONNX_LINKAGE int onnx_step_is(const onnx_step *step, const char *op_types);
-/* The step whose first output this is, if it is one of `op_types`; else null. The second also
- * asks that the step has one reader in all, so that it goes when that reader lets go of it. */
+/* These return the step whose first output is `value`, if it is one of `op_types`, or else null.
+ * onnx_sole_producer also requires that the step's outputs have one reader in total, so that the
+ * step is removed when that reader stops reading it. */
 ONNX_LINKAGE onnx_step *onnx_producer(const onnx_value *value, const char *op_types);
 ONNX_LINKAGE onnx_step *onnx_sole_producer(const onnx_value *value, const char *op_types);
-/* Fills `steps` with the readers, null for a graph's output. Returns how many it gave. */
+/* Fills `steps` with a value's readers, where null stands for a graph's output. Returns how many it
+ * wrote. */
 ONNX_LINKAGE size_t onnx_readers(const onnx_value *value, onnx_step **steps, size_t capacity);
-/* The value that a name means at a step, or null. */
+/* Returns the value that a name refers to at a step, or null. */
 ONNX_LINKAGE onnx_value *onnx_value_at(const onnx_step *step, onnx_string name);
-/* The size along an axis, which may count from the end; or -1 if it is unknown. */
+/* Returns the size along an axis, which may count from the end, or -1 if it is unknown. */
 ONNX_LINKAGE int64_t onnx_dim(const onnx_value *value, int64_t axis);
-/* Reads a constant as by onnx_read_tensor. Returns the count; -1 if it cannot, or it is more. */
+/* Reads a constant as onnx_read_tensor does, and returns the number of values. Returns -1 if it
+ * cannot be read, or has more values than `capacity`. */
 ONNX_LINKAGE int64_t onnx_read_constant(onnx_rewriter *rw, const onnx_value *value,
                                         int32_t values_type, void *values, size_t capacity);
-/* Whether the step may give other results on equal inputs: it is random, foreign or has a body. */
+/* Returns whether the step may give different results on equal inputs, because it is random, is of
+ * a foreign domain or has a subgraph. */
 ONNX_LINKAGE int onnx_may_vary(onnx_rewriter *rw, const onnx_step *step);
 
-/* Builders that prepare an edit. What they add goes again if the pass leaves it unread. */
+/* Builders that prepare an edit. What they add is removed if the pass leaves it unread. */
 ONNX_LINKAGE onnx_string onnx_fresh_name(onnx_rewriter *rw, onnx_string hint);
 /* Makes `tensor` an initializer that `step` can read, and returns its fresh name. */
 ONNX_LINKAGE onnx_string onnx_add_constant(onnx_rewriter *rw, const onnx_step *step,
                                            onnx_tensor *tensor, onnx_string hint);
 /* Puts a node with fresh output names before `step`. */
 ONNX_LINKAGE onnx_step *onnx_insert_node(onnx_rewriter *rw, onnx_step *step, onnx_node *node);
-/* A copy of the step's node, to change with the builders and commit; and a setter for its inputs,
- * which lengthens the list as needed. */
+/* onnx_draft returns a copy of the step's node, to change with the builders and then commit.
+ * onnx_set_input sets one of its inputs, and lengthens the list as needed. */
 ONNX_LINKAGE onnx_node *onnx_draft(onnx_rewriter *rw, const onnx_step *step);
 ONNX_LINKAGE void onnx_set_input(onnx_context *ctx, onnx_node *node, size_t index,
                                  onnx_string name);
 
-/* Edits. Each is done whole and returns 1, or not at all and returns 0, as after any failure.
- * Nodes and initializers that lose their last reader go when the pass returns. */
+/* Edits. Each either is done completely and returns 1, or changes nothing and returns 0, as it does
+ * after any failure. Nodes and initializers that lose their last reader are removed when the pass
+ * returns. */
 /* The step becomes `node`, which has no subgraphs, but keeps its outputs. */
 ONNX_LINKAGE int onnx_commit(onnx_rewriter *rw, onnx_step *step, const onnx_node *node);
-/* The readers of `value`, a step's output, read the equal and earlier `by`. Graph outputs keep
- * their names, through an Identity if need be. */
+/* Makes the readers of `value`, a step's output, read `by`, which must be equal to it and defined
+ * earlier. Graph outputs keep their names, through an Identity if need be. */
 ONNX_LINKAGE int onnx_replace(onnx_rewriter *rw, onnx_value *value, onnx_value *by);
-/* An initializer or a node goes, if nothing reads it or its other outputs. */
+/* Removes an initializer or a node, if nothing reads it or its other outputs. */
 ONNX_LINKAGE int onnx_discard(onnx_rewriter *rw, onnx_value *value);
-/* The step's outputs become constants: a tensor for each that has readers. */
+/* Turns the step's outputs into constants. Each output that has readers needs a tensor. */
 ONNX_LINKAGE int onnx_fold(onnx_rewriter *rw, onnx_step *step, onnx_tensor *const *tensors);
 
 /* ---- Extending: what the core offers to code built on it ---- */
 
-/* Builders of zeroed memory for `count` items, aligned to 8. Scratch memory lasts until the
- * onnx_end of the innermost operation. */
+/* Builders. Each returns zeroed memory for `count` items, aligned to 8. Scratch memory lasts until
+ * the onnx_end of the innermost operation. */
 ONNX_LINKAGE void *onnx_alloc(onnx_context *ctx, size_t count, size_t size);
 ONNX_LINKAGE void *onnx_scratch(onnx_context *ctx, size_t count, size_t size);
 /* Between two calls of this, whatever is built or decoded is scratch. */
 ONNX_LINKAGE void onnx_toggle_scratch(onnx_context *ctx);
-/* Builders. Room for `more` items of `size` bytes in an ONNX_LIST, or 0; a part's rare fields. */
+/* Builders. onnx_reserve makes space for `more` items of `size` bytes in an ONNX_LIST, and returns
+ * 0 if it cannot. onnx_edit_rare returns a part's rare fields, and creates them if need be. */
 ONNX_LINKAGE int onnx_reserve(onnx_context *ctx, void *list, size_t more, size_t size);
 ONNX_LINKAGE onnx_rare *onnx_edit_rare(onnx_context *ctx, void *part);
-/* Builder. Has onnx_reset or onnx_destroy call `release`; on failure calls it now and returns 0. */
+/* Builder. Has onnx_reset or onnx_destroy call `release`. If that cannot be arranged, it calls
+ * `release` now and returns 0. */
 ONNX_LINKAGE int onnx_defer(onnx_context *ctx, void (*release)(void *, size_t), void *data,
                             size_t size);
 
@@ -791,16 +820,17 @@ ONNX_LINKAGE int onnx_defer(onnx_context *ctx, void (*release)(void *, size_t), 
  * Within it any failure sticks, that of an inner operation too. */
 ONNX_LINKAGE size_t onnx_begin(onnx_context *ctx);
 ONNX_LINKAGE int onnx_end(onnx_context *ctx, size_t mark);
-/* Records a failure unless one sticks already, and returns the code that sticks; and puts a place
- * before its message. Formats know %s, %.*s, %d, %u, %zu and %lld; from any other on, the format is
- * copied. */
+/* onnx_fail records a failure unless one sticks already, and returns the code that sticks.
+ * onnx_locate puts a place before the failure's message. Formats may use %s, %.*s, %d, %u, %zu and
+ * %lld. From any other conversion on, the format is copied as it is. */
 ONNX_LINKAGE int onnx_fail(onnx_context *ctx, int code, const char *format, ...) ONNX_PRINTF(3, 4);
 ONNX_LINKAGE void onnx_locate(onnx_context *ctx, const char *format, ...) ONNX_PRINTF(2, 3);
 /* Like vsnprintf for those formats, but returns the length written. Escapes control characters. */
 ONNX_LINKAGE size_t onnx_vformat(char *text, size_t capacity, const char *format, va_list args);
-/* The length of the first character, if it is valid UTF-8 and no control; else 0. */
+/* Returns the length of the first character if it is valid UTF-8 and not a control, or else 0. */
 ONNX_LINKAGE size_t onnx_printable(onnx_string text);
-/* Steps into `levels` nested messages, or fails at max_depth and returns 0; negative steps out. */
+/* Enters `levels` nested messages, or leaves them if `levels` is negative. Past max_depth it fails
+ * and returns 0. */
 ONNX_LINKAGE int onnx_nest(onnx_context *ctx, int levels);
 
 /* A hash table from names to pointers, in scratch memory. Start with zeros. Keys are borrowed. */
@@ -813,7 +843,8 @@ typedef struct onnx_map {
   uint64_t *slots, seed;
   uint32_t mask;
 } onnx_map;
-/* Builders. onnx_map_put gives the place of a key's value, null if new, until the next call. */
+/* Builders. onnx_map_put returns the address of a key's value, which is null for a new key. That
+ * address is valid until the next call. */
 ONNX_LINKAGE int onnx_map_reserve(onnx_context *ctx, onnx_map *map, size_t more);
 ONNX_LINKAGE void **onnx_map_put(onnx_context *ctx, onnx_map *map, onnx_string key);
 ONNX_LINKAGE void *onnx_map_get(const onnx_map *map, onnx_string key);
@@ -879,7 +910,7 @@ enum {
   ONNX_FIELD_FUNCTION_OVERLOAD = 13
 };
 
-/* The wire cursor, for what stays as bytes. */
+/* These read and write protobuf fields, for the messages that stay as bytes. */
 enum { ONNX_WIRE_VARINT = 0, ONNX_WIRE_FIXED64 = 1, ONNX_WIRE_BYTES = 2, ONNX_WIRE_FIXED32 = 5 };
 typedef struct onnx_field {
   uint32_t number, wire_type;
@@ -891,10 +922,10 @@ typedef struct onnx_field {
 ONNX_LINKAGE int onnx_next_field(onnx_string *cursor, onnx_field *field);
 ONNX_LINKAGE int onnx_next_bytes(onnx_string *cursor, uint32_t number, onnx_string *bytes);
 ONNX_LINKAGE int onnx_next_varint(onnx_string *cursor, uint64_t *value);
-/* A part's `unknown` bytes, or none. */
+/* Returns a part's `unknown` bytes, or an absent string. */
 ONNX_LINKAGE onnx_string onnx_unknown(const void *part);
-/* Builder. Makes `message` a copy of itself with more varint or bytes fields, all of one number, in
- * order. */
+/* Builder. Replaces `message` by a copy that has more fields, inserted in the order of field
+ * numbers. The new fields are varints or bytes, and all have the same number. */
 ONNX_LINKAGE void onnx_put_fields(onnx_context *ctx, onnx_string *message, const onnx_field *fields,
                                   size_t count);
 /* Builder. Decodes a part of any kind, borrowing `bytes`. */
@@ -920,7 +951,8 @@ typedef struct onnx_function {
   onnx_node defaults;     /* its attributes are those with one */
   onnx_opsets opset_import;
 } onnx_function;
-/* Builder. All of a model's functions, or null if it has none. Changing them changes nothing. */
+/* Builder. Decodes all of a model's functions, or returns null if it has none. Changing them does
+ * not change the model. */
 ONNX_LINKAGE onnx_function *onnx_decode_functions(onnx_context *ctx, const onnx_model *model,
                                                   size_t *count);
 /* Builder. Replaces all of a model's functions by copies of `count` encoded FunctionProtos. The

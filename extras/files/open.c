@@ -1,27 +1,23 @@
-/* Opening a model: saying what a file is when it is no model, and finding external data. */
-#include "system.h"
+/* Opening a model, and saying what a file is when it is not a model. */
+#include "external.h"
 
 #include <string.h>
 
-/* ---- Accidents ---- */
+/* This many bytes at the start of a file decide whether it is text, and of what kind. */
+enum { SNIFFED_BYTES = 256 };
 
 static int holds_at(onnx_string bytes, size_t offset, const char *text) {
-  return bytes.size >= offset + strlen(text) && !memcmp(bytes.data + offset, text, strlen(text));
+  size_t size = strlen(text);
+  return bytes.size >= offset + size && memcmp(bytes.data + offset, text, size) == 0;
 }
 
-static int is_lone_tensor(onnx_context *ctx, onnx_string bytes) {
-  onnx_tensor *tensor;
-  int is_tensor = !onnx_decode_tensor(ctx, bytes.data, bytes.size, &tensor) &&
-                  !onnx_read_tensor(ctx, tensor, 0, NULL, 0);
-  onnx_clear(ctx);
-  return is_tensor;
-}
-
-static const char *what_it_is(onnx_context *ctx, onnx_string bytes) {
+/* Describes a file that opens with the magic number of another format, or returns null. */
+static const char *describe_magic_number(onnx_string bytes) {
   static const struct {
     size_t offset;
-    const char *magic, *what;
-  } sorts[] = {
+    const char *magic;
+    const char *description;
+  } formats[] = {
       {0, "version https://git-lfs", "a Git LFS pointer; fetch the real file with `git lfs pull`"},
       {0, "\x1f\x8b", "compressed with gzip; unpack it first"},
       {0, "PK\x03\x04", "a zip archive or a PyTorch checkpoint; unpack it, or export it to ONNX"},
@@ -32,176 +28,95 @@ static const char *what_it_is(onnx_context *ctx, onnx_string bytes) {
       {0, "GGUF", "a GGUF file; export the model to ONNX"},
       {0, "\x89HDF", "an HDF5 or Keras file; convert it to ONNX"},
       {0, "\x93NUMPY", "a NumPy array"}};
-  onnx_string text = bytes;
+  for (size_t i = 0; i < sizeof formats / sizeof *formats; i++)
+    if (holds_at(bytes, formats[i].offset, formats[i].magic)) return formats[i].description;
+  return NULL;
+}
+
+/* Skips white space and the bytes of a byte order mark. */
+static onnx_string skip_leading_blanks(onnx_string text) {
+  while (text.size && text.data[0] != '\0' && strchr(" \t\r\n\xef\xbb\xbf", text.data[0])) {
+    text.data++;
+    text.size--;
+  }
+  return text;
+}
+
+static int looks_binary(onnx_string bytes) {
+  for (size_t i = 0; i < bytes.size && i < SNIFFED_BYTES; i++)
+    if ((uint8_t)bytes.data[i] < '\t') return 1;
+  return 0;
+}
+
+static int looks_like_text_model(onnx_string text) {
+  for (size_t i = 0; i < text.size && i < SNIFFED_BYTES; i++) {
+    if (holds_at(text, i, "ir_version") || holds_at(text, i, "irVersion")) return 1;
+    if (holds_at(text, i, "graph {")) return 1;
+  }
+  return 0;
+}
+
+static int is_lone_tensor(onnx_context *ctx, onnx_string bytes) {
+  onnx_tensor *tensor;
+  int code = onnx_decode_tensor(ctx, bytes.data, bytes.size, &tensor);
+  if (code == ONNX_OK) code = onnx_read_tensor(ctx, tensor, ONNX_UNDEFINED, NULL, 0);
+  onnx_clear(ctx);
+  return code == ONNX_OK;
+}
+
+/* Says what a file is, to follow "it is". Returns null if it may be a damaged model. */
+static const char *describe_other_file(onnx_context *ctx, onnx_string bytes) {
   if (!bytes.size) return "empty";
-  for (size_t i = 0; i < sizeof sorts / sizeof *sorts; i++)
-    if (holds_at(bytes, sorts[i].offset, sorts[i].magic)) return sorts[i].what;
-  while (text.size && *text.data && strchr(" \t\r\n\xef\xbb\xbf", *text.data))
-    text.data++, text.size--;
-  for (size_t i = 0; i < text.size && i < 256; i++) {
-    if ((uint8_t)text.data[i] < '\t')
-      return is_lone_tensor(ctx, bytes) ? "a lone tensor (a TensorProto)" : NULL;
+  const char *description = describe_magic_number(bytes);
+  if (description) return description;
+  onnx_string text = skip_leading_blanks(bytes);
+  if (looks_binary(text)) {
+    if (is_lone_tensor(ctx, bytes)) return "a lone tensor (a TensorProto)";
+    return NULL;
   }
-  for (size_t i = 0; i < text.size && i < 256; i++)
-    if (holds_at(text, i, "ir_version") || holds_at(text, i, "irVersion") ||
-        holds_at(text, i, "graph {"))
-      return "a model in text format; only the binary format can be read";
-  return holds_at(text, 0, "<") ? "an HTML page; download the raw file" : "text";
+  if (looks_like_text_model(text))
+    return "a model in text format; only the binary format can be read";
+  if (holds_at(text, 0, "<")) return "an HTML page; download the raw file";
+  return "text";
 }
 
-/* ---- External data ---- */
-
-onnx_string onnxi_external_key(const onnx_tensor *tensor, const char *key) {
-  for (size_t i = tensor->external_data.count; i--;)
-    if (onnx_is(tensor->external_data.data[i].key, key)) return tensor->external_data.data[i].value;
-  return onnx_text(NULL);
-}
-
-uint64_t onnxi_external_number(onnx_context *ctx, const onnx_tensor *tensor, const char *key,
-                               uint64_t fallback) {
-  onnx_string text = onnxi_external_key(tensor, key);
-  uint64_t number = 0;
-  size_t i = 0;
-  if (!text.data) return fallback;
-  for (; i < text.size && text.data[i] >= '0' && text.data[i] <= '9' && number >> 59 == 0; i++)
-    number = number * 10 + (uint64_t)(text.data[i] - '0');
-  if (!i || i < text.size)
-    onnx_fail(ctx, ONNX_ERROR_INVALID, "external %s '%.*s' is not a number of bytes", key,
-              ONNX_FORMAT(text));
-  return number;
-}
-
-const char *onnxi_external_location(onnx_context *ctx, const onnx_tensor *tensor) {
-  onnx_string given = onnxi_external_key(tensor, "location");
-  char *plain = (char *)onnx_scratch(ctx, given.size + 2, 1);
-  size_t size = 0;
-  int escapes = !given.size || strchr("/\\", *given.data) || memchr(given.data, 0, given.size) ||
-                (given.size > 1 && given.data[1] == ':');
-  for (size_t start = 0, end = 0; plain && !escapes && start < given.size; start = end + 1) {
-    for (end = start; end < given.size && !strchr("/\\", given.data[end]);) end++;
-    onnx_string part = {given.data + start, end - start};
-    if (onnx_is(part, "..")) {
-      escapes = !size;
-      for (size -= size != 0; size && plain[size - 1] != '/';) size--;
-    } else if (part.size && !onnx_is(part, ".")) {
-      memcpy(plain + size, part.data, part.size);
-      size += part.size;
-      plain[size++] = '/';
-    }
-  }
-  if (!plain || escapes || !size) {
-    onnx_fail(ctx, ONNX_ERROR_INVALID,
-              "external location '%.*s' must be a relative path within the model's folder",
-              ONNX_FORMAT(given));
-    return "";
-  }
-  plain[size - 1] = 0;
-  return plain;
-}
-
-void onnxi_inline_tensor(onnx_tensor *tensor) {
-  tensor->raw_data = tensor->external_bytes;
-  tensor->external_bytes = onnx_text(NULL);
-  tensor->data_location = 0;
-  tensor->external_data.count = 0;
-}
-
-typedef struct {
-  onnx_string folder;
-  int trust_links;
-  onnx_map files; /* locations to their bytes */
-} data_loader;
-
-static void vet_path(onnx_context *ctx, const data_loader *loader, const char *location) {
-  for (onnx_string part = {location, 0}; part.size < strlen(location) && !onnx_failed(ctx);) {
-    part.size += 1 + strcspn(location + part.size + 1, "/");
-    const char *path = onnxi_join_path(ctx, loader->folder, part);
-    onnxi_file_sort sort = onnxi_sort_of_file(path, loader->trust_links);
-    if (sort == FILE_MISSING)
-      onnx_fail(ctx, ONNX_ERROR_IO, "its external data file %s is missing", path);
-    if (sort == FILE_LINK)
-      onnx_fail(ctx, ONNX_ERROR_INVALID,
-                "its external data %s is a link, which may lead out of the model's folder; allow "
-                "that with --trust-links (trust_links in C)",
-                path);
-    if (!location[part.size] && sort != FILE_REGULAR)
-      onnx_fail(ctx, ONNX_ERROR_INVALID, "its external data %s is not a regular file", path);
-  }
-}
-
-static const onnx_string *map_location(onnx_context *ctx, data_loader *loader,
-                                       const char *location) {
-  const void *known = onnx_map_get(&loader->files, onnx_text(location));
-  if (known) return (const onnx_string *)known;
-  onnx_string key = onnx_copy_text(ctx, location);
-  onnx_toggle_scratch(ctx); /* the map must last: scratch memory goes with a temporary tensor */
-  void **slot = onnx_map_put(ctx, &loader->files, key);
-  onnx_toggle_scratch(ctx);
-  if (!slot) return NULL;
-  onnx_string *bytes = (onnx_string *)(*slot = onnx_alloc(ctx, 1, sizeof *bytes));
-  vet_path(ctx, loader, location);
-  const char *path = onnxi_join_path(ctx, loader->folder.size ? loader->folder : onnx_text("./"),
-                                     onnx_text(location));
-  return bytes && !onnx_map_file(ctx, path, bytes) ? bytes : NULL;
-}
-
-static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
-  if (tensor->data_location != ONNX_EXTERNAL) return;
-  const char *location = onnxi_external_location(ctx, tensor);
-  const onnx_string *file = map_location(ctx, (data_loader *)user, location);
-  uint64_t size = file ? file->size : 0, offset = onnxi_external_number(ctx, tensor, "offset", 0);
-  uint64_t length = onnxi_external_number(ctx, tensor, "length", offset < size ? size - offset : 0);
-  uint64_t bits = (uint64_t)onnx_data_type_bits(tensor->data_type);
-  uint64_t needed =
-      onnx_tensor_count(tensor) < 0 ? 0 : ((uint64_t)onnx_tensor_count(tensor) * bits + 7) / 8;
-  if (!onnxi_external_key(tensor, "length").data && needed) length = needed; /* others may follow */
-  uint64_t end = offset + length; /* neither reaches 2^63 */
-  if (end > size)
-    onnx_fail(ctx, ONNX_ERROR_FORMAT,
-              "its external data file %s is too short: it has %lld bytes, but %lld are needed",
-              location, (long long)size, (long long)end);
-  if (length < needed)
-    onnx_fail(ctx, ONNX_ERROR_INVALID,
-              "its external length is %lld, but its shape needs %lld bytes", (long long)length,
-              (long long)needed);
-  if (!file || onnx_failed(ctx)) {
-    onnx_locate(ctx, "tensor '%.*s': ", ONNX_FORMAT(tensor->name));
-    return;
-  }
-  tensor->external_bytes.data = file->data + offset;
-  tensor->external_bytes.size = (size_t)(needed ? needed : length); /* the rest is padding */
-  if (temporary) onnxi_inline_tensor(tensor); /* external_bytes would not outlast this call */
-}
-
-static void explain(onnx_context *ctx, const char *name, onnx_string bytes) {
+/* Explains a file that did not decode, or has no graph. If it did decode and is nothing else that
+ * we know, it stands as a model without a graph. */
+static void explain_bad_model(onnx_context *ctx, const char *name, onnx_string bytes) {
   int code = onnx_failed(ctx);
   char cause[sizeof(onnx_status)];
   (void)snprintf(cause, sizeof cause, "%s", onnx_message(ctx));
   onnx_clear(ctx);
-  const char *what = what_it_is(ctx, bytes);
-  if (what)
-    onnx_fail(ctx, ONNX_ERROR_FORMAT, "%s is not an ONNX model: it is %s", name, what);
+  const char *description = describe_other_file(ctx, bytes);
+  if (description)
+    onnx_fail(ctx, ONNX_ERROR_FORMAT, "%s is not an ONNX model: it is %s", name, description);
+  else if (code && strstr(cause, "end of the file"))
+    onnx_fail(ctx, code, "%s is truncated or damaged: %s", name, cause);
   else if (code)
-    onnx_fail(ctx, code, "%s%s: %s", name,
-              strstr(cause, "end of the file") ? " is truncated or damaged" : "", cause);
+    onnx_fail(ctx, code, "%s: %s", name, cause);
+}
+
+/* Returns null after a failure. */
+static onnx_model *open_model_file(onnx_context *ctx, const char *path, onnx_open_options options) {
+  const char *name = onnxi_is_standard_stream(path) ? "standard input" : path;
+  onnx_string bytes;
+  if (onnx_map_file(ctx, path, &bytes)) return NULL;
+  onnx_model *model;
+  int code = onnx_decode_model(ctx, bytes.data, bytes.size, &model);
+  if (code || !model->graph) explain_bad_model(ctx, name, bytes);
+  if (onnx_failed(ctx)) return NULL;
+  if (options.skip_external) return model;
+  if (onnxi_load_external_data(ctx, model, path, options.trust_links != 0)) {
+    onnx_locate(ctx, "%s: ", name);
+    return NULL;
+  }
+  return model;
 }
 
 int onnx_open_model(onnx_context *ctx, const char *path, const onnx_open_options *options,
                     onnx_model **model) {
+  const onnx_open_options defaults = {0, 0};
   size_t mark = onnx_begin(ctx);
-  const char *name = strcmp(path, "-") ? path : "standard input";
-  onnx_string bytes;
-  data_loader loader;
-  *model = NULL;
-  if (onnx_map_file(ctx, path, &bytes)) return onnx_end(ctx, mark);
-  if (onnx_decode_model(ctx, bytes.data, bytes.size, model) || !(*model)->graph)
-    explain(ctx, name, bytes);
-  memset(&loader, 0, sizeof loader);
-  loader.folder = onnxi_folder_of(path);
-  loader.trust_links = options && options->trust_links;
-  if (!onnx_failed(ctx) && !(options && options->skip_external) &&
-      onnx_visit_tensors(ctx, *model, load_tensor, &loader))
-    onnx_locate(ctx, "%s: ", name);
-  if (onnx_failed(ctx)) *model = NULL;
+  *model = open_model_file(ctx, path, options ? *options : defaults);
   return onnx_end(ctx, mark);
 }
