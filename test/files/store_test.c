@@ -1,0 +1,153 @@
+/* Saves that lose nothing. */
+#include "fixtures.h"
+
+TEST(weights_move_out_along_and_back_in) {
+  REQUIRE(!mkdir("from", 0777) && !mkdir("to", 0777));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "from/m.onnx", &external));
+  CHECK_INT(size_of("from/m.onnx.data"), 21 * 4096 + 1200);
+  CHECK_OK(onnx_store_model(ctx, opened(ctx, "from/m.onnx"), "to/n \xc3\xa9.onnx", NULL));
+  CHECK_INT(size_of("to/m.onnx.data"), 21 * 4096 + 1200);
+  CHECK_INT(seed_at(ctx, "to/n \xc3\xa9.onnx"), 1);
+  CHECK_OK(onnx_store_model(ctx, opened(ctx, "from/m.onnx"), "to/whole.onnx",
+                            &(onnx_store_options){.weights = ONNX_WEIGHTS_INLINE}));
+  CHECK(seed_at(ctx, "to/whole.onnx") == 1 && files_in("to") == 3);
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "to/a:b\\c..onnx", &external));
+  CHECK(seed_at(ctx, "to/a:b\\c..onnx") == 2 && size_of("to/a_b_c_.onnx.data") > 0);
+}
+
+TEST(a_save_replaces_only_its_own_data_file) {
+  onnx_store_options from_copy = {.weights = ONNX_WEIGHTS_EXTERNAL, .source = "own/copy.onnx"};
+  struct stat before, after;
+  onnx_string bytes;
+  REQUIRE(!mkdir("own", 0777));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "own/m.onnx", &external));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "own/m.onnx", &external));
+  CHECK(seed_at(ctx, "own/m.onnx") == 2 && files_in("own") == 2);
+
+  REQUIRE(!chmod("own/m.onnx", 0640) && !stat("own/m.onnx.data", &before));
+  CHECK_OK(onnx_store_model(ctx, opened(ctx, "own/m.onnx"), "own/m.onnx", NULL));
+  CHECK(!stat("own/m.onnx.data", &after) && after.st_ino == before.st_ino);
+  CHECK(!stat("own/m.onnx", &after) && (after.st_mode & 0777) == 0640);
+
+  CHECK_OK(onnx_map_file(ctx, "own/m.onnx", &bytes));
+  CHECK_OK(onnx_write_file(ctx, "own/copy.onnx", bytes.data, bytes.size));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 3), "own/m.onnx", &from_copy));
+  CHECK(seed_at(ctx, "own/m.onnx") == 3 && seed_at(ctx, "own/copy.onnx") == 2);
+
+  REQUIRE(!rename("own/m.onnx.1.data", "elsewhere") &&
+          !symlink("../elsewhere", "own/m.onnx.1.data"));
+  REQUIRE(!stat("elsewhere", &before));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 4), "own/m.onnx", &external));
+  CHECK(seed_at(ctx, "own/m.onnx") == 4 && seed_at(ctx, "own/copy.onnx") == 2);
+  CHECK(!stat("elsewhere", &after) && after.st_ino == before.st_ino);
+}
+
+TEST(removed_weights_do_not_travel) {
+  onnx_model *model = weighted(ctx, 1);
+  REQUIRE(!mkdir("full", 0777) && !mkdir("lean", 0777));
+  onnx_add_initializer(ctx, model->graph, model->graph->initializer.data[0]);
+  CHECK_OK(onnx_store_model(ctx, model, "full/m.onnx", &external));
+  CHECK_INT(size_of("full/m.onnx.data"), 21 * 4096 + 1200);
+  model->graph->initializer.data += 1;
+  model->graph->initializer.count = 1;
+  CHECK_OK(onnx_store_model(ctx, model, "lean/m.onnx", NULL));
+  CHECK_INT(size_of("lean/m.onnx.data"), 1200);
+}
+
+TEST(shared_and_overlapping_data_keep_their_values) {
+  REQUIRE(!mkdir("shared", 0777) && !mkdir("shared/to", 0777));
+  CHECK_OK(onnx_write_file(ctx, "shared/w", "0123456789", 10));
+  for (int overlap = 0; overlap < 2; overlap++) {
+    save_with(ctx, "shared/m.onnx",
+              ONNX_TENSORS(outside(ctx, "w", "6", "4"), outside(ctx, "w", "1", "4"),
+                           outside(ctx, "w", overlap ? "3" : "1", "4")));
+    CHECK_OK(onnx_store_model(ctx, opened(ctx, "shared/m.onnx"), "shared/to/m.onnx", NULL));
+    const onnx_model *model = opened(ctx, "shared/to/m.onnx");
+    REQUIRE(model);
+    CHECK_TEXT(describe_tensor(ctx, model->graph->initializer.data[0]), "int8[4]{54,55,56,57}");
+    CHECK_TEXT(describe_tensor(ctx, model->graph->initializer.data[2]),
+               overlap ? "int8[4]{51,52,53,54}" : "int8[4]{49,50,51,52}");
+  }
+}
+
+TEST(a_full_disk_leaves_the_old_model_and_its_weights) {
+  struct rlimit limit;
+  void (*handler)(int) = signal(SIGXFSZ, SIG_IGN);
+  REQUIRE(!mkdir("disk", 0777) && !getrlimit(RLIMIT_FSIZE, &limit));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "disk/m.onnx", &external));
+  for (int round = 0; round < 4; round++) {
+    onnx_model *model = weighted(ctx, 2);
+    /* In the last round the weights fit, and the model does not. */
+    if (round == 3)
+      onnx_edit_rare(ctx, model)->doc_string = (onnx_string){onnx_alloc(ctx, 200000, 1), 200000};
+    REQUIRE(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){round == 3 ? 100000 : 5000, limit.rlim_max}));
+    int code = round ? onnx_store_model(ctx, model, "disk/m.onnx", round > 1 ? &external : NULL)
+                     : onnx_save_model(ctx, model, "disk/m.onnx");
+    REQUIRE(!setrlimit(RLIMIT_FSIZE, &limit));
+    CHECK_FAILS(code, ONNX_ERROR_IO, "cannot write disk/m.onnx");
+    CHECK(seed_at(ctx, "disk/m.onnx") == 1 && files_in("disk") == 2);
+  }
+  signal(SIGXFSZ, handler);
+}
+
+/* What a kill would leave is what stands on the disk at that moment. */
+static void check_midway(void *ctx, uint64_t done, uint64_t total) {
+  CHECK(done <= total && seed_at(ctx, "midway.onnx") > 0);
+}
+
+TEST(the_model_is_whole_at_every_moment_of_a_save) {
+  onnx_context *observer = onnx_create(NULL);
+  onnx_store_options options = {ONNX_WEIGHTS_EXTERNAL, NULL, check_midway, observer};
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "midway.onnx", &external));
+  size_t before = onnx_peak_memory(observer);
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "midway.onnx", &options));
+  CHECK(onnx_peak_memory(observer) > before && seed_at(ctx, "midway.onnx") == 2);
+  onnx_destroy(observer);
+}
+
+TEST(any_allocation_of_a_save_over_the_input_may_fail) {
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "sweep.onnx", &external));
+  for (size_t fail_at = 0, requests = 0; fail_at <= requests; fail_at++) {
+    failing_heap heap = {fail_at, 0, 0};
+    onnx_context *own = failing_context(&heap), *observer = onnx_create(NULL);
+    onnx_model *model;
+    int code = onnx_open_model(own, "sweep.onnx", NULL, &model);
+    if (!code) code = onnx_store_model(own, model, "sweep.onnx", &external);
+    CHECK(!code || (fail_at && code == ONNX_ERROR_MEMORY));
+    if (!fail_at) requests = heap.requests;
+    onnx_destroy(own);
+    CHECK(!heap.live && seed_at(observer, "sweep.onnx") == 1);
+    onnx_destroy(observer);
+  }
+}
+
+TEST(a_save_with_weights_replaces_a_link_and_spares_its_target) {
+  REQUIRE(!mkdir("blobs", 0777) && !mkdir("snapshot", 0777));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "blobs/m.onnx", &external));
+  REQUIRE(!symlink("../blobs/m.onnx", "snapshot/m.onnx") &&
+          !symlink("m.onnx", "blobs/latest.onnx"));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "snapshot/m.onnx", &external));
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 3), "blobs/latest.onnx", &external));
+  CHECK(seed_at(ctx, "blobs/m.onnx") == 1 && seed_at(ctx, "snapshot/m.onnx") == 2);
+  CHECK_INT(seed_at(ctx, "blobs/latest.onnx"), 3);
+}
+
+TEST(a_failed_save_leaves_the_model_in_memory_as_it_was) {
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "kept.onnx", &external));
+  onnx_model *models[] = {weighted(ctx, 1), opened(ctx, "kept.onnx")};
+  for (size_t i = 0; i < COUNT(models); i++) {
+    const void *before = onnx_copy(ctx, ONNX_MODEL(models[i]));
+    CHECK_FAILS(onnx_store_model(ctx, models[i], "nowhere/m.onnx", &external), ONNX_ERROR_IO,
+                "nowhere");
+    CHECK(onnx_equal(ctx, ONNX_MODEL(models[i]), before));
+  }
+  CHECK_FAILS(onnx_store_model(ctx, models[1], "kept.onnx.data",
+                               &(onnx_store_options){.source = "kept.onnx"}),
+              ONNX_ERROR_ARGUMENT, "holds the weights of kept.onnx");
+  CHECK_INT(seed_at(ctx, "kept.onnx"), 1);
+  REQUIRE(models[1]);
+  onnx_tensor *tensor = models[1]->graph->initializer.data[0];
+  tensor->raw_data = tensor->external_bytes;
+  CHECK_FAILS(onnx_store_model(ctx, models[1], "both.onnx", NULL), ONNX_ERROR_INVALID,
+              "set its data_location to 0");
+}
