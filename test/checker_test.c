@@ -126,7 +126,9 @@ TEST(the_checker_wants_one_value_of_an_attributes_type) {
     node->attribute.data->name = onnx_text(name);
     if (strlen(name) > 1) {
       node->domain = BYTES("");
-      node->op_type = onnx_text(*name == 'b' ? "Loop" : *name == 't' ? "Optional" : "Constant");
+      node->op_type = BYTES("Constant");
+      if (strcmp(name, "body") == 0) node->op_type = BYTES("Loop");
+      if (strcmp(name, "type") == 0) node->op_type = BYTES("Optional");
     }
     CHECK_VERDICT(model, cases[i].complaint);
   }

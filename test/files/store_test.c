@@ -81,8 +81,11 @@ TEST(a_full_disk_leaves_the_old_model_and_its_weights) {
     if (round == 3)
       onnx_edit_rare(ctx, model)->doc_string = (onnx_string){onnx_alloc(ctx, 200000, 1), 200000};
     REQUIRE(!setrlimit(RLIMIT_FSIZE, &(struct rlimit){round == 3 ? 100000 : 5000, limit.rlim_max}));
-    int code = round ? onnx_store_model(ctx, model, "disk/m.onnx", round > 1 ? &external : NULL)
-                     : onnx_save_model(ctx, model, "disk/m.onnx");
+    int code;
+    if (round == 0)
+      code = onnx_save_model(ctx, model, "disk/m.onnx");
+    else
+      code = onnx_store_model(ctx, model, "disk/m.onnx", round > 1 ? &external : NULL);
     REQUIRE(!setrlimit(RLIMIT_FSIZE, &limit));
     CHECK_FAILS(code, ONNX_ERROR_IO, "cannot write disk/m.onnx");
     CHECK(seed_at(ctx, "disk/m.onnx") == 1 && files_in("disk") == 2);
