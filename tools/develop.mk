@@ -2,7 +2,8 @@
 VENV ?= build/venv
 PYTHON = $(VENV)/bin/python
 SHARED ?= ../shared
-CASES ?= $(wildcard $(addprefix $(SHARED)/,models rewrites examples))
+CASES ?= $(wildcard $(addprefix $(SHARED)/,models rewrites examples faults))
+export BACKEND ?= build/backend
 C_FILES = $(wildcard *.[ch]) $(call files_under,extras examples test tools,%.c %.h)
 SOURCES = $(CORE) $(EXTRAS) $(CLI)
 STRICT = -Werror $(WARNINGS) -Wconversion -Wcast-qual -Wvla -Wdouble-promotion -Wformat=2 \
@@ -19,8 +20,13 @@ $(VENV)/installed: tools/requirements.txt
 $(B)/optimize_core: $(call objects,test/conformance/optimize_core.c $(CORE))
 	$(LINK)
 
+$(BACKEND)/written: tools/backend_tests.py $(VENV)/installed
+	rm -rf $(@D)
+	$(PYTHON) $< $(@D)
+	touch $@
+
 # CASES lists folders to search for cases, beside ONNX's backend tests; ONLY picks suites by name.
-conformance: $(VENV)/installed all shared examples $(B)/optimize_core
+conformance: $(BACKEND)/written all shared examples $(B)/optimize_core
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
 GENERATORS = tools/ops_sources.py tools/signatures.py tools/constraints.py tools/tables.py
@@ -106,7 +112,7 @@ $(VENV)/peers: tools/requirements-bench.txt $(VENV)/installed
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
 	touch $@
 
-bench: $(VENV)/peers all $(B)/bench
+bench: $(VENV)/peers $(BACKEND)/written all $(B)/bench
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/bench/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
 -include tools/fuzz.mk

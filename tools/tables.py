@@ -20,7 +20,9 @@ def operator_table() -> list[str]:
         )
         for name, kernel, rest in rows:
             runs = kernel != "NULL" or "ONNX_VIEW" in rest
-            families.setdefault(file.relative_to(ROOT / "extras/ops").as_posix(), []).append(name if runs else f"{name} (rule only)")
+            families.setdefault(file.relative_to(ROOT / "extras/ops").as_posix(), []).append(
+                name if runs else f"{name} (rule only)"
+            )
     declared = set(re.findall(r"X\((\w+)\)", (ROOT / "extras/ops/onnx_ops.h").read_text()))
     assert declared == {name.split()[0] for names in families.values() for name in names}
     lines = [f"| `{file}` | {', '.join(sorted(names))} |" for file, names in families.items()]

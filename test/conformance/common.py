@@ -13,7 +13,7 @@ import onnxruntime
 from onnx import numpy_helper
 
 BUILD = Path(os.environ.get("ONNXC_BUILD", "build")).resolve()
-BACKEND = Path(onnx.__file__).parent / "backend/test/data"
+BACKEND = Path(os.environ.get("BACKEND", "build/backend")).resolve()
 onnxruntime.set_default_logger_severity(4)
 
 
@@ -127,6 +127,11 @@ def tolerance(case, model):
         return given.get("rtol", 1e-3), given.get("atol", 1e-7), 0
     if "max_nodes" in case.row:
         return 1e-4, 1e-5, 0
+    if case.group == "faults":
+        half = any(
+            o.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for o in model.graph.output
+        )
+        return 2e-3, 1e-2 if half else 1e-5, 0
     operators = " ".join(node.op_type for node in nodes_in(model))
     half = any(t.data_type == onnx.TensorProto.FLOAT16 for t in model.graph.initializer)
     if half or "Quantize" in operators:
