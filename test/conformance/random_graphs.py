@@ -107,7 +107,9 @@ class Graph:
         return self.rng.sample(range(rank), self.rng.randint(1, min(rank, 2)))
 
     def pick(self, wanted=lambda value: True):
-        fitting = [v for v in self.values if wanted(v) and math.prod(v.shape) < 2000 and v.rank < 6]
+        fitting = [
+            v for v in self.values if wanted(v) and 0 < math.prod(v.shape) < 2000 and v.rank < 6
+        ]
         return fitting and (fitting[-1] if self.chance(0.6) else self.rng.choice(fitting))
 
     def operand_shape(self, shape):
@@ -483,6 +485,33 @@ def through_nothing(g, x):
 
 
 @pattern
+def empty_value(g, x):
+    """An empty tensor, on which later patterns grow."""
+    if x.rank >= 2 and g.chance(0.5):
+        g.values.append(Value(sliced(g, x, [0], [0], [0]), (0, *x.shape[1:]), x.exact))
+        g.rng.choice(PATTERNS_FOR_EMPTY)(g, g.values[-1])
+
+
+@pattern
+def reshape_by_computed_zero(g, x):
+    """n / (n + 1) is 0, which copies the input's size, although n itself is not."""
+    if x.rank and g.chance(0.5):
+        size = computed_size(g, x.shape[0])
+        zero = g.raw("Div", size, g.ints([x.shape[0] + 1]))
+        flat = g.op("Flatten", x, axis=1, shape=(x.shape[0], math.prod(x.shape[1:])))
+        target = g.raw("Concat", zero, g.ints([-1]), g.ints([1]), axis=0)
+        g.op("Reshape", flat, target, shape=(*flat.shape, 1))
+
+
+@pattern
+def rounding(g, x):
+    """Adding a large number and taking it away again rounds, and so is no identity."""
+    if x.exact:
+        large = g.rng.choice([12582912.0, 65536.0])
+        g.op("Sub", g.op("Add", x, g.constant(large)), g.constant(large))
+
+
+@pattern
 def where(g, x):
     if g.opset >= 9 and x.exact:
         condition = g.raw("Less", x, g.constant(g.numbers(x.shape[-1:])))
@@ -625,6 +654,9 @@ def function(g, x):
             g.values.append(Value(name, value.shape, False))
 
 
+PATTERNS_FOR_EMPTY = [unary, arithmetic, cast, transposes, squeezes, concats, split_or_expand]
+
+
 def imports(opset, local=True):
     return [helper.make_opsetid("", opset), *[helper.make_opsetid("local", 1)] * local]
 
@@ -670,7 +702,7 @@ def control(g, x):
 def generate(seed):
     """A model and its inputs."""
     rng = random.Random(seed)
-    opset = rng.choice([7, 8, 9, 10, 11, 12, 13, 13, 14, 17, 18, 20, 21, 23])
+    opset = rng.choice([7, 8, 9, 10, 11, 12, 13, 13, 14, 17, 18, 20, 21, 23, 25, 28])
     g = Graph(rng, opset, helper.find_min_ir_version_for([helper.make_opsetid("", opset)]))
     for rank in (2, 3, 4):
         value = Value(f"x{rank}", tuple(rng.randint(1, 4) for _ in range(rank)))

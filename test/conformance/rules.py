@@ -1,12 +1,20 @@
 """What must hold for any model that the commands are given."""
 
 import onnx
-from common import is_valid, onnxc, oracle
+from common import assert_expected, is_valid, onnxc, oracle
 
 
 def loads_in_onnxruntime(path):
     try:
         oracle(path)
+    except Exception:
+        return False
+    return True
+
+
+def onnxruntime_passes(case):
+    try:
+        assert_expected(case, case.path)
     except Exception:
         return False
     return True

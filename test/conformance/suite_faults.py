@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 from common import assert_expected, onnxc, tolerance
-from rules import assert_checks_agree, assert_no_less_valid, loads_in_onnxruntime
+from rules import assert_checks_agree, assert_no_less_valid, onnxruntime_passes
 
 
 def gives_expected(case, path):
@@ -18,21 +18,12 @@ def gives_expected(case, path):
     assert not done.returncode, done.stdout.decode().splitlines()[0]
 
 
-def onnxruntime_gives_expected(case):
-    """It does not where a case follows a newer specification, or draws random numbers."""
-    try:
-        assert_expected(case, case.path)
-    except Exception:
-        return False
-    return True
-
-
 def rewritten(case, command):
     onnxc(command, case.path, "out.onnx")
     assert_no_less_valid(case.path, "out.onnx")
     assert_checks_agree("out.onnx")
     gives_expected(case, "out.onnx")
-    if loads_in_onnxruntime(case.path) and onnxruntime_gives_expected(case):
+    if onnxruntime_passes(case):
         assert_expected(case, Path("out.onnx"))
 
 

@@ -19,5 +19,7 @@ def gives_expected(case, target):
 
 def checks(cases):
     for case in cases:
-        for target in ("cpu", "static") if not case.is_backend and case.data_sets() else ():
+        if case.is_backend or case.group == "faults" or not case.data_sets():
+            continue
+        for target in ("cpu", "static"):
             yield f"{case.name} on {target}", gives_expected, (case, target)

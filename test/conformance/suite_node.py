@@ -1,52 +1,49 @@
-"""The backend tests give their expected outputs, or are refused, in both targets; none is wrong."""
+"""The backend tests pass at their own tolerance, or are refused, in both targets.
 
-import re
+A test may fail only where onnxruntime does not pass it either, or through rounding between nodes.
+"""
+
+import collections
 
 import onnx
-from common import onnxc
+from common import nodes_in, onnxc
+from rules import onnxruntime_passes
 
-RANDOM = {
-    "Bernoulli",
-    "Multinomial",
-    "RandomNormal",
-    "RandomNormalLike",
-    "RandomUniform",
-    "RandomUniformLike",
-}
+LEAST_PASSED = 2100
+LEAST_PASSED_IN_STATIC = 1700
+HALVES = {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16}
 
 
-# Tests whose expected outputs are at fault, and which onnxruntime does not pass either: made with
-# an epsilon that the node does not carry; holding rounding noise above the tolerance where the
-# result is 0; and wrapping around where the specification saturates.
-FAULTY_DATA = r"adam_multiple|dft_inverse|qlinearmatmul_.D_int8"
+def rounds_halves_between_nodes(model):
+    """We round a 16-bit float after each node, and onnxruntime keeps it wide."""
+    types = {info.type.tensor_type.elem_type for info in model.graph.output}
+    return len(nodes_in(model)) > 1 and bool(types & HALVES)
 
 
-def passes(case, target):
-    """Returns whether it does; a refusal is no fault. Random operators have unit tests."""
-    operators = {node.op_type for node in onnx.load(case.path).graph.node}
-    line = (
-        onnxc("test", case.folder, "--target", target, check=False).stdout.decode().splitlines()[0]
-    )
-    if target == "static" and "static session" in line:
-        return False
-    drawn = (operators & RANDOM or "training_dropout" in case.name) and "values differ" in line
-    assert line.startswith(("ok", "REFUSED")) or drawn or re.search(FAULTY_DATA, case.name), (
-        line.split(": ", 1)[-1]
-    )
-    assert case.group == "node" or line.startswith("ok") or "Gradient" in operators, line
-    return line.startswith("ok")
+def verdict(case, target):
+    done = onnxc("test", case.folder, "--target", target, "--share", 0, check=False)
+    line = done.stdout.decode().splitlines()[0]
+    if line.startswith("ok"):
+        return "passed"
+    if line.startswith("REFUSED") or (target == "static" and "static session" in line):
+        assert case.group == "node" or target == "static" or "Gradient" in line, line
+        return "refused"
+    if rounds_halves_between_nodes(onnx.load(case.path)):
+        assert "values differ" in line, line
+        return "rounded"
+    assert case.group == "node" and not onnxruntime_passes(case), line.split(": ", 1)[-1]
+    return "failed, as in onnxruntime"
 
 
 def checks(cases):
     for case in cases:
         if case.is_backend and case.data_sets():
-            yield case.name, passes, (case, "cpu")
-            yield f"static/{case.name}", passes, (case, "static")
+            yield case.name, verdict, (case, "cpu")
+            yield f"static/{case.name}", verdict, (case, "static")
 
 
 def summary(values):
-    passed = sum(value for name, value in values.items() if name.startswith("node/"))
-    print(f"node: {passed} of the node tests pass")
-    planned = sum(value for name, value in values.items() if name.startswith("static/node/"))
-    print(f"node: {planned} of them in a static session")
-    assert passed >= 1560 and planned >= 1300
+    for prefix, least in ("node/", LEAST_PASSED), ("static/node/", LEAST_PASSED_IN_STATIC):
+        counts = collections.Counter(v for name, v in values.items() if name.startswith(prefix))
+        print(f"{prefix[:-1]}: {dict(counts.most_common())}")
+        assert counts["passed"] >= least

@@ -102,6 +102,6 @@ def checks(cases):
             yield f"{case.name} by the core alone", by_the_core_alone, (case,)
         if "nodes_onnxslim" in case.row:
             yield f"{case.name} frozen", frozen, (case,)
-        if not case.is_backend and case.group != "examples":
+        if not case.is_backend and case.group not in ("examples", "faults"):
             yield case.name, by_default, (case,)
             yield f"{case.name} each pass alone", each_alone, (case,)
