@@ -148,7 +148,8 @@ def main():
         archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
         with tempfile.TemporaryDirectory() as folder:
             os.chdir(folder)
-            tarfile.open(fileobj=io.BytesIO(archive)).extractall("release")
+            with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+                files.extractall("release")
             for check in checks:
                 try:
                     check(Path(folder) / "release")

@@ -41,7 +41,7 @@ def optimize(seed, feeds):
 
 
 def assert_we_run_it(feeds, expected):
-    """What `check` accepts and onnxruntime runs, we run too: these graphs hold nothing to refuse."""
+    """What `check` accepts and onnxruntime runs, we run too, as there is nothing to refuse."""
     if onnxc("check", "in.onnx", check=False).returncode:
         return
     Path("data").mkdir()
