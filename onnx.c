@@ -273,7 +273,9 @@ static const data_type_row data_types[ONNX_NEWEST_DATA_TYPE + 1] = {
   DATA_TYPE("float4e2m1",       4, FLOAT,    FINITE,    1,   1, int32,  11),
   DATA_TYPE("float8e8m0",       8, FLOAT,    EXPONENT,  0, 127, int32,  12),
   DATA_TYPE("uint2",            2, UNSIGNED, NONE,      0,   0, int32,  13),
-  DATA_TYPE("int2",             2, SIGNED,   NONE,      0,   0, int32,  13)};
+  DATA_TYPE("int2",             2, SIGNED,   NONE,      0,   0, int32,  13),
+  DATA_TYPE("float6e2m3",       6, FLOAT,    FINITE,    3,   1, int32,  14),
+  DATA_TYPE("float6e3m2",       6, FLOAT,    FINITE,    2,   3, int32,  14)};
 /* clang-format on */
 
 /* A number that is no data type gets the first row. */
@@ -339,23 +341,29 @@ static uint64_t load_bits(const void *array, size_t index, unsigned bits) {
     return value;
   }
   size_t shift = index * bits % 8;
-  return ((unsigned)*at >> shift) & ((1U << bits) - 1);
+  unsigned window = at[0];
+  if (shift + bits > 8) window |= (unsigned)at[1] << 8; /* Six bits can span two bytes. */
+  return (window >> shift) & ((1U << bits) - 1);
 }
 
 /* Packed elements must be stored in order, because the first of a byte clears the others. */
+static void store_narrow_bits(uint8_t *at, size_t shift, unsigned bits, uint32_t value) {
+  uint32_t window = (value & ((1U << bits) - 1)) << shift;
+  if (shift == 0) at[0] = 0;
+  at[0] |= (uint8_t)window;
+  if (shift + bits > 8) at[1] = (uint8_t)(window >> 8);
+}
+
 static void store_bits(void *array, size_t index, unsigned bits, uint64_t value) {
   uint8_t *at = (uint8_t *)array + element_offset(index, bits);
   uint16_t low16 = (uint16_t)value;
   uint32_t low32 = (uint32_t)value;
-  size_t shift = index * bits % 8;
   switch (bits) {
   case 8: *at = (uint8_t)value; break;
   case 16: memcpy(at, &low16, sizeof low16); break;
   case 32: memcpy(at, &low32, sizeof low32); break;
   case 64: memcpy(at, &value, sizeof value); break;
-  default:
-    if (shift == 0) *at = 0;
-    *at |= (uint8_t)((low32 & ((1U << bits) - 1)) << shift);
+  default: store_narrow_bits(at, index * bits % 8, bits, low32);
   }
 }
 
@@ -1642,7 +1650,7 @@ static int64_t ir_of_opset(const uint8_t *first_opsets, size_t count, int64_t op
 }
 
 static int64_t ir_of_import(const onnx_opset *import) {
-  static const uint8_t first_opsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25};
+  static const uint8_t first_opsets[] = {9, 10, 11, 12, 15, 19, 21, 23, 24, 25, 28};
   static const uint8_t first_ml_opsets[] = {2, 2, 2, 3, 3, 4, 5};
   if (onnx_is_default_domain(import->domain))
     return ir_of_opset(first_opsets, sizeof first_opsets, import->version);
@@ -1893,6 +1901,8 @@ static const char *const standard_signatures[] = {
    "scale:b softcap:b softmax_precision:c"),
   ("Attention 24 sssoooo sooo is_causal:c kv_num_heads:c q_num_heads:c qk_matmul_output_mode:c "
    "scale:b softcap:b softmax_precision:c"),
+  ("Attention 25 sssoooo sooo is_causal:c kv_num_heads:c left_window_size:c q_num_heads:c "
+   "qk_matmul_output_mode:c right_window_size:c scale:b softcap:b softmax_precision:c"),
   "AveragePool 1 s s auto_pad:d kernel_shape:H pads:h strides:h",
   "AveragePool 7 s s auto_pad:d count_include_pad:c kernel_shape:H pads:h strides:h",
   ("AveragePool 10,11 s s auto_pad:d ceil_mode:c count_include_pad:c kernel_shape:H pads:h "
@@ -1904,17 +1914,18 @@ static const char *const standard_signatures[] = {
   "BatchNormalization 7 sssss saaaa epsilon:b momentum:b spatial:c",
   "BatchNormalization 9 sssss saaaa epsilon:b momentum:b",
   "BatchNormalization 14,15 sssss saa epsilon:b momentum:b training_mode:c",
-  "Bernoulli 15,22 s s dtype:c seed:b", "BitCast 26 s s to:C", "BitShift 11 ss s direction:D",
+  "Bernoulli 15,22 s s dtype:c seed:b", "BitCast 26 s s to:C", "BitShift 11,28 ss s direction:D",
   "BitwiseAnd 18 ss s", "BitwiseNot 18 s s", "BitwiseOr 18 ss s", "BitwiseXor 18 ss s",
   "BlackmanWindow 17 s s output_datatype:c periodic:c", "Cast 1 s s to:D", "Cast 6,9,13 s s to:C",
-  "Cast 19,21,23 s s saturate:c to:C", "Cast 24,25 s s round_mode:d saturate:c to:C",
+  "Cast 19,21,23 s s saturate:c to:C", "Cast 24,25,28 s s round_mode:d saturate:c to:C",
   "CastLike 15 ss s", "CastLike 19,21,23 ss s saturate:c",
-  "CastLike 24,25 ss s round_mode:d saturate:c", "Ceil 1 s s consumed_inputs:h", "Ceil 6,13 s s",
-  "Celu 12 s s alpha:b", "CenterCropPad 18 ss s axes:h", "Clip 1 s s consumed_inputs:h max:b min:b",
-  "Clip 6 s s max:b min:b", "Clip 11,12,13 soo s", "Col2Im 18 sss s dilations:h pads:h strides:h",
-  "Compress 9,11 ss s axis:c", "Concat 1 v s axis:c", "Concat 4,11,13 v s axis:C",
-  "ConcatFromSequence 11 s s axis:C new_axis:c", "Constant 1,9 - s value:E",
-  "Constant 11 - s sparse_value:l value:e",
+  "CastLike 24,25 ss s round_mode:d saturate:c", "CausalConvWithState 27 ssoo ss activation:d",
+  "CausalConvWithState 29 ssoo ss activation:d dilation:c", "Ceil 1 s s consumed_inputs:h",
+  "Ceil 6,13 s s", "Celu 12,28 s s alpha:b", "CenterCropPad 18 ss s axes:h",
+  "Clip 1 s s consumed_inputs:h max:b min:b", "Clip 6 s s max:b min:b", "Clip 11,12,13 soo s",
+  "Col2Im 18 sss s dilations:h pads:h strides:h", "Compress 9,11,28 ss s axis:c",
+  "Concat 1 v s axis:c", "Concat 4,11,13 v s axis:C", "ConcatFromSequence 11 s s axis:C new_axis:c",
+  "Constant 1,9 - s value:E", "Constant 11 - s sparse_value:l value:e",
   ("Constant 12,13,19,21,23,24,25 - s sparse_value:l value:e value_float:b value_floats:g "
    "value_int:c value_ints:h value_string:d value_strings:i"),
   "ConstantOfShape 9,20,21,23,24,25 s s value:e",
@@ -1926,18 +1937,19 @@ static const char *const standard_signatures[] = {
   "CumSum 11,14 ss s exclusive:c reverse:c", "DFT 17 so s axis:c inverse:c onesided:c",
   "DFT 20 soo s inverse:c onesided:c",
   "DeformConv 19,22 sssoo s dilations:h group:c kernel_shape:h offset_group:c pads:h strides:h",
-  "DepthToSpace 1 s s blocksize:C", "DepthToSpace 11,13 s s blocksize:C mode:d",
+  "DepthToSpace 1 s s blocksize:C", "DepthToSpace 11,13,28 s s blocksize:C mode:d",
   "DequantizeLinear 10 sso s", "DequantizeLinear 13,19 sso s axis:c",
   "DequantizeLinear 21 sso s axis:c block_size:c",
-  "DequantizeLinear 23,24,25 sso s axis:c block_size:c output_dtype:c", "Det 11,22 s s",
+  "DequantizeLinear 23,24,25,28 sso s axis:c block_size:c output_dtype:c",
+  "DequantizePacked 29 s s format:D output_dtype:c shape:H", "Det 11,22 s s",
   "Div 1 ss s axis:c broadcast:c consumed_inputs:h", "Div 6 ss s axis:c broadcast:c",
   "Div 7,13,14 ss s", "Dropout 1 s so consumed_inputs:h is_test:c ratio:b",
   "Dropout 6 s so is_test:c ratio:b", "Dropout 7,10 s so ratio:b", "Dropout 12,13,22 soo so seed:c",
-  "DynamicQuantizeLinear 11 s sss", "Einsum 12 v s equation:D",
+  "DynamicQuantizeLinear 11 s sss", "Einsum 12,28 v s equation:D",
   "Elu 1 s s alpha:b consumed_inputs:h", "Elu 6,22 s s alpha:b", "Equal 1 ss s axis:c broadcast:c",
   "Equal 7,11,13,19 ss s", "Erf 9,13 s s", "Exp 1 s s consumed_inputs:h", "Exp 6,13 s s",
-  "Expand 8,13 ss s", "EyeLike 9,22 s s dtype:c k:c", "Flatten 1,9,11,13,21,23,24,25 s s axis:c",
-  "Floor 1 s s consumed_inputs:h", "Floor 6,13 s s",
+  "Expand 8,13 ss s", "Expm1 29 s s", "EyeLike 9,22 s s dtype:c k:c",
+  "Flatten 1,9,11,13,21,23,24,25 s s axis:c", "Floor 1 s s consumed_inputs:h", "Floor 6,13 s s",
   ("GRU 1 sssooo os activation_alpha:g activation_beta:g activations:i clip:b direction:d "
    "hidden_size:c output_sequence:c"),
   ("GRU 3 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
@@ -1947,15 +1959,16 @@ static const char *const standard_signatures[] = {
   ("GRU 14,22 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
    "hidden_size:c layout:c linear_before_reset:c"),
   "Gather 1,11,13 ss s axis:c", "GatherElements 11,13 ss s axis:c", "GatherND 11 ss s",
-  "GatherND 12,13 ss s batch_dims:c", "Gelu 20 s s approximate:d",
+  "GatherND 12,13,29 ss s batch_dims:c", "GeGLU 29 ss s approximate:d", "Gelu 20 s s approximate:d",
   "Gemm 1,6 sss s alpha:b beta:b broadcast:c transA:c transB:c",
   "Gemm 7,9 sss s alpha:b beta:b transA:c transB:c",
-  "Gemm 11,13 sso s alpha:b beta:b transA:c transB:c", "GlobalAveragePool 1,22 s s",
+  "Gemm 11,13,29 sso s alpha:b beta:b transA:c transB:c", "GlobalAveragePool 1,22 s s",
   "GlobalLpPool 1 s s p:b", "GlobalLpPool 2,22 s s p:c", "GlobalMaxPool 1,22 s s",
   "Greater 1 ss s axis:c broadcast:c", "Greater 7,9,13 ss s", "GreaterOrEqual 12,16 ss s",
   "GridSample 16,20,22 ss s align_corners:c mode:d padding_mode:d", "GroupNormalization 18 ! -",
   "GroupNormalization 21 sss s epsilon:b num_groups:C stash_type:c",
-  "HammingWindow 17 s s output_datatype:c periodic:c",
+  "GroupedMatMul 29 ssso s transB:c", "HammingWindow 17 s s output_datatype:c periodic:c",
+  "HammingWindow 29 s s alpha:b beta:b output_datatype:c periodic:c",
   "HannWindow 17 s s output_datatype:c periodic:c",
   "HardSigmoid 1 s s alpha:b beta:b consumed_inputs:h", "HardSigmoid 6,22 s s alpha:b beta:b",
   "HardSwish 14,22 s s", "Hardmax 1,11,13 s s axis:c", "Identity 1,13,14,16,19,21,23,24,25 s s",
@@ -1973,9 +1986,12 @@ static const char *const standard_signatures[] = {
   "LayerNormalization 17 sso soo axis:c epsilon:b stash_type:c *",
   "LeakyRelu 1 s s alpha:b consumed_inputs:h", "LeakyRelu 6,16 s s alpha:b",
   "Less 1 ss s axis:c broadcast:c", "Less 7,9,13 ss s", "LessOrEqual 12,16 ss s",
-  "Log 1 s s consumed_inputs:h", "Log 6,13 s s", "LogSoftmax 1,11,13 s s axis:c",
-  "Loop 1 oov v body:F", "Loop 11,13,16,19,21,23,24,25 oow v body:F",
-  "LpNormalization 1,22 s s axis:c p:c",
+  "LinearAttention 27 sssooo ss chunk_size:c kv_num_heads:C q_num_heads:C scale:b update_rule:d",
+  ("LinearAttention 29 sssooo sso chunk_size:c kv_num_heads:C q_num_heads:C scale:b update_rule:d"
+   " v_num_heads:c"),
+  "Log 1 s s consumed_inputs:h", "Log 6,13 s s", "Log1p 29 s s", "LogCumSumExp 29 s s axis:c",
+  "LogSoftmax 1,11,13 s s axis:c", "Loop 1 oov v body:F",
+  "Loop 11,13,16,19,21,23,24,25 oow v body:F", "LpNormalization 1,22 s s axis:c p:c",
   "LpPool 1 s s auto_pad:d kernel_shape:h p:b pads:h strides:h",
   "LpPool 2,11 s s auto_pad:d kernel_shape:H p:c pads:h strides:h",
   "LpPool 18,22 s s auto_pad:d ceil_mode:c dilations:h kernel_shape:H p:c pads:h strides:h",
@@ -1987,16 +2003,18 @@ static const char *const standard_signatures[] = {
   "MaxRoiPool 1,22 ss s pooled_shape:H spatial_scale:b",
   "MaxUnpool 9,11,22 sso s kernel_shape:H pads:h strides:h", "Mean 1 v s consumed_inputs:h",
   "Mean 6,8,13 v s", "MeanVarianceNormalization 9,13 s s axes:h",
+  "MeanVarianceNormalization 29 s s axes:h epsilon:b",
   "MelWeightMatrix 17 sssss s output_datatype:c", "Min 1 v s consumed_inputs:h",
-  "Min 6,8,12,13 v s", "Mish 18,22 s s", "Mod 10,13 ss s fmod:c",
+  "Min 6,8,12,13 v s", "Mish 18,22 s s", "Mod 10,13,28 ss s fmod:c",
   "Mul 1 ss s axis:c broadcast:c consumed_inputs:h", "Mul 6 ss s axis:c broadcast:c",
   "Mul 7,13,14 ss s", "Multinomial 7,22 s s dtype:c sample_size:c seed:b",
   "Neg 1 s s consumed_inputs:h", "Neg 6,13 s s",
   "NegativeLogLikelihoodLoss 12,13,22 sso s ignore_index:c reduction:d",
   "NonMaxSuppression 10,11 ssooo s center_point_box:c", "NonZero 9,13 s s", "Not 1 s s",
-  "OneHot 9,11 sss s axis:c", "Optional 15 o s type:n", "OptionalGetElement 15,18 s s",
-  "OptionalHasElement 15 s s", "OptionalHasElement 18 o s", "Or 1 ss s axis:c broadcast:c",
+  "OneHot 9,11,28 sss s axis:c", "Optional 15,28 o s type:n", "OptionalGetElement 15,18,28 s s",
+  "OptionalHasElement 15 s s", "OptionalHasElement 18,28 o s", "Or 1 ss s axis:c broadcast:c",
   "Or 7 ss s", "PRelu 1 ss s consumed_inputs:h", "PRelu 6,7,9,16 ss s",
+  "Pack 29 s s axis:c bits:c group_size:c output_type:c radix:c",
   "Pad 1 s s mode:d paddings:H value:b", "Pad 2 s s mode:d pads:H value:b",
   "Pad 11,13 sso s mode:d", "Pad 18,19,21,23,24,25 ssoo s mode:d", "Pow 1 ss s axis:c broadcast:c",
   "Pow 7,12,13,15 ss s",
@@ -2004,7 +2022,7 @@ static const char *const standard_signatures[] = {
   "QLinearMatMul 10,21 ssssssss s", "QuantizeLinear 10 sso s", "QuantizeLinear 13 sso s axis:c",
   "QuantizeLinear 19 sso s axis:c saturate:c",
   "QuantizeLinear 21 sso s axis:c block_size:c output_dtype:c saturate:c",
-  "QuantizeLinear 23,24,25 sso s axis:c block_size:c output_dtype:c precision:c saturate:c",
+  "QuantizeLinear 23,24,25,28 sso s axis:c block_size:c output_dtype:c precision:c saturate:c",
   "RMSNormalization 23 ss s axis:c epsilon:b stash_type:c",
   ("RNN 1 sssooo oo activation_alpha:g activation_beta:g activations:i clip:b direction:d "
    "hidden_size:c output_sequence:c"),
@@ -2016,13 +2034,13 @@ static const char *const standard_signatures[] = {
   "RandomNormalLike 1,22 s s dtype:c mean:b scale:b seed:b",
   "RandomUniform 1,22 - s dtype:c high:b low:b seed:b shape:H",
   "RandomUniformLike 1,22 s s dtype:c high:b low:b seed:b", "Range 11 sss s",
-  "Reciprocal 1 s s consumed_inputs:h", "Reciprocal 6,13 s s",
+  "Range 27 sss s stash_type:c", "Reciprocal 1 s s consumed_inputs:h", "Reciprocal 6,13 s s",
   "ReduceL1 1,11,13 s s axes:h keepdims:c", "ReduceL1 18 so s keepdims:c noop_with_empty_axes:c",
   "ReduceL2 1,11,13 s s axes:h keepdims:c", "ReduceL2 18 so s keepdims:c noop_with_empty_axes:c",
   "ReduceLogSum 1,11,13 s s axes:h keepdims:c",
-  "ReduceLogSum 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceLogSum 18,28 so s keepdims:c noop_with_empty_axes:c",
   "ReduceLogSumExp 1,11,13 s s axes:h keepdims:c",
-  "ReduceLogSumExp 18 so s keepdims:c noop_with_empty_axes:c",
+  "ReduceLogSumExp 18,28 so s keepdims:c noop_with_empty_axes:c",
   "ReduceMax 1,11,12,13 s s axes:h keepdims:c",
   "ReduceMax 18,20 so s keepdims:c noop_with_empty_axes:c",
   "ReduceMean 1,11,13 s s axes:h keepdims:c",
@@ -2042,7 +2060,7 @@ static const char *const standard_signatures[] = {
    "extrapolation_value:b mode:d nearest_mode:d"),
   ("Resize 18,19 sooo s antialias:c axes:h coordinate_transformation_mode:d cubic_coeff_a:b "
    "exclude_outside:c extrapolation_value:b keep_aspect_ratio_policy:d mode:d nearest_mode:d"),
-  "ReverseSequence 10 ss s batch_axis:c time_axis:c",
+  "ReverseSequence 10,28 ss s batch_axis:c time_axis:c",
   "RoiAlign 10 sss s mode:d output_height:c output_width:c sampling_ratio:c spatial_scale:b",
   ("RoiAlign 16,22 sss s coordinate_transformation_mode:d mode:d output_height:c output_width:c "
    "sampling_ratio:c spatial_scale:b"),
@@ -2051,8 +2069,8 @@ static const char *const standard_signatures[] = {
   ("Scan 9,11,16,19,21,23,24,25 v v body:F num_scan_inputs:C scan_input_axes:h "
    "scan_input_directions:h scan_output_axes:h scan_output_directions:h"),
   "Scatter 9 sss s axis:c", "Scatter 11 ! -", "ScatterElements 11,13 sss s axis:c",
-  "ScatterElements 16,18 sss s axis:c reduction:d", "ScatterND 11,13 sss s",
-  "ScatterND 16,18 sss s reduction:d", "Selu 1 s s alpha:b consumed_inputs:h gamma:b",
+  "ScatterElements 16,18,29 sss s axis:c reduction:d", "ScatterND 11,13 sss s",
+  "ScatterND 16,18,29 sss s reduction:d", "Selu 1 s s alpha:b consumed_inputs:h gamma:b",
   "Selu 6,22 s s alpha:b gamma:b", "SequenceAt 11 ss s", "SequenceConstruct 11 v s",
   "SequenceEmpty 11 - s dtype:c", "SequenceErase 11 so s", "SequenceInsert 11 sso s",
   "SequenceLength 11 s s", "SequenceMap 17 sw v body:F", "Shape 1,13 s s",
@@ -2061,21 +2079,23 @@ static const char *const standard_signatures[] = {
   "Sinh 9,22 s s", "Size 1,13,19,21,23,24,25 s s", "Slice 1 s s axes:h ends:H starts:H",
   "Slice 10,11,13 sssoo s", "Softmax 1,11,13 s s axis:c",
   "SoftmaxCrossEntropyLoss 12,13 sso so ignore_index:c reduction:d", "Softplus 1,22 s s",
-  "Softsign 1,22 s s", "SpaceToDepth 1,13 s s blocksize:C", "Split 1 so v axis:c split:h",
+  "Softsign 1,22 s s", "SpaceToDepth 1,13 s s blocksize:C",
+  "SpaceToDepth 28 s s blocksize:C mode:d", "Split 1 so v axis:c split:h",
   "Split 2,11 s v axis:c split:h", "Split 13 so v axis:c", "Split 18 so v axis:c num_outputs:c",
   "SplitToSequence 11,24 so s axis:c keepdims:c", "Sqrt 1 s s consumed_inputs:h", "Sqrt 6,13 s s",
   "Squeeze 1,11 s s axes:h", "Squeeze 13,21,23,24,25 so s", "StringConcat 20 ss s",
   "StringNormalizer 10 s s case_change_action:d is_case_sensitive:c locale:d stopwords:i",
   "StringSplit 20 s ss delimiter:d maxsplit:c", "Sub 1 ss s axis:c broadcast:c consumed_inputs:h",
   "Sub 6 ss s axis:c broadcast:c", "Sub 7,13,14 ss s", "Sum 1 v s consumed_inputs:h",
-  "Sum 6,8,13 v s", "Swish 24 s s alpha:b", "Tan 7,22 s s", "Tanh 1 s s consumed_inputs:h",
-  "Tanh 6,13 s s", "TensorScatter 24 sso s axis:c mode:d",
+  "Sum 6,8,13 v s", "SwiGLU 28 ss s alpha:b", "Swish 24 s s alpha:b", "Tan 7,22 s s",
+  "Tanh 1 s s consumed_inputs:h", "Tanh 6,13 s s", "TensorScatter 24 sso s axis:c mode:d",
   ("TfIdfVectorizer 9 s s max_gram_length:C max_skip_count:C min_gram_length:C mode:D "
    "ngram_counts:H ngram_indexes:H pool_int64s:h pool_strings:i weights:g"),
   "ThresholdedRelu 10,22 s s alpha:b", "Tile 1 sss s", "Tile 6,13 ss s", "TopK 1 s ss axis:c k:C",
   "TopK 10 ss ss axis:c", "TopK 11,24 ss ss axis:c largest:c sorted:c",
   "Transpose 1,13,21,23,24,25 s s perm:h", "Trilu 14 so s upper:c",
-  "Unique 11 s sooo axis:c sorted:c", "Unsqueeze 1,11 s s axes:H", "Unsqueeze 13,21,23,24,25 ss s",
+  "Unique 11,28 s sooo axis:c sorted:c", "Unpack 29 ss s axis:c bits:c group_size:c radix:c",
+  "Unsqueeze 1,11 s s axes:H", "Unsqueeze 13,21,23,24,25 ss s",
   "Upsample 1 s s height_scale:B mode:d width_scale:B", "Upsample 7 s s mode:d scales:G",
   "Upsample 9 ss s mode:d", "Upsample 10 ! -", "Where 9,16 sss s", "Xor 1 ss s axis:c broadcast:c",
   "Xor 7 ss s",
@@ -2129,6 +2149,9 @@ static const char *const ml_signatures[] = {
    "target_ids:h target_nodeids:h target_treeids:h target_weights:g target_weights_as_tensor:e"),
   "TreeEnsembleRegressor 5 ! -", "ZipMap 1 s s classlabels_int64s:h classlabels_strings:i",
 };
+static const char *const preview_signatures[] = {
+  "FlexAttention 1 sss s prob_mod:f scale:b score_mod:f softmax_precision:c",
+};
 static const char *const training_signatures[] = {
   "Adagrad 1 ssv v decay_factor:b epsilon:b norm_coefficient:b",
   "Adam 1 ssv v alpha:b beta:b epsilon:b norm_coefficient:b norm_coefficient_post:b",
@@ -2149,10 +2172,12 @@ typedef struct {
 static signature_table signatures_of_domain(onnx_string domain) {
   const signature_table standard = SIGNATURE_TABLE(standard_signatures);
   const signature_table ml = SIGNATURE_TABLE(ml_signatures);
+  const signature_table preview = SIGNATURE_TABLE(preview_signatures);
   const signature_table training = SIGNATURE_TABLE(training_signatures);
   const signature_table none = {NULL, 0};
   if (onnx_is_default_domain(domain)) return standard;
   if (onnx_is(domain, "ai.onnx.ml")) return ml;
+  if (onnx_is(domain, "ai.onnx.preview")) return preview;
   if (onnx_is(domain, "ai.onnx.preview.training")) return training;
   return none;
 }

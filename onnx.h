@@ -47,8 +47,8 @@
 
 #define ONNXC_VERSION "0.1.0"
 #define ONNXC_VERSION_NUMBER 100 /* major * 10000 + minor * 100 + patch */
-#define ONNX_NEWEST_IR 13
-#define ONNX_NEWEST_OPSET 26
+#define ONNX_NEWEST_IR 14
+#define ONNX_NEWEST_OPSET 29
 
 #ifndef ONNX_LINKAGE
 #define ONNX_LINKAGE extern
@@ -130,11 +130,13 @@ enum {
   ONNX_FLOAT4E2M1,
   ONNX_FLOAT8E8M0,
   ONNX_UINT2,
-  ONNX_INT2
+  ONNX_INT2,
+  ONNX_FLOAT6E2M3,
+  ONNX_FLOAT6E3M2
 };
 
 /* The data types are the numbers from 1 to this one. */
-#define ONNX_NEWEST_DATA_TYPE ONNX_INT2
+#define ONNX_NEWEST_DATA_TYPE ONNX_FLOAT6E3M2
 
 /* AttributeProto.AttributeType */
 enum {

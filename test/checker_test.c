@@ -55,7 +55,7 @@ TEST(the_checker_follows_names_through_graphs_and_functions) {
       {"const '' int8[]{1}", "no name"},
       {"ir 3; const w int8[]{1}", "must also be a graph input"},
       {"ir 3;" X "const x float[1]{1}", NULL},
-      {"ir 14", "newer than"},
+      {"ir 15", "newer than"},
       {"ir 2", "if and only if"},
       {X "y = If(x) then_branch={y = Neg(x); out y} else_branch={in x; out x}", NULL},
       {X "y = If(x) then_branch={x = Neg(x)} else_branch={}",

@@ -46,7 +46,7 @@ TEST(builders_name_what_is_null_or_wrong) {
   CHECK_REFUSED(onnx_make_model(ctx, graph, 0), "opset 0 does not exist");
   CHECK_REFUSED(onnx_make_sparse_tensor(ctx, NULL, NULL, ONNX_INTS(1)), "could not be encoded");
   CHECK_REFUSED(onnx_store_typed(ctx, NULL), "tensor is null");
-  CHECK_REFUSED(onnx_make_tensor(ctx, NULL, 27, ONNX_NONE, 1, ONNX_FLOATS(1)), "27 is not a data");
+  CHECK_REFUSED(onnx_make_tensor(ctx, NULL, 99, ONNX_NONE, 1, ONNX_FLOATS(1)), "99 is not a data");
   CHECK_REFUSED(onnx_make_tensor(ctx, "t", -1, ONNX_NONE, 1, ONNX_FLOATS(1)), "-1 is not a data");
   CHECK_REFUSED(onnx_make_tensor(ctx, "t", 1, ONNX_INTS(-1), 1, ONNX_NONE), "negative");
   CHECK_REFUSED(onnx_make_tensor(ctx, NULL, 1, ONNX_INTS(1LL << 56), 1, ONNX_NONE), "too large");
@@ -392,7 +392,7 @@ TEST(every_data_type_has_a_class) {
     CHECK_INT(onnx_is_float(type),
               strstr(onnx_data_type_name(type), "float") || type == ONNX_DOUBLE);
   }
-  CHECK_TEXT(classes, "??fuiuiiisbffuuccfffffuiffui?");
+  CHECK_TEXT(classes, "??fuiuiiisbffuuccfffffuiffuiff?");
 }
 
 static onnx_graph *empty_graph(onnx_context *ctx, const char *name) {

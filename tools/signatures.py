@@ -11,6 +11,7 @@ from onnx.defs import OpSchema, get_all_schemas_with_history
 TABLES = {
     "": "standard_signatures",
     "ai.onnx.ml": "ml_signatures",
+    "ai.onnx.preview": "preview_signatures",
     "ai.onnx.preview.training": "training_signatures",
 }
 LINE_WIDTH = 100

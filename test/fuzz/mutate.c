@@ -50,7 +50,7 @@ static float any_real(void) {
 
 static int32_t any_type(void) {
   static const int32_t usual[] = {ONNX_FLOAT, ONNX_INT64, ONNX_DOUBLE, ONNX_INT32};
-  return below(2) ? ONE_OF(usual) : (int32_t)below(ONNX_INT2 + 2);
+  return below(2) ? ONE_OF(usual) : (int32_t)below(ONNX_NEWEST_DATA_TYPE + 2);
 }
 
 static onnx_string any_name(const onnx_graph *graph) {

@@ -41,7 +41,7 @@ static size_t words(parser *p, const char **list, char closer) {
 }
 
 static int32_t type_named(const char *name) {
-  int32_t type = ONNX_INT2;
+  int32_t type = ONNX_NEWEST_DATA_TYPE;
   while (type && strcmp(name, onnx_data_type_name(type)) != 0) type--;
   return type;
 }
