@@ -86,6 +86,13 @@ double onnxi_prelu_double(double a, double b) { return a < 0 ? a * b : a; }
 double onnxi_max_double(double a, double b) { return BINARY_MAX(a, b); }
 double onnxi_min_double(double a, double b) { return BINARY_MIN(a, b); }
 
+double onnxi_mod_double(double a, double b) {
+  double rest = fmod(a, b);
+  if (rest == 0) return copysign(0, b);
+  if ((rest < 0) != (b < 0)) return rest + b;
+  return rest;
+}
+
 /* ---- One pair of integers ---- */
 
 static int integer_signs_differ(uint64_t a, uint64_t b, uint64_t sign_bit) {

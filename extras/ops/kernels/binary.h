@@ -39,6 +39,8 @@ ONNX_LINKAGE onnxi_binary_double onnxi_div_double;
 ONNX_LINKAGE onnxi_binary_double onnxi_prelu_double;
 ONNX_LINKAGE onnxi_binary_double onnxi_max_double;
 ONNX_LINKAGE onnxi_binary_double onnxi_min_double;
+/* The remainder has the sign of `b`, even if it is zero. */
+ONNX_LINKAGE onnxi_binary_double onnxi_mod_double;
 
 /* ---- One pair of integers, with `sign_bit` as in unary.h. A divisor must not be zero ---- */
 

@@ -234,11 +234,10 @@ void onnxi_moments_add_squares(const onnxi_norm *norm, const onnxi_moments_run *
 }
 
 void onnxi_moments_normalize(const onnxi_norm *norm, const onnxi_moments_run *run) {
-  const double epsilon = 1e-9; /* The standard fixes it, and adds it outside the root. */
   for (size_t i = 0; i < run->count; i++) {
     const onnxi_moments *moments = &run->moments[i * run->moments_step];
     double deviation = norm_load(norm, norm->x, run->first + i) - moments->mean;
-    double divisor = sqrt(moments->variance / run->terms) + epsilon;
+    double divisor = sqrt(moments->variance / run->terms) + norm->epsilon;
     norm_store(norm, norm->y, run->first + i, deviation / divisor);
   }
 }

@@ -105,6 +105,7 @@ typedef void onnxi_moments_pass(const onnxi_norm *norm, const onnxi_moments_run 
 ONNX_LINKAGE onnxi_moments_pass onnxi_moments_add_terms;
 /* This adds their squared deviations to `variance`, which stays a sum. */
 ONNX_LINKAGE onnxi_moments_pass onnxi_moments_add_squares;
+/* This adds `epsilon` outside the square root. */
 ONNX_LINKAGE onnxi_moments_pass onnxi_moments_normalize;
 
 /* ---- Local response normalization of [batch, channels, plane]. The range is of planes ---- */

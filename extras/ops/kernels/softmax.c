@@ -1,4 +1,6 @@
-/* Softmax and its logarithm. A line's maximum is subtracted first, so that exp cannot overflow. */
+/* Softmax and its logarithm. A line's maximum is subtracted first, so that exp cannot overflow.
+ * Each maximum then adds exactly 1 to the sum of exponentials. The logarithm keeps those ones apart
+ * and uses log1p, since they would otherwise absorb the small terms. */
 #include "softmax.h"
 
 #include <math.h>
@@ -6,15 +8,22 @@
 /* This many floats are kept on the stack at once. */
 enum { SOFTMAX_TILE = 64 };
 
-static float sum_of_exponentials(onnxi_array_function exp_floats, const float *x, size_t count) {
-  float powers[SOFTMAX_TILE];
-  float sum = 0;
-  for (size_t i = 0; i < count; i += SOFTMAX_TILE) {
-    size_t width = onnxi_min_size(count - i, SOFTMAX_TILE);
-    exp_floats(powers, x + i, width);
-    sum += onnxi_row_sum(powers, width);
+/* `x` is a row whose maximum is 0. */
+static float log_sum_of_exponentials(onnxi_array_function exp_floats, const float *x,
+                                     size_t count) {
+  float terms[SOFTMAX_TILE];
+  float others = 0;
+  float maxima = 0;
+  for (size_t first = 0; first < count; first += SOFTMAX_TILE) {
+    size_t width = onnxi_min_size(count - first, SOFTMAX_TILE);
+    const float *tile = x + first;
+    exp_floats(terms, tile, width);
+    ONNXI_MAP_ROW(terms, width, i, terms[i] * (float)(tile[i] != 0));
+    others += onnxi_row_sum(terms, width);
+    ONNXI_MAP_ROW(terms, width, i, (float)(tile[i] == 0));
+    maxima += onnxi_row_sum(terms, width);
   }
-  return sum;
+  return log1pf(others + (maxima - 1));
 }
 
 /* Computes one line whose elements are contiguous. */
@@ -23,7 +32,7 @@ static void softmax_row(const onnxi_softmax_params *params, const float *x, floa
   float maximum = onnxi_row_extreme(x, size, 1);
   ONNXI_MAP_ROW(y, size, i, x[i] - maximum);
   if (params->logarithm) {
-    float shift = logf(sum_of_exponentials(params->exp, y, size));
+    float shift = log_sum_of_exponentials(params->exp, y, size);
     ONNXI_MAP_ROW(y, size, i, y[i] - shift);
     return;
   }
@@ -32,35 +41,53 @@ static void softmax_row(const onnxi_softmax_params *params, const float *x, floa
   ONNXI_MAP_ROW(y, size, i, y[i] * factor);
 }
 
+/* The next two finish `width` lines that lie side by side, given their maxima. */
+static void normalize_columns(const onnxi_softmax_params *params, const float *x, float *y,
+                              size_t width, const float *maximum) {
+  size_t step = params->lines.inner;
+  size_t extent = params->lines.size * step;
+  float sum[SOFTMAX_TILE] = {0};
+  for (size_t at = 0; at < extent; at += step) {
+    ONNXI_MAP_ROW(y + at, width, i, x[at + i] - maximum[i]);
+    params->exp(y + at, y + at, width);
+    ONNXI_MAP_ROW(sum, width, i, sum[i] + y[at + i]);
+  }
+  for (size_t i = 0; i < width; i++) sum[i] = 1 / sum[i];
+  for (size_t at = 0; at < extent; at += step) ONNXI_MAP_ROW(y + at, width, i, y[at + i] * sum[i]);
+}
+
+static void log_normalize_columns(const onnxi_softmax_params *params, const float *x, float *y,
+                                  size_t width, const float *maximum) {
+  size_t step = params->lines.inner;
+  size_t extent = params->lines.size * step;
+  float others[SOFTMAX_TILE] = {0};
+  float maxima[SOFTMAX_TILE] = {0};
+  float terms[SOFTMAX_TILE];
+  for (size_t at = 0; at < extent; at += step) {
+    ONNXI_MAP_ROW(y + at, width, i, x[at + i] - maximum[i]);
+    params->exp(terms, y + at, width);
+    ONNXI_MAP_ROW(others, width, i, others[i] + terms[i] * (float)(y[at + i] != 0));
+    ONNXI_MAP_ROW(maxima, width, i, maxima[i] + (float)(y[at + i] == 0));
+  }
+  float shift[SOFTMAX_TILE] = {0};
+  for (size_t i = 0; i < width; i++) shift[i] = log1pf(others[i] + (maxima[i] - 1));
+  for (size_t at = 0; at < extent; at += step)
+    ONNXI_MAP_ROW(y + at, width, i, y[at + i] - shift[i]);
+}
+
 /* Computes `width` lines that lie side by side, so that the inner loops run over neighbours. */
 static void softmax_columns(const onnxi_softmax_params *params, const float *x, float *y,
                             size_t width) {
   size_t step = params->lines.inner;
   size_t extent = params->lines.size * step;
   float maximum[SOFTMAX_TILE] = {0};
-  float sum[SOFTMAX_TILE] = {0};
-  float unused_powers[SOFTMAX_TILE];
-
   memcpy(maximum, x, width * sizeof *x);
   for (size_t at = step; at < extent; at += step)
     ONNXI_MAP_ROW(maximum, width, i, x[at + i] > maximum[i] ? x[at + i] : maximum[i]);
-
-  for (size_t at = 0; at < extent; at += step) {
-    float *powers = params->logarithm ? unused_powers : y + at;
-    ONNXI_MAP_ROW(y + at, width, i, x[at + i] - maximum[i]);
-    params->exp(powers, y + at, width);
-    ONNXI_MAP_ROW(sum, width, i, sum[i] + powers[i]);
-  }
-
-  if (params->logarithm) {
-    for (size_t i = 0; i < width; i++) sum[i] = logf(sum[i]);
-    for (size_t at = 0; at < extent; at += step)
-      ONNXI_MAP_ROW(y + at, width, i, y[at + i] - sum[i]);
-  } else {
-    for (size_t i = 0; i < width; i++) sum[i] = 1 / sum[i];
-    for (size_t at = 0; at < extent; at += step)
-      ONNXI_MAP_ROW(y + at, width, i, y[at + i] * sum[i]);
-  }
+  if (params->logarithm)
+    log_normalize_columns(params, x, y, width, maximum);
+  else
+    normalize_columns(params, x, y, width, maximum);
 }
 
 void onnxi_softmax_floats(const onnxi_softmax_params *params, const float *x, float *y,
@@ -84,16 +111,20 @@ void onnxi_softmax_floats(const onnxi_softmax_params *params, const float *x, fl
 static void softmax_double_line(const onnxi_softmax_params *params, const double *x, double *y) {
   size_t step = params->lines.inner;
   size_t extent = params->lines.size * step;
-  double maximum = x[0];
+  size_t peak = 0;
   for (size_t at = 0; at < extent; at += step)
-    if (x[at] > maximum) maximum = x[at];
+    if (x[at] > x[peak]) peak = at;
+  double maximum = x[peak];
 
-  double sum = 0;
-  for (size_t at = 0; at < extent; at += step) sum += exp(x[at] - maximum);
+  /* This is the sum of exponentials less 1. It is NaN unless the maximum is finite. */
+  double excess = 0;
+  for (size_t at = 0; at < extent; at += step)
+    excess += at == peak ? expm1(x[at] - maximum) : exp(x[at] - maximum);
+  double log_sum = log1p(excess);
 
   for (size_t at = 0; at < extent; at += step) {
     double shifted = x[at] - maximum;
-    y[at] = params->logarithm ? shifted - log(sum) : exp(shifted) / sum;
+    y[at] = params->logarithm ? shifted - log_sum : exp(shifted) / (1 + excess);
   }
 }
 

@@ -6,6 +6,8 @@
 
 /* From this opset on, inputs broadcast as in NumPy. */
 enum { NUMPY_BROADCAST_OPSET = 7 };
+/* From this one on, Mod takes floats without `fmod`. */
+enum { MOD_FLOORS_REALS_OPSET = 28 };
 
 /* The variant is the operation, except where an attribute chooses between two. */
 static int binary_operation(onnx_call *call) {
@@ -63,9 +65,9 @@ static onnxi_type_set binary_types(int operation) {
   case ONNXI_BINARY_MEAN: return ONNXI_TAKES_REALS;
   case ONNXI_BINARY_BITWISE_AND:
   case ONNXI_BINARY_BITWISE_OR:
-  case ONNXI_BINARY_BITWISE_XOR: return ONNXI_TAKES_INTEGERS;
+  case ONNXI_BINARY_BITWISE_XOR:
   case ONNXI_BINARY_SHIFT_LEFT:
-  case ONNXI_BINARY_SHIFT_RIGHT: return ONNXI_TAKES_UNSIGNED;
+  case ONNXI_BINARY_SHIFT_RIGHT: return ONNXI_TAKES_INTEGERS;
   case ONNXI_BINARY_AND:
   case ONNXI_BINARY_OR:
   case ONNXI_BINARY_XOR: return ONNXI_TAKES_BOOL;
@@ -107,8 +109,8 @@ static void binary_rule(onnx_call *call) {
 
   if (!onnxi_takes_type(call, type, binary_types(operation))) return;
   if (!onnxi_takes_type(call, b->type, binary_types(operation))) return;
-  if (operation == ONNXI_BINARY_MOD && onnx_is_float(type))
-    onnx_refuse(call, "fmod must be 1 for floats");
+  if (operation == ONNXI_BINARY_MOD && onnx_is_float(type) && OPSET(call) < MOD_FLOORS_REALS_OPSET)
+    onnx_refuse(call, "fmod must be 1 for floats before opset %d", MOD_FLOORS_REALS_OPSET);
   if (VARIANT(call) == ONNXI_BINARY_SHIFT_LEFT && !onnx_find_attribute(NODE(call), "direction"))
     onnx_refuse(call, "attribute 'direction' is required");
 
@@ -300,7 +302,10 @@ static void sub_kernel(onnx_call *call) { run_binary(call, onnxi_sub_floats, onn
 static void mul_kernel(onnx_call *call) { run_binary(call, onnxi_mul_floats, onnxi_mul_double); }
 static void div_kernel(onnx_call *call) { run_binary(call, onnxi_div_floats, onnxi_div_double); }
 static void pow_kernel(onnx_call *call) { run_binary(call, onnxi_pow_floats, pow); }
-static void mod_kernel(onnx_call *call) { run_binary(call, NULL, fmod); }
+
+static void mod_kernel(onnx_call *call) {
+  run_binary(call, NULL, binary_operation(call) == ONNXI_BINARY_FMOD ? fmod : onnxi_mod_double);
+}
 
 static void prelu_kernel(onnx_call *call) {
   run_binary(call, onnxi_prelu_floats, onnxi_prelu_double);

@@ -4,8 +4,16 @@
 
 /* ---- Numbers ---- */
 
+enum { WIDENED_INTEGER_BITS = 64 };
+
+/* The vacated bits are copies of the sign. A negative count reads as a vast one. */
+static uint64_t shift_integer_right(uint64_t a, uint64_t count, uint64_t sign_bit) {
+  uint64_t fill = (a & sign_bit) ? UINT64_MAX : 0;
+  if (count >= WIDENED_INTEGER_BITS) return fill;
+  return ((a ^ fill) >> count) ^ fill;
+}
+
 uint64_t onnxi_combine_integers(int operation, uint64_t a, uint64_t b, uint64_t sign_bit) {
-  enum { WIDTH = 64 };
   switch (operation) {
   case ONNXI_BINARY_MAX: return onnxi_integer_is_less(b, a, sign_bit) ? a : b;
   case ONNXI_BINARY_MIN: return onnxi_integer_is_less(a, b, sign_bit) ? a : b;
@@ -23,8 +31,8 @@ uint64_t onnxi_combine_integers(int operation, uint64_t a, uint64_t b, uint64_t 
   case ONNXI_BINARY_BITWISE_OR: return a | b;
   case ONNXI_BINARY_XOR:
   case ONNXI_BINARY_BITWISE_XOR: return a ^ b;
-  case ONNXI_BINARY_SHIFT_LEFT: return b < WIDTH ? a << b : 0;
-  case ONNXI_BINARY_SHIFT_RIGHT: return b < WIDTH ? a >> b : 0;
+  case ONNXI_BINARY_SHIFT_LEFT: return b < WIDENED_INTEGER_BITS ? a << b : 0;
+  case ONNXI_BINARY_SHIFT_RIGHT: return shift_integer_right(a, b, sign_bit);
   case ONNXI_BINARY_EQUAL: return a == b;
   case ONNXI_BINARY_GREATER: return (a ^ sign_bit) > (b ^ sign_bit);
   case ONNXI_BINARY_LESS: return (a ^ sign_bit) < (b ^ sign_bit);

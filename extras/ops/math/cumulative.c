@@ -1,5 +1,10 @@
-/* CumSum and CumProd: running sums and products along one axis. Integers wrap around. */
+/* CumSum, CumProd and LogCumSumExp: running totals along one axis. Integers wrap around. */
 #include "lines.h"
+#include "type_sets.h"
+
+#include <math.h>
+
+/* ---- CumSum and CumProd ---- */
 
 enum { CUMULATIVE_SUM, CUMULATIVE_PRODUCT };
 enum { CUMULATIVE_INPUT_AXIS = 1 };
@@ -83,3 +88,43 @@ static void cumulative_kernel(onnx_call *call) {
 
 OPERATOR(CumProd, cumulative_rule, cumulative_kernel, 2, 0, CUMULATIVE_PRODUCT)
 OPERATOR(CumSum, cumulative_rule, cumulative_kernel, 2, 0, CUMULATIVE_SUM)
+
+/* ---- LogCumSumExp ---- */
+
+static int32_t log_cumulative_axis(onnx_call *call) {
+  return onnxi_axis(call, onnx_get_int(NODE(call), "axis", 0), onnx_in(call, 0)->rank);
+}
+
+static void log_cumulative_rule(onnx_call *call) {
+  onnx_out_like(call, 0, onnx_in(call, 0));
+  onnxi_takes_type(call, onnx_in(call, 0)->type, ONNXI_TAKES_REALS);
+  log_cumulative_axis(call); /* This refuses an axis that is out of range. */
+}
+
+/* This is log(exp(a) + exp(b)), arranged so that exp cannot overflow. */
+static double log_of_added_exponentials(double a, double b) {
+  if (isnan(a) || isnan(b)) return a + b;
+  double larger = a > b ? a : b;
+  if (isinf(larger)) return larger;
+  return larger + log1p(exp(-fabs(a - b)));
+}
+
+static void log_cumulative_kernel(onnx_call *call) {
+  int32_t type = onnxi_real_type(call);
+  const void *x = onnx_read_as(call, 0, type);
+  void *y = onnx_write_as(call, 0, type);
+  if (!onnx_ready(call) || !y) return;
+  int32_t axis = log_cumulative_axis(call);
+  onnxi_lines lines = onnxi_lines_of(onnx_in(call, 0), axis, axis + 1);
+  for (size_t line = 0; line < lines.count; line++) {
+    size_t start = onnxi_line_start(&lines, line);
+    double total = -HUGE_VAL;
+    for (size_t step = 0; step < lines.size; step++) {
+      size_t at = start + step * lines.inner;
+      total = log_of_added_exponentials(total, onnxi_real_at(x, type, at));
+      onnxi_set_real(y, type, at, total);
+    }
+  }
+}
+
+OPERATOR(LogCumSumExp, log_cumulative_rule, log_cumulative_kernel, 1, ONNX_IN_PLACE, 0)

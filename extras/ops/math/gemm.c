@@ -1,54 +1,87 @@
-/* Gemm: Y = alpha A B + beta C, where A and B may be transposed and C is broadcast. */
+/* Gemm: Y = alpha A B + beta C, where A and B may be transposed and C is broadcast. A may be a
+ * vector, or a stack of matrices that share B. */
 #include "products.h"
 
 enum { GEMM_A, GEMM_B, GEMM_C, GEMM_INPUTS };
+
+/* Before this opset A must be a matrix. */
+enum { GEMM_ANY_RANK_OPSET = 29 };
 
 static int gemm_transposes(const onnx_call *call, const char *attribute) {
   return onnx_get_int(NODE(call), attribute, 0) != 0;
 }
 
-typedef struct {
-  onnx_size rows;
-  onnx_size columns;
-} gemm_shape;
+/* ---- The rule ---- */
 
-/* The shape of A or B as it enters the product. */
-static gemm_shape gemm_factor_shape(onnx_call *call, size_t index, const char *attribute) {
-  gemm_shape shape = {ONNX_UNKNOWN, ONNX_UNKNOWN};
-  if (!onnxi_has_rank(call, index, 2, 2)) return shape;
-  const onnx_size *dims = onnx_in(call, index)->dims;
-  if (gemm_transposes(call, attribute)) {
-    shape.rows = dims[1];
-    shape.columns = dims[0];
-  } else {
-    shape.rows = dims[0];
-    shape.columns = dims[1];
+/* The shape of A or B as it enters the product. Its rank is -1 if it is unknown or refused. */
+static onnx_array gemm_factor_shape(onnx_call *call, size_t index, const char *attribute) {
+  onnx_array shape = *onnx_in(call, index);
+  if (index == GEMM_A && OPSET(call) >= GEMM_ANY_RANK_OPSET) {
+    if (!onnxi_has_rank(call, index, 1, ONNX_MAX_RANK)) shape.rank = -1;
+  } else if (!onnxi_has_rank(call, index, 2, 2)) {
+    shape.rank = 2;
+    shape.dims[0] = ONNX_UNKNOWN;
+    shape.dims[1] = ONNX_UNKNOWN;
+  }
+  if (shape.rank >= 2 && gemm_transposes(call, attribute)) {
+    onnx_size rows = shape.dims[shape.rank - 1];
+    shape.dims[shape.rank - 1] = shape.dims[shape.rank - 2];
+    shape.dims[shape.rank - 2] = rows;
   }
   return shape;
 }
 
 static void gemm_match_addend(onnx_call *call, onnx_array *y) {
-  if (!onnxi_has_rank(call, GEMM_C, 0, 2)) return;
+  if (!onnxi_has_rank(call, GEMM_C, 0, y->rank)) return;
   const onnx_array *c = onnx_in(call, GEMM_C);
   for (int32_t i = c->rank - 1; i >= 0; i--) {
     int may_broadcast = c->dims[i] < 0 || c->dims[i] == 1;
     if (may_broadcast) continue;
-    onnx_size *size = &y->dims[2 - c->rank + i];
+    onnx_size *size = &y->dims[y->rank - c->rank + i];
     *size = onnxi_size_match(call, *size, c->dims[i], "the sizes of the product and of C");
   }
 }
 
 static void gemm_rule(onnx_call *call) {
-  gemm_shape a = gemm_factor_shape(call, GEMM_A, "transA");
-  gemm_shape b = gemm_factor_shape(call, GEMM_B, "transB");
-  onnx_array *y = onnx_shape_out(call, 0, onnxi_common_type(call, 0, GEMM_INPUTS), NULL, 2);
-  y->dims[0] = a.rows;
-  y->dims[1] = b.columns;
-  onnx_size depth = onnxi_size_match(call, a.columns, b.rows, "the inner sizes");
+  onnx_array a = gemm_factor_shape(call, GEMM_A, "transA");
+  onnx_array b = gemm_factor_shape(call, GEMM_B, "transB");
+  onnx_array *y = onnx_shape_out(call, 0, onnxi_common_type(call, 0, GEMM_INPUTS), a.dims, a.rank);
+  if (onnxi_is_inferring(call)) onnxi_set_work(call, ONNX_UNKNOWN);
+  if (a.rank < 0) return;
+  int32_t last = a.rank - 1;
+  y->dims[last] = b.dims[1];
+  onnx_size depth = onnxi_size_match(call, a.dims[last], b.dims[0], "the inner sizes");
   gemm_match_addend(call, y);
   if (!onnxi_is_inferring(call)) return;
-  onnx_size outputs = onnxi_size_product(call, y->dims, 2);
+  onnx_size outputs = onnxi_size_product(call, y->dims, y->rank);
   onnxi_set_work(call, onnxi_size_mul(call, outputs, depth));
+}
+
+/* ---- Stacks ---- */
+
+typedef struct {
+  onnx_array shape; /* It has the axes of Y that count the products. */
+  const onnx_array *c;
+} gemm_stack;
+
+/* Sets the stack, and returns the rows in each of its products. The rows of all matrices make one
+ * tall product if they follow each other in A, and share one row of C. */
+static size_t split_gemm_rows(onnx_call *call, gemm_stack *stack, int transposes_a) {
+  const onnx_array *y = onnx_out(call, 0);
+  stack->c = onnx_in(call, GEMM_C);
+  stack->shape = *y;
+  stack->shape.rank = 0;
+  int addend_has_rows = stack->c->rank > 1 && onnxi_span(stack->c, 0, stack->c->rank - 1) > 1;
+  if (transposes_a || addend_has_rows) stack->shape.rank = y->rank - 2;
+  return onnxi_span(y, stack->shape.rank, y->rank - 1);
+}
+
+static void locate_gemm_product(const void *layout, size_t index, onnxi_product *product) {
+  const gemm_stack *stack = (const gemm_stack *)layout;
+  product->a.data += index * product->m * product->k;
+  product->c += index * product->m * product->n;
+  if (product->d.data)
+    product->d.data += onnxi_stacked_matrix_start(&stack->shape, stack->c, index);
 }
 
 /* ---- Doubles and integers ---- */
@@ -122,6 +155,22 @@ static void gemm_wide(const onnx_call *call, const onnxi_product *layout, const 
   }
 }
 
+static void gemm_wide_stack(const onnx_call *call, const onnxi_product_batch *batch,
+                            const gemm_data *first) {
+  const gemm_stack *stack = (const gemm_stack *)batch->layout;
+  const onnxi_product *layout = &batch->first;
+  gemm_data data = *first;
+  for (size_t i = 0; i < batch->count; i++) {
+    data.a = (const char *)first->a + i * layout->m * layout->k * ONNXI_WIDE_SIZE;
+    data.y = (char *)first->y + i * layout->m * layout->n * ONNXI_WIDE_SIZE;
+    if (first->c) {
+      size_t start = onnxi_stacked_matrix_start(&stack->shape, stack->c, i);
+      data.c = (const char *)first->c + start * ONNXI_WIDE_SIZE;
+    }
+    gemm_wide(call, layout, &data);
+  }
+}
+
 /* ---- The kernel ---- */
 
 static onnxi_matrix gemm_factor(const void *data, size_t rows, size_t columns, int is_transposed) {
@@ -133,7 +182,7 @@ static onnxi_matrix gemm_factor(const void *data, size_t rows, size_t columns, i
 static onnxi_matrix gemm_addend(const void *data, const onnx_array *c) {
   onnxi_matrix addend = {(const float *)data, 0, 0};
   onnx_size columns = c->rank > 0 ? c->dims[c->rank - 1] : 1;
-  if (c->rank == 2 && c->dims[0] > 1) addend.row_step = (ptrdiff_t)columns;
+  if (c->rank >= 2 && c->dims[c->rank - 2] > 1) addend.row_step = (ptrdiff_t)columns;
   if (columns > 1) addend.column_step = 1;
   return addend;
 }
@@ -143,13 +192,18 @@ static void gemm_kernel(onnx_call *call) {
   gemm_data data;
   data.type = onnxi_product_type(call, y->type);
   if (!HAS_OUT(call, 0) || !onnxi_elements(y)) return;
-  int transposes_a = gemm_transposes(call, "transA");
-  size_t m = (size_t)y->dims[0];
-  size_t n = (size_t)y->dims[1];
-  size_t k = (size_t)onnx_in(call, GEMM_A)->dims[transposes_a ? 0 : 1];
+  int transposes_a = y->rank > 1 && gemm_transposes(call, "transA");
+  int transposes_b = gemm_transposes(call, "transB");
+  gemm_stack stack;
+  size_t m = split_gemm_rows(call, &stack, transposes_a);
+  size_t n = (size_t)y->dims[y->rank - 1];
+  size_t k = (size_t)onnx_in(call, GEMM_B)->dims[transposes_b ? 1 : 0];
 
   onnxi_product_batch batch;
   onnxi_describe_batch(&batch, m, n, k);
+  batch.count = onnxi_elements(&stack.shape);
+  batch.locate = locate_gemm_product;
+  batch.layout = &stack;
   onnxi_product *product = &batch.first;
   onnxi_fused_clamp(call, &product->low, &product->high);
   product->alpha = onnx_get_float(NODE(call), "alpha", 1);
@@ -159,12 +213,12 @@ static void gemm_kernel(onnx_call *call) {
   data.c = product->beta == 0 ? NULL : onnx_read_as(call, GEMM_C, data.type);
   data.y = onnx_write_as(call, 0, data.type);
   product->a = gemm_factor(data.a, m, k, transposes_a);
-  product->b = gemm_factor(data.b, k, n, gemm_transposes(call, "transB"));
+  product->b = gemm_factor(data.b, k, n, transposes_b);
   product->d = gemm_addend(data.c, onnx_in(call, GEMM_C));
   product->c = (float *)data.y;
 
   if (data.type != ONNX_FLOAT) {
-    if (onnx_ready(call)) gemm_wide(call, product, &data);
+    if (onnx_ready(call)) gemm_wide_stack(call, &batch, &data);
     return;
   }
   if (onnxi_in_is_constant(call, GEMM_B)) onnxi_keep_packed(call, product);

@@ -32,8 +32,7 @@ static void read_matmul_shape(onnx_call *call, matmul_shape *shape) {
       onnxi_size_match(call, a->dims[a->rank - 1], b->dims[stack_rank(b)], "the inner sizes");
 }
 
-/* Where in an array the matrix for product `index` of the stack starts, in elements. */
-static size_t stacked_matrix_start(const onnx_array *stack, const onnx_array *array, size_t index) {
+size_t onnxi_stacked_matrix_start(const onnx_array *stack, const onnx_array *array, size_t index) {
   size_t start = 0;
   size_t step = onnxi_span(array, stack_rank(array), array->rank);
   int32_t axis = stack->rank - 1;
@@ -130,8 +129,8 @@ static void quantized_matmul_rule(onnx_call *call) {
 
 static void locate_stacked_product(const void *layout, size_t index, onnxi_product *product) {
   const matmul_shape *shape = (const matmul_shape *)layout;
-  product->a.data += stacked_matrix_start(&shape->stack, shape->a, index);
-  product->b.data += stacked_matrix_start(&shape->stack, shape->b, index);
+  product->a.data += onnxi_stacked_matrix_start(&shape->stack, shape->a, index);
+  product->b.data += onnxi_stacked_matrix_start(&shape->stack, shape->b, index);
   product->c += index * product->m * product->n;
 }
 
@@ -172,8 +171,8 @@ static void matmul_wide(const onnx_call *call, const matmul_shape *shape, int32_
   size_t result_bytes = product.m * product.n * ONNXI_WIDE_SIZE;
   memset(y, 0, count * result_bytes);
   for (size_t i = 0; i < count; i++) {
-    product.a.data = a + stacked_matrix_start(&shape->stack, shape->a, i) * ONNXI_WIDE_SIZE;
-    product.b.data = b + stacked_matrix_start(&shape->stack, shape->b, i) * ONNXI_WIDE_SIZE;
+    product.a.data = a + onnxi_stacked_matrix_start(&shape->stack, shape->a, i) * ONNXI_WIDE_SIZE;
+    product.b.data = b + onnxi_stacked_matrix_start(&shape->stack, shape->b, i) * ONNXI_WIDE_SIZE;
     onnxi_add_wide_product(&product, (char *)y + i * result_bytes);
   }
   if (!product.is_integer)
@@ -200,10 +199,11 @@ static void matmul_kernel(onnx_call *call) {
 static void locate_quantized_factor(onnx_call *call, const onnx_array *stack, int factor,
                                     size_t index, onnxi_quantized *matrix) {
   const onnxi_factor_inputs *inputs = onnxi_inputs_of_factor(call, factor);
-  matrix->values.data += stacked_matrix_start(stack, onnx_in(call, inputs->values), index);
-  if (matrix->zero) matrix->zero += stacked_matrix_start(stack, onnx_in(call, inputs->zero), index);
+  matrix->values.data += onnxi_stacked_matrix_start(stack, onnx_in(call, inputs->values), index);
+  if (matrix->zero)
+    matrix->zero += onnxi_stacked_matrix_start(stack, onnx_in(call, inputs->zero), index);
   if (matrix->scale)
-    matrix->scale += stacked_matrix_start(stack, onnx_in(call, inputs->scale), index);
+    matrix->scale += onnxi_stacked_matrix_start(stack, onnx_in(call, inputs->scale), index);
 }
 
 static void quantized_matmul_kernel(onnx_call *call) {

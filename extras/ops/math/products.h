@@ -7,6 +7,13 @@
 #include "../kernels/wide_products.h"
 #include "../runtime/family.h"
 
+/* ---- Stacks of matrices (matmul.c) ---- */
+
+/* Where the matrix for product `index` of a stack starts, in elements. The axes of the array that
+ * precede its last two broadcast to the shape `stack`. */
+ONNX_LINKAGE size_t onnxi_stacked_matrix_start(const onnx_array *stack, const onnx_array *array,
+                                               size_t index);
+
 /* ---- Products of floats (multiply.c) ---- */
 
 /* Null if the session or the processor has no use for the routines of an instruction set. */

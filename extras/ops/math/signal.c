@@ -244,6 +244,9 @@ OPERATOR(STFT, stft_rule, stft_kernel, 2, 0, 0)
 
 enum { COSINE_WINDOW_HANN, COSINE_WINDOW_HAMMING, COSINE_WINDOW_BLACKMAN };
 
+/* From this opset on, Hamming's coefficients are attributes, and have other defaults. */
+enum { HAMMING_COEFFICIENTS_OPSET = 29 };
+
 /* The attribute `output_datatype`, or 0 if it is refused. */
 static int32_t signal_output_type(onnx_call *call) {
   int64_t type = onnx_get_int(NODE(call), "output_datatype", ONNX_FLOAT);
@@ -257,13 +260,30 @@ static void cosine_window_rule(onnx_call *call) {
   onnx_shape_out(call, 0, signal_output_type(call), &size, 1);
 }
 
-static void cosine_window_kernel(onnx_call *call) {
-  static const double coefficients[][3] = {
+/* A window is constant - first cos(angle) + second cos(2 angle). */
+typedef struct {
+  double constant;
+  double first;
+  double second;
+} cosine_terms;
+
+static cosine_terms cosine_window_terms(const onnx_call *call) {
+  static const cosine_terms rows[] = {
       {0.5, 0.5, 0},             /* Hann */
       {25.0 / 46, 21.0 / 46, 0}, /* Hamming */
       {0.42, 0.5, 0.08}          /* Blackman */
   };
-  const double *a = coefficients[VARIANT(call)];
+  cosine_terms terms = rows[VARIANT(call)];
+  if (VARIANT(call) == COSINE_WINDOW_HAMMING && OPSET(call) >= HAMMING_COEFFICIENTS_OPSET) {
+    terms.constant = (double)onnx_get_float(NODE(call), "alpha", 0.54F);
+    terms.first = (double)onnx_get_float(NODE(call), "beta", 0.46F);
+  }
+  return terms;
+}
+
+/* A symmetric window of one element has a period of 0. It is NaN, as in both references. */
+static void cosine_window_kernel(onnx_call *call) {
+  cosine_terms terms = cosine_window_terms(call);
   double *y = (double *)onnx_write_as(call, 0, ONNX_DOUBLE);
   if (!onnx_ready(call) || !y) return;
   size_t size = onnxi_elements(onnx_out(call, 0));
@@ -271,7 +291,7 @@ static void cosine_window_kernel(onnx_call *call) {
   if (!onnx_get_int(NODE(call), "periodic", 1)) period -= 1;
   for (size_t i = 0; i < size; i++) {
     double angle = 2 * ONNXI_FFT_PI * (double)i / period;
-    y[i] = a[0] - a[1] * cos(angle) + a[2] * cos(2 * angle);
+    y[i] = terms.constant - terms.first * cos(angle) + terms.second * cos(2 * angle);
   }
 }
 

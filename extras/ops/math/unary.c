@@ -335,8 +335,10 @@ static void atanh_kernel(onnx_call *call) { run_libm(call, atanh, NULL); }
 static void ceil_kernel(onnx_call *call) { run_libm(call, ceil, NULL); }
 static void cos_kernel(onnx_call *call) { run_libm(call, cos, cosf); }
 static void cosh_kernel(onnx_call *call) { run_libm(call, cosh, NULL); }
+static void expm1_kernel(onnx_call *call) { run_libm(call, expm1, NULL); }
 static void floor_kernel(onnx_call *call) { run_libm(call, floor, NULL); }
 static void log_kernel(onnx_call *call) { run_libm(call, log, logf); }
+static void log1p_kernel(onnx_call *call) { run_libm(call, log1p, NULL); }
 static void round_kernel(onnx_call *call) { run_libm(call, rint, NULL); }
 static void sin_kernel(onnx_call *call) { run_libm(call, sin, sinf); }
 static void sinh_kernel(onnx_call *call) { run_libm(call, sinh, NULL); }
@@ -366,6 +368,7 @@ OPERATOR(Cosh, unary_rule, cosh_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
 OPERATOR(Elu, unary_rule, elu_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
 OPERATOR(Erf, unary_rule, erf_kernel, 1, UNARY_FLAGS | ONNXI_HALF_AS_FLOAT, UNARY_OF_NUMBERS)
 OPERATOR(Exp, unary_rule, exp_kernel, 1, UNARY_FLAGS | ONNXI_HALF_AS_FLOAT, UNARY_OF_REALS)
+OPERATOR(Expm1, unary_rule, expm1_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
 OPERATOR(Floor, unary_rule, floor_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
 OPERATOR(Gelu, unary_rule, gelu_kernel, 1, UNARY_ACTIVATION_FLAGS, UNARY_OF_REALS)
 OPERATOR(HardSigmoid, unary_rule, hard_sigmoid_kernel, 1, UNARY_ACTIVATION_FLAGS, UNARY_OF_REALS)
@@ -374,6 +377,7 @@ OPERATOR(IsInf, unary_rule, is_inf_kernel, 1, ONNX_ELEMENTWISE, UNARY_TEST)
 OPERATOR(IsNaN, unary_rule, is_nan_kernel, 1, ONNX_ELEMENTWISE, UNARY_TEST)
 OPERATOR(LeakyRelu, unary_rule, leaky_relu_kernel, 1, UNARY_ACTIVATION_FLAGS, UNARY_OF_REALS)
 OPERATOR(Log, unary_rule, log_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
+OPERATOR(Log1p, unary_rule, log1p_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
 OPERATOR(Mish, unary_rule, mish_kernel, 1, UNARY_FLAGS, UNARY_OF_REALS)
 OPERATOR(Neg, unary_rule, neg_kernel, 1, UNARY_FLAGS, UNARY_NEG)
 OPERATOR(Not, unary_rule, not_kernel, 1, UNARY_FLAGS, UNARY_NOT)

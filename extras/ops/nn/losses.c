@@ -59,9 +59,17 @@ static void normalize_loss_sample(loss_sample *sample, void *log_prob) {
   sample->maximum = -HUGE_VAL;
   for (size_t i = 0; i < sample->classes; i++)
     sample->maximum = fmax(sample->maximum, loss_score(sample, i));
-  double sum = 0;
-  for (size_t i = 0; i < sample->classes; i++) sum += exp(loss_score(sample, i) - sample->maximum);
-  sample->log_sum = log(sum);
+  /* Each maximum adds 1 to the sum of exponentials, which would absorb the small terms. */
+  double maxima = 0;
+  double others = 0;
+  for (size_t i = 0; i < sample->classes; i++) {
+    double shifted = loss_score(sample, i) - sample->maximum;
+    if (shifted == 0)
+      maxima += 1;
+    else
+      others += exp(shifted);
+  }
+  sample->log_sum = log1p(others + (maxima - 1));
   if (!log_prob) return;
   for (size_t i = 0; i < sample->classes; i++)
     onnxi_set_real(log_prob, sample->type, sample->start + i * sample->step,

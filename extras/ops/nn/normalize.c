@@ -218,6 +218,9 @@ OPERATOR(InstanceNormalization, group_norm_rule, group_norm_kernel, 3,
 enum { NORM_AROUND_MEAN, NORM_AROUND_ZERO };
 enum { LAYER_NORM_MEAN = 1, LAYER_NORM_INVERSE_DEVIATION };
 
+/* Before this opset LayerNormalization is onnxruntime's own, whose result has the scale's type. */
+enum { LAYER_NORM_STANDARD_OPSET = 17 };
+
 /* The scale or the bias must broadcast to the input's shape, which `y` has. */
 static void match_layer_parameter(onnx_call *call, size_t index, onnx_array *y) {
   const onnx_array *parameter = onnx_in(call, index);
@@ -246,7 +249,8 @@ static void layer_norm_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   int32_t axis = norm_axis(call);
   int centered = VARIANT(call) == NORM_AROUND_MEAN;
-  int32_t type = centered ? x->type : onnx_in(call, NORM_INPUT_SCALE)->type;
+  int keeps_type = centered && OPSET(call) >= LAYER_NORM_STANDARD_OPSET;
+  int32_t type = keeps_type ? x->type : onnx_in(call, NORM_INPUT_SCALE)->type;
   onnx_array *y = onnx_shape_out(call, 0, type, x->dims, x->rank);
   match_layer_parameter(call, NORM_INPUT_SCALE, y);
   match_layer_parameter(call, NORM_INPUT_BIAS, y);
@@ -343,9 +347,27 @@ OPERATOR(LpNormalization, lp_norm_rule, lp_norm_kernel, 1, ONNX_IN_PLACE, 0)
 
 /* ---- MeanVarianceNormalization ---- */
 
+/* Before this opset the operator is experimental, and has other attributes. */
+enum { MEAN_VARIANCE_STANDARD_OPSET = 9 };
+
+static int mean_variance_is_experimental(const onnx_call *call) {
+  return OPSET(call) < MEAN_VARIANCE_STANDARD_OPSET;
+}
+
+/* The experimental form takes the moments of each channel, or else of the whole input. */
+static onnx_array experimental_moments_shape(const onnx_call *call) {
+  const int32_t channel_axis = 1;
+  int across_channels = onnx_get_int(NODE(call), "across_channels", 0) != 0;
+  onnx_array shape = *onnx_in(call, 0);
+  for (int32_t i = 0; i < shape.rank; i++)
+    if (i != channel_axis || across_channels) shape.dims[i] = 1;
+  return shape;
+}
+
 /* Returns the input's shape, with 1 for each axis that the moments are taken over. An empty list
  * stands for all axes. */
 static onnx_array moments_shape(onnx_call *call) {
+  if (mean_variance_is_experimental(call)) return experimental_moments_shape(call);
   static const int64_t default_axes[] = {0, 2, 3};
   const int64_t *axes = default_axes;
   size_t count = sizeof default_axes / sizeof *default_axes;
@@ -396,6 +418,7 @@ static void run_moments_pass(const mean_variance_job *job, onnxi_moments_pass *p
 static void mean_variance_kernel(onnx_call *call) {
   mean_variance_job job;
   job.norm = read_norm(call);
+  job.norm.epsilon = (double)onnx_get_float(NODE(call), "epsilon", 1e-9F);
   job.input = onnx_in(call, 0);
   job.shape = moments_shape(call);
   size_t elements = onnxi_elements(job.input);
@@ -406,7 +429,10 @@ static void mean_variance_kernel(onnx_call *call) {
   memset(job.moments, 0, count * sizeof *job.moments);
   run_moments_pass(&job, onnxi_moments_add_terms);
   for (size_t i = 0; i < count; i++) job.moments[i].mean /= job.terms;
-  run_moments_pass(&job, onnxi_moments_add_squares);
+  if (mean_variance_is_experimental(call) && !onnx_get_int(NODE(call), "normalize_variance", 1))
+    job.norm.epsilon = 1; /* With variances that stay 0, this makes each divisor 1. */
+  else
+    run_moments_pass(&job, onnxi_moments_add_squares);
   run_moments_pass(&job, onnxi_moments_normalize);
 }
 

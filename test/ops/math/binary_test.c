@@ -103,3 +103,19 @@ TEST(products_and_extremes_broadcast_in_each_type) {
     CHECK_HAS(combined(ctx, a, b, "Min(a,b)"), "[2,2]{-2,-4,1,-4}");
   }
 }
+
+TEST(mod_of_floats_has_the_sign_of_the_divisor_from_opset_28) {
+  CHECK_TEXT(computed(ctx, "opset 28; const a float[5]{-4.5,4.5,4,-1,1}; "
+                           "const b float[5]{2,-2,-2,inf,inf}; y = Mod(a,b)"),
+             "float[5]{1.5,-1.5,-0,inf,1}");
+  CHECK_HAS(computed(ctx, "opset 27; const a float[]{1}; y = Mod(a,a)"), "fmod must be 1");
+}
+
+#define SHIFTED "opset 28; const a int8[5]{-7,-7,-7,65,65}; const b int8[5]{1,8,-1,1,-1}; "
+
+TEST(signed_shifts_extend_the_sign) {
+  CHECK_TEXT(computed(ctx, SHIFTED "y = BitShift(a,b) direction='RIGHT'"),
+             "int8[5]{-4,-1,-1,32,0}");
+  CHECK_TEXT(computed(ctx, SHIFTED "y = BitShift(a,b) direction='LEFT'"),
+             "int8[5]{-14,0,0,-126,0}");
+}

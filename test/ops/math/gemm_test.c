@@ -22,3 +22,19 @@ TEST(gemm_computes_in_each_type) {
   GIVES("const a int32[1,2]{3,-4}; const c int32[]{5}; y = Gemm(a,a,c) transB=1 beta=-2.0",
         "int32[1,1]{15}");
 }
+
+#define STACK(type)                                                                                \
+  "opset 29; const a " type "[2,2,2]{1,2,3,4,5,6,7,8}; const b " type "[2,1]{1,10}; "              \
+  "const c " type "[2,1,1]{100,200}; "
+
+TEST(gemm_takes_any_rank_from_opset_29) {
+  GIVES(STACK("float") "y = Gemm(a,b)", "float[2,2,1]{21,43,65,87}");
+  GIVES(STACK("float") "y = Gemm(a,b,c)", "float[2,2,1]{121,143,265,287}");
+  GIVES(STACK("float") "y = Gemm(a,b,c) transA=1", "float[2,2,1]{131,142,275,286}");
+  GIVES(STACK("int64") "y = Gemm(a,b,c) transA=1", "int64[2,2,1]{131,142,275,286}");
+  GIVES(STACK("float") "const v float[2]{1,2}; y = Gemm(v,b) transA=1", "float[1]{21}");
+  INFERS("opset 29; in a float[B,K,M]; in b float[K,5]; y = Gemm(a,b) transA=1", "float[B,M,5]");
+  INFERS("opset 29; in a float; in b float[K,5]; y = Gemm(a,b)", "float");
+  CHECK_HAS(inferred(ctx, "opset 28; in a float[2,2,2]; in b float[2,2]; y = Gemm(a,b)"),
+            "input 0");
+}

@@ -63,3 +63,12 @@ TEST(a_mel_band_is_a_triangle) {
                            "const high float[]{4000}; y = MelWeightMatrix(bands,n,rate,low,high)"),
              "float[9,1]{0,1,0.5,0,0,0,0,0,0}");
 }
+
+TEST(hamming_coefficients_are_attributes_from_opset_29) {
+  CHECK_TEXT(computed(ctx, "opset 28; const n int64[]{2}; y = HammingWindow(n)"),
+             "float[2]{0.0869565,1}");
+  CHECK_TEXT(computed(ctx, "opset 29; const n int64[]{2}; y = HammingWindow(n)"),
+             "float[2]{0.08,1}");
+  CHECK_TEXT(computed(ctx, "opset 29; const n int64[]{2}; y = HammingWindow(n) alpha=3.0 beta=1.0"),
+             "float[2]{2,4}");
+}

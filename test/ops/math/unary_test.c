@@ -108,3 +108,10 @@ TEST(is_inf_and_is_nan_find_special_values) {
     CHECK_TEXT(computed(ctx, text), rows[i][1]);
   }
 }
+
+TEST(expm1_and_log1p_keep_tiny_results) {
+  CHECK_TEXT(computed(ctx, "opset 29; const x float[3]{1e-20,1,-inf}; y = Expm1(x)"),
+             "float[3]{1e-20,1.71828,-1}");
+  CHECK_TEXT(computed(ctx, "opset 29; const x double[3]{1e-20,1,-1}; y = Log1p(x)"),
+             "double[3]{1e-20,0.693147,-inf}");
+}

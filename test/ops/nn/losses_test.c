@@ -19,3 +19,9 @@ TEST(losses_weigh_ignore_and_check_labels) {
                           "const l int64[2]{0,3}; y = SoftmaxCrossEntropyLoss(x,l)"),
             "label 3 is out of range");
 }
+
+TEST(a_confident_sample_keeps_its_small_loss) {
+  CHECK_TEXT(computed(ctx, "opset 13; const x double[1,2]{-40,0}; const t int64[1]{1}; "
+                           "y = SoftmaxCrossEntropyLoss(x,t)"),
+             "double[]{4.24835e-18}");
+}

@@ -71,3 +71,19 @@ TEST(normalizations_without_parameters) {
   CHECK_HAS(inferred(ctx, "opset 13; in x float[1,2,1]; y = LRN(x) size=0"),
             "size must be positive");
 }
+
+TEST(layer_norm_before_opset_17_has_the_type_of_its_scale) {
+  CHECK_TEXT(computed(ctx, "opset 12; const x float16[2]{1,3}; const s float[2]{1,2}; "
+                           "y = LayerNormalization(x,s) epsilon=0.0"),
+             "float[2]{-1,2}");
+}
+
+#define TWO_CHANNELS "const x float[1,2,1,2]{0,4,10,14}; y = MeanVarianceNormalization(x) "
+
+TEST(mean_variance_attributes_follow_the_opset) {
+  CHECK_TEXT(computed(ctx, "opset 29; " TWO_CHANNELS "epsilon=2.0"),
+             "float[1,2,1,2]{-0.5,0.5,-0.5,0.5}");
+  CHECK_TEXT(computed(ctx, "opset 8; " TWO_CHANNELS), "float[1,2,1,2]{-1,1,-1,1}");
+  CHECK_TEXT(computed(ctx, "opset 8; " TWO_CHANNELS "across_channels=1 normalize_variance=0"),
+             "float[1,2,1,2]{-7,-3,3,7}");
+}

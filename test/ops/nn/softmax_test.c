@@ -19,3 +19,12 @@ TEST(softmax_takes_masked_and_distant_scores) {
   CHECK_TEXT(computed(ctx, "opset 13; const x double[2]{900,-900}; y = LogSoftmax(x)"),
              "double[2]{0,-1800}");
 }
+
+TEST(log_softmax_keeps_a_logarithm_near_zero) {
+  CHECK_TEXT(computed(ctx, "opset 13; const x float[2]{0,-20}; y = LogSoftmax(x)"),
+             "float[2]{-2.06115e-09,-20}");
+  CHECK_TEXT(computed(ctx, "opset 13; const x float[2,2]{0,3,-20,3}; y = LogSoftmax(x) axis=0"),
+             "float[2,2]{-2.06115e-09,-0.693147,-20,-0.693147}");
+  CHECK_TEXT(computed(ctx, "opset 13; const x double[2]{-40,0}; y = LogSoftmax(x)"),
+             "double[2]{-40,-4.24835e-18}");
+}
