@@ -90,6 +90,7 @@ static int is_disputed_result(const onnx_step *step, const onnx_array *x, const 
 
 static void validate_folded_results(onnx_call *call, const onnx_step *step, size_t limit) {
   const onnx_node *node = step->node;
+  if (call->is_disputed) onnx_unsupported(call, "implementations disagree on its result");
   if (node->input.count && node->output.count &&
       is_disputed_result(step, call->inputs[0], call->outputs[0]))
     onnx_unsupported(call, "runtimes disagree on its result");

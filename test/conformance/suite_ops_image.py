@@ -48,6 +48,8 @@ def pool(rng):
         found["p"] = pick(rng, 1, 2, 3)
     elif opset >= 19 or not found.get("ceil_mode"):  # before, onnxruntime counts the overhang
         found["count_include_pad"] = pick(rng, 0, 1)
+    if "dilations" not in found and rng.integers(5) == 0:  # the window may exceed the input
+        sizes[0] = max(1, found["kernel_shape"][0] - 1)
     return compare(op, [values(rng, ints(rng, 1, 3, 2) + sizes, dtype)], opset, outputs, **found)
 
 
@@ -99,8 +101,7 @@ def resize(rng):
     if transform == "tf_crop_and_resize":
         ends = [0, 0, *rng.uniform(-0.2, 0.4, spatial), 1, 1, *rng.uniform(0.6, 1.2, spatial)]
         roi, found["extrapolation_value"] = np.float32(ends), 7.0
-    # With a fractional length, onnxruntime aligns corners otherwise than the backend tests do.
-    if transform == "align_corners" or rng.integers(2):
+    if rng.integers(2):
         sizes = shape[:2] + [n + pick(rng, -2, -1, 1, 3, n, 9) for n in shape[2:]]
         rest = [scales if opset == 11 else None, np.array(sizes)]
     else:

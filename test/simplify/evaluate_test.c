@@ -14,3 +14,10 @@ TEST(what_runtimes_dispute_is_not_folded) {
                            "int64[1]{2147483647}; y=Slice(x,m,e,m,m)"),
              "float[2]{2,1}");
 }
+
+TEST(a_disputed_size_is_not_folded) {
+  const char *pass = NULL;
+  STAYS("const x float[10]{1}; const s float[1]{0.7}; y=Resize(x,,s)");
+  STAYS("in x float[10]; const s float[1]{0.7}; t=Resize(x,,s); y=Shape(t)");
+  STAYS("const x float[3]{1,2,3}; const s float[1]{1.1}; y=Resize(x,,s)");
+}

@@ -4,9 +4,11 @@
 /* ---- One declaration ---- */
 
 /* The model's outputs are its interface, so a declared dimension stays unless inference knows a
- * number or a formula of named sizes. A declared name stays only if it means nothing else. */
+ * number or a formula of named sizes. A declared name stays only if it means nothing else, and a
+ * size that implementations dispute is always opened. */
 static int keeps_declared_dimension(onnxi_symbols *symbols, const onnx_dimension *dim,
                                     onnx_size size) {
+  if (onnxi_is_disputed(symbols, size)) return 0;
   if (size != ONNX_UNKNOWN && !onnxi_is_newer(symbols, size, 0)) return 0;
   if (!dim->dim_param) return dim->dim_value > 0;
   return dim->dim_param->size > 1 && !onnx_map_get(&symbols->by_name, *dim->dim_param);

@@ -306,7 +306,8 @@ int onnxi_infer_node(onnxi_inference *inference, const onnxi_facts *facts, const
 
 /* ---- Checking declarations ---- */
 
-static int contradicts_declaration(const onnx_array *array, const onnx_array *declared) {
+static int contradicts_declaration(const onnxi_symbols *symbols, const onnx_array *array,
+                                   const onnx_array *declared) {
   if (array->kind == ONNX_IS_NOTHING) return 0;
   if (array->type && declared->type) {
     if (array->type != declared->type || array->kind != declared->kind) return 1;
@@ -314,17 +315,18 @@ static int contradicts_declaration(const onnx_array *array, const onnx_array *de
   if (array->kind != ONNX_IS_TENSOR || array->rank < 0 || declared->rank < 0) return 0;
   if (array->rank != declared->rank) return 1;
   for (int32_t i = 0; i < array->rank; i++) {
-    int are_numbers = array->dims[i] >= 0 && declared->dims[i] >= 0;
-    if (are_numbers && array->dims[i] != declared->dims[i]) return 1;
+    onnx_size size = declared->dims[i];
+    if (size >= 0 && !onnxi_may_equal(symbols, array->dims[i], size)) return 1;
   }
   return 0;
 }
 
-static void compare_with_declared(onnx_context *ctx, const onnx_array *array,
+static void compare_with_declared(onnxi_inference *inference, const onnx_array *array,
                                   const onnx_value_info *info) {
+  onnx_context *ctx = inference->ctx;
   onnx_array declared;
   onnxi_array_of_type(ctx, &declared, &info->type);
-  if (!contradicts_declaration(array, &declared)) return;
+  if (!contradicts_declaration(&inference->symbols, array, &declared)) return;
   char declared_text[80];
   char inferred_text[80];
   onnx_describe_array(&declared, declared_text, sizeof declared_text);
@@ -333,11 +335,11 @@ static void compare_with_declared(onnx_context *ctx, const onnx_array *array,
             ONNX_FORMAT(info->name), declared_text, inferred_text);
 }
 
-static void compare_with_declarations(onnx_context *ctx, const onnxi_facts *facts,
+static void compare_with_declarations(onnxi_inference *inference, const onnxi_facts *facts,
                                       const onnx_value_infos *list) {
   for (size_t i = 0; i < list->count; i++) {
     const onnx_array *array = find_facts(facts, list->data[i]->name);
-    if (array) compare_with_declared(ctx, array, list->data[i]);
+    if (array) compare_with_declared(inference, array, list->data[i]);
   }
 }
 
@@ -410,8 +412,7 @@ static void infer_graph_inputs(onnxi_inference *inference, const onnx_graph *gra
   for (size_t i = 0; i < graph->input.count; i++) {
     const onnx_value_info *info = graph->input.data[i];
     const onnx_array *initializer = (const onnx_array *)onnx_map_get(&facts->values, info->name);
-    if (initializer && inference->validate)
-      compare_with_declared(inference->ctx, initializer, info);
+    if (initializer && inference->validate) compare_with_declared(inference, initializer, info);
     if (initializer && !inputs && defaults_are_constant) continue;
     onnx_array *array;
     if (inputs)
@@ -537,8 +538,8 @@ static void infer_graph(onnxi_inference *inference, const onnx_graph *graph, onn
   }
   if (facts->in_function) return;
   if (inference->validate && !facts->outer) {
-    compare_with_declarations(ctx, facts, &graph->output);
-    compare_with_declarations(ctx, facts, &graph->value_info);
+    compare_with_declarations(inference, facts, &graph->output);
+    compare_with_declarations(inference, facts, &graph->value_info);
   }
   if (inference->record && !onnx_failed(ctx)) inference->record(inference, graph, facts);
 }

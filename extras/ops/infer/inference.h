@@ -23,6 +23,10 @@ ONNX_LINKAGE onnx_size onnxi_combine_symbols(onnxi_symbols *symbols, onnxi_size_
                                              onnx_size a, onnx_size b);
 /* Returns whether a size depends on a fresh symbol made after the first `count` symbols. */
 ONNX_LINKAGE int onnxi_is_newer(const onnxi_symbols *symbols, onnx_size size, size_t count);
+/* Returns whether a size depends on one that implementations dispute: see onnxi_size_dispute. */
+ONNX_LINKAGE int onnxi_is_disputed(const onnxi_symbols *symbols, onnx_size size);
+/* Returns 0 if a size is another number, or is disputed between two other numbers. */
+ONNX_LINKAGE int onnxi_may_equal(const onnxi_symbols *symbols, onnx_size size, int64_t number);
 /* Returns a symbol's text in lasting memory, or null for any other size. Different symbols have
  * different texts. */
 ONNX_LINKAGE const onnx_string *onnxi_symbol_text(onnxi_symbols *symbols, onnx_size size);

@@ -1,6 +1,7 @@
 /* Sizes with symbols. A size is a short polynomial over atoms. It is kept in one normal form and
  * stored once, so equal sizes are ==. An atom stands for a number that is not negative: a dimension
- * with a name, a fresh one, or the quotient, minimum, maximum or broadcast of two sizes. */
+ * with a name, a fresh one, or the quotient, minimum, maximum or broadcast of two sizes. It may
+ * also be disputed: one of two numbers, depending on who computes it. */
 #include "inference.h"
 
 enum { MAX_TERMS = 6, MAX_FACTORS = 6, MAX_SYMBOL_TEXT = 64 };
@@ -27,6 +28,7 @@ struct onnxi_symbol {
   const monomial *terms; /* It is null for an atom. */
   uint32_t term_count;
   uint32_t newest_fresh; /* This is the number of the newest fresh symbol within, or 0. */
+  int is_disputed;       /* It is a disputed atom, or has one within. */
   const compound_atom *compound;
   const onnx_string *name; /* This is what the model calls it, or null. */
   const onnx_string *text; /* It is null until onnxi_symbol_text is asked for it. */
@@ -44,12 +46,12 @@ static onnx_size size_of_atom(uint32_t atom) { return ONNX_UNKNOWN + atom; }
 
 static uint32_t atom_of_size(onnx_size size) { return (uint32_t)(size - ONNX_UNKNOWN); }
 
-/* Records that `symbol` contains `part`, and so depends on its fresh symbols. */
-static void inherit_fresh_symbols(const onnxi_symbols *symbols, onnxi_symbol *symbol,
-                                  onnx_size part) {
+/* Records that `symbol` contains `part`, and so depends on its fresh and disputed atoms. */
+static void inherit_from_part(const onnxi_symbols *symbols, onnxi_symbol *symbol, onnx_size part) {
   const onnxi_symbol *inner = symbol_of_size(symbols, part);
-  if (inner && inner->newest_fresh > symbol->newest_fresh)
-    symbol->newest_fresh = inner->newest_fresh;
+  if (!inner) return;
+  if (inner->newest_fresh > symbol->newest_fresh) symbol->newest_fresh = inner->newest_fresh;
+  if (inner->is_disputed) symbol->is_disputed = 1;
 }
 
 int onnxi_is_newer(const onnxi_symbols *symbols, onnx_size size, size_t count) {
@@ -114,7 +116,8 @@ static onnx_size make_compound_atom(onnxi_symbols *symbols, onnxi_size_operation
                                     onnx_size a, onnx_size b) {
   compound_atom atom = {operation, a, b};
   /* The operands of a commutative operation are sorted, which puts a number on the right. */
-  if (operation != ONNXI_SIZE_DIV && a > b) {
+  int is_commutative = operation != ONNXI_SIZE_DIV && operation != ONNXI_SIZE_DISPUTED;
+  if (is_commutative && a > b) {
     atom.left = b;
     atom.right = a;
   }
@@ -123,8 +126,9 @@ static onnx_size make_compound_atom(onnxi_symbols *symbols, onnxi_size_operation
   onnx_size size = intern_symbol(symbols, &symbols->by_form, &key, &made);
   if (!made) return size;
   made->compound = (const compound_atom *)(const void *)key.data;
-  inherit_fresh_symbols(symbols, made, a);
-  inherit_fresh_symbols(symbols, made, b);
+  made->is_disputed = operation == ONNXI_SIZE_DISPUTED;
+  inherit_from_part(symbols, made, a);
+  inherit_from_part(symbols, made, b);
   return size;
 }
 
@@ -134,6 +138,17 @@ static const compound_atom *as_compound_atom(const onnxi_symbols *symbols, onnx_
   const onnxi_symbol *symbol = symbol_of_size(symbols, size);
   if (!symbol || !symbol->compound || symbol->compound->operation != operation) return NULL;
   return symbol->compound;
+}
+
+int onnxi_is_disputed(const onnxi_symbols *symbols, onnx_size size) {
+  const onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  return symbol && symbol->is_disputed;
+}
+
+int onnxi_may_equal(const onnxi_symbols *symbols, onnx_size size, int64_t number) {
+  if (size >= 0) return size == number;
+  const compound_atom *dispute = as_compound_atom(symbols, size, ONNXI_SIZE_DISPUTED);
+  return !dispute || dispute->left == number || dispute->right == number;
 }
 
 /* ---- Polynomials ---- */
@@ -207,7 +222,7 @@ static onnx_size size_of_polynomial(onnxi_symbols *symbols, const polynomial *p)
   made->term_count = (uint32_t)p->count;
   for (size_t i = 0; i < p->count; i++)
     for (size_t k = 0; k < MAX_FACTORS; k++)
-      inherit_fresh_symbols(symbols, made, size_of_atom(p->terms[i].atoms[k]));
+      inherit_from_part(symbols, made, size_of_atom(p->terms[i].atoms[k]));
   return size;
 }
 
@@ -411,6 +426,7 @@ onnx_size onnxi_combine_symbols(onnxi_symbols *symbols, onnxi_size_operation ope
   switch (operation) {
   case ONNXI_SIZE_IS_NATURAL: return size_is_at_most(symbols, 0, a);
   case ONNXI_SIZE_BROADCAST: return symbolic_broadcast(symbols, a, b);
+  case ONNXI_SIZE_DISPUTED: return make_compound_atom(symbols, operation, a, b);
   case ONNXI_SIZE_MIN: return symbolic_minimum(symbols, a, b);
   case ONNXI_SIZE_MAX: return symbolic_maximum(symbols, a, b);
   default: return symbolic_arithmetic(symbols, operation, a, b);
@@ -510,7 +526,7 @@ static void formula_size(const onnxi_symbols *symbols, size_formula *formula, on
     formula_number(formula, size);
   } else if (symbol->name) {
     formula_name(formula, *symbol->name);
-  } else if (symbol->compound) {
+  } else if (symbol->compound && symbol->compound->operation != ONNXI_SIZE_DISPUTED) {
     formula_compound(symbols, formula, symbol->compound);
   } else if (symbol->terms) {
     for (size_t i = 0; i < symbol->term_count; i++)

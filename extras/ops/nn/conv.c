@@ -61,6 +61,12 @@ static void transpose_window_axis(onnx_call *call, onnxi_window *window, int32_t
   }
   window->output[axis] = window->input[axis];
   window->input[axis] = wanted ? *wanted : onnxi_size_sub(call, full, pads);
+  if (wanted || auto_pad == CONV_PAD_EXPLICIT || auto_pad == CONV_PAD_VALID) return;
+
+  /* The reference's inference leaves output_padding out of SAME pads. */
+  onnx_size other_pads = onnxi_size_sub(call, reach, window->stride[axis] + output_padding);
+  onnx_size other = onnxi_size_sub(call, full, onnxi_size_max(call, other_pads, 0));
+  window->input[axis] = onnxi_size_dispute(call, window->input[axis], other);
 }
 
 static uint32_t conv_list_length(const onnx_ints *list) { return list ? list->count : 0; }
@@ -181,7 +187,18 @@ static int infer_conv_output(onnx_call *call, conv_window_step complete) {
 
 static void conv_rule(onnx_call *call) { infer_conv_output(call, onnxi_slide_window); }
 
-static void conv_transpose_rule(onnx_call *call) { infer_conv_output(call, transpose_window); }
+/* The reference's inference stops at a size in output_shape that is below the input's, and so gives
+ * a lower rank. Inference then claims none. */
+static void conv_transpose_rule(onnx_call *call) {
+  if (!infer_conv_output(call, transpose_window)) return;
+  if (!onnx_get_ints(NODE(call), "output_shape")) return;
+  onnx_array *y = onnx_out(call, 0);
+  for (int32_t i = CONV_SPATIAL_AXIS; i < y->rank; i++) {
+    if (y->dims[i] < 0 || y->dims[i] >= conv_size(onnx_in(call, CONV_X), i)) continue;
+    onnxi_dispute_result(call);
+    if (onnxi_is_inferring(call)) y->rank = -1;
+  }
+}
 
 /* A zero point or a scale is one number. The weight may instead have one for each output channel.
  */

@@ -19,7 +19,7 @@ static int read_pool_window(onnx_call *call, onnxi_window *window) {
   const onnx_array *x = onnx_in(call, 0);
   if (!(VARIANT(call) & POOL_GLOBAL)) {
     if (!onnxi_read_window(call, window, x, NULL)) return 0;
-    return onnxi_slide_window(call, window);
+    return onnxi_slide_pool_window(call, window);
   }
   memset(window, 0, sizeof *window);
   window->rank = x->rank - POOL_SPATIAL_AXIS;

@@ -30,6 +30,7 @@ static int validate_call_outputs(onnx_call *call) {
 
 int onnxi_apply_rule(onnx_call *call) {
   call->work = 0;
+  call->is_disputed = 0;
   call->conversions = NULL;
   for (size_t i = 0; i < call->node->output.count; i++)
     if (call->outputs[i]) onnxi_blank_array(call->outputs[i]);

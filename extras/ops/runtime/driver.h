@@ -17,6 +17,7 @@ typedef enum {
   ONNXI_SIZE_MIN,
   ONNXI_SIZE_MAX,
   ONNXI_SIZE_BROADCAST,
+  ONNXI_SIZE_DISPUTED,
   ONNXI_SIZE_IS_NATURAL
 } onnxi_size_operation;
 
@@ -63,7 +64,8 @@ struct onnx_call {
   size_t threads;
   void (*parallel_for)(void *pool, size_t count, void (*task)(void *, size_t), void *user);
   void *pool;
-  onnx_size work; /* The rule sets this count of multiply-accumulates. */
+  onnx_size work;  /* The rule sets this count of multiply-accumulates. */
+  int is_disputed; /* The rule sets this if other implementations give another result. */
   onnxi_conversion *conversions;
   onnx_array spare; /* It stands in for any output that is left out. */
 };

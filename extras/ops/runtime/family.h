@@ -71,6 +71,10 @@ ONNX_LINKAGE int onnxi_size_is_natural(onnx_call *call, onnx_size size);
 ONNX_LINKAGE onnx_size onnxi_size_match(onnx_call *call, onnx_size a, onnx_size b,
                                         const char *what);
 ONNX_LINKAGE onnx_size onnxi_size_broadcast(onnx_call *call, onnx_size a, onnx_size b);
+/* For a size that the reference's inference and onnxruntime compute in different ways. A run gets
+ * `actual`. If `other` is a different number, inference gets a symbol that stands for either, and
+ * the node is not folded. */
+ONNX_LINKAGE onnx_size onnxi_size_dispute(onnx_call *call, onnx_size actual, onnx_size other);
 
 /* ---- For rules (rules.c). Those that return int give 0 when the rule should return ---- */
 
@@ -105,6 +109,8 @@ ONNX_LINKAGE int onnxi_in_scalar(onnx_call *call, size_t index, double *value);
  * ONNX_VIEW passes its input's elements on without this. */
 enum { ONNXI_MAX_SIZES = 64 };
 ONNX_LINKAGE onnx_size *onnxi_out_sizes(onnx_call *call, size_t index);
+/* Notes that other implementations give another result, so that the node is not folded. */
+ONNX_LINKAGE void onnxi_dispute_result(onnx_call *call);
 ONNX_LINKAGE void onnxi_set_work(onnx_call *call, onnx_size multiply_accumulates);
 /* Returns the index of a string attribute among `choices`, such as "zeros border reflection". The
  * first is the default. It refuses any other value, and then returns 0. */
@@ -229,8 +235,10 @@ typedef struct {
  * refuses what is out of range. `kernel`, a weight's spatial sizes, may be null. */
 ONNX_LINKAGE int onnxi_read_window(onnx_call *call, onnxi_window *window, const onnx_array *x,
                                    const onnx_size *kernel);
-/* Applies auto_pad and ceil_mode to a window that has been read, and sets `output`. */
+/* Applies auto_pad to a window that has been read, and sets `output`. */
 ONNX_LINKAGE int onnxi_slide_window(onnx_call *call, onnxi_window *window);
+/* Does the same for a pool, which has ceil_mode, and whose window may exceed the padded input. */
+ONNX_LINKAGE int onnxi_slide_pool_window(onnx_call *call, onnxi_window *window);
 
 /* ---- The matrix multiply (multiply.c) ---- */
 

@@ -182,6 +182,8 @@ onnx_size *onnxi_out_sizes(onnx_call *call, size_t index) {
   return sizes;
 }
 
+void onnxi_dispute_result(onnx_call *call) { call->is_disputed = 1; }
+
 void onnxi_set_work(onnx_call *call, onnx_size multiply_accumulates) {
   call->work = multiply_accumulates;
 }

@@ -105,6 +105,13 @@ onnx_size onnxi_size_broadcast(onnx_call *call, onnx_size a, onnx_size b) {
   return symbolic_size(call, ONNXI_SIZE_BROADCAST, a, b);
 }
 
+onnx_size onnxi_size_dispute(onnx_call *call, onnx_size actual, onnx_size other) {
+  if (actual == other || actual < 0 || !ONNXI_IS_NUMBER(other)) return actual;
+  onnxi_dispute_result(call);
+  if (!onnxi_is_inferring(call)) return actual;
+  return symbolic_size(call, ONNXI_SIZE_DISPUTED, actual, other);
+}
+
 int onnxi_all_numbers(const onnx_size *list, int64_t count) {
   for (int64_t i = 0; i < count; i++)
     if (!ONNXI_IS_NUMBER(list[i])) return 0;

@@ -67,28 +67,69 @@ static void concat_known_elements(onnx_call *call, int32_t axis) {
   }
 }
 
+/* The input that gives the output its rank and its sizes on the other axes: the first that is not
+ * empty, or else the first. */
+static const onnx_array *concat_leading_input(onnx_call *call) {
+  const onnx_array *first_ranked = onnx_in(call, 0);
+  for (size_t i = 0; i < NODE(call)->input.count; i++) {
+    const onnx_array *x = onnx_in(call, i);
+    if (x->rank >= 0 && onnx_array_count(x) != 0) return x;
+    if (first_ranked->rank < 0) first_ranked = x;
+  }
+  return first_ranked;
+}
+
+static int concat_other_sizes_differ(const onnx_array *x, const onnx_array *y, int32_t axis) {
+  if (x->rank != y->rank) return 1;
+  for (int32_t i = 0; i < y->rank; i++)
+    if (i != axis && x->dims[i] != y->dims[i]) return 1;
+  return 0;
+}
+
+/* As in onnxruntime, a run skips an empty input whose other sizes differ. The reference's inference
+ * refuses it. */
+static int concat_skips(onnx_call *call, size_t index, int32_t axis) {
+  const onnx_array *x = onnx_in(call, index);
+  const onnx_array *y = onnx_out(call, 0);
+  if (onnxi_is_inferring(call) || onnx_array_count(x) != 0 || x->rank < y->rank) return 0;
+  if (!concat_other_sizes_differ(x, y, axis)) return 0;
+  onnxi_dispute_result(call);
+  if (x->dims[axis] != 0 && onnx_array_count(y) != 0)
+    onnx_unsupported(call, "input %zu is empty, and would leave a gap along the axis", index);
+  return 1;
+}
+
+static void concat_match_other_sizes(onnx_call *call, const onnx_array *x, int32_t axis) {
+  onnx_array *y = onnx_out(call, 0);
+  for (int32_t i = 0; i < y->rank; i++) {
+    if (i == axis) continue;
+    onnx_size size = onnxi_size_match(call, y->dims[i], x->dims[i], "sizes on the other axes");
+    if (x->dims[axis] != 0) y->dims[i] = size; /* A run may skip an empty input. */
+  }
+}
+
 static void concat_rule(onnx_call *call) {
   size_t count = NODE(call)->input.count;
-  onnx_array *y = onnx_shape_out(call, 0, onnxi_common_type(call, 0, count), NULL, -1);
+  const onnx_array *leading = concat_leading_input(call);
+  int32_t type = onnxi_common_type(call, 0, count);
+  onnx_array *y = onnx_shape_out(call, 0, type, leading->dims, leading->rank);
   if (OPSET(call) >= CONCAT_REQUIRED_AXIS_OPSET && !onnx_find_attribute(NODE(call), "axis"))
     onnx_refuse(call, "attribute 'axis' is required");
-  for (size_t i = 0; i < count; i++)
-    if (y->rank < 0) onnx_shape_out(call, 0, y->type, NULL, onnx_in(call, i)->rank);
   int32_t axis = concat_axis(call);
   if (axis < 0) return;
 
+  y->dims[axis] = 1; /* For now, y is empty only if its other axes make it so. */
   onnx_size length = 0;
   for (size_t i = 0; i < count; i++) {
     const onnx_array *x = onnx_in(call, i);
     if (!HAS_IN(call, i)) onnx_refuse(call, "input %zu is required", i);
-    if (!onnxi_has_rank(call, i, y->rank, y->rank)) {
+    int is_skipped = concat_skips(call, i, axis);
+    if (!is_skipped && !onnxi_has_rank(call, i, y->rank, y->rank)) {
       length = ONNX_UNKNOWN;
       continue;
     }
     length = onnxi_size_add(call, length, x->dims[axis]);
-    for (int32_t k = 0; k < y->rank; k++)
-      if (k != axis)
-        y->dims[k] = onnxi_size_match(call, y->dims[k], x->dims[k], "sizes on the other axes");
+    if (!is_skipped) concat_match_other_sizes(call, x, axis);
   }
   y->dims[axis] = length;
   if (onnxi_is_inferring(call)) concat_known_elements(call, axis);

@@ -45,6 +45,14 @@ enum { RANGE_START, RANGE_LIMIT, RANGE_DELTA, RANGE_INPUTS };
 /* A count below this fits an onnx_size. */
 #define RANGE_MAX_COUNT 1e18
 
+static onnx_size range_count(onnx_call *call, double steps) {
+  if (isnan(steps) || steps >= RANGE_MAX_COUNT) {
+    onnx_refuse(call, "the range has no end");
+    return ONNX_UNKNOWN;
+  }
+  return steps > 0 ? (onnx_size)ceil(steps) : 0;
+}
+
 static void range_of_floats(onnx_call *call, onnx_array *y) {
   double given[RANGE_INPUTS];
   for (size_t i = 0; i < RANGE_INPUTS; i++)
@@ -53,16 +61,15 @@ static void range_of_floats(onnx_call *call, onnx_array *y) {
     onnx_refuse(call, "delta must not be 0");
     return;
   }
-  /* The difference is rounded as the inputs are, so that runtimes agree on the count. */
   double span = given[RANGE_LIMIT] - given[RANGE_START];
-  if (y->type == ONNX_FLOAT) span = (double)((float)given[RANGE_LIMIT] - (float)given[RANGE_START]);
-  double count = ceil(span / given[RANGE_DELTA]);
-  if (isnan(count) || count >= RANGE_MAX_COUNT)
-    onnx_refuse(call, "the range has no end");
-  else if (count > 0)
-    y->dims[0] = (onnx_size)count;
-  else
-    y->dims[0] = 0;
+  y->dims[0] = range_count(call, span / given[RANGE_DELTA]);
+  if (y->type != ONNX_FLOAT) return;
+
+  /* Unlike onnxruntime, the reference's inference rounds the difference to a float. */
+  float narrow_span = (float)given[RANGE_LIMIT] - (float)given[RANGE_START];
+  if (isinf(narrow_span)) return;
+  onnx_size other = range_count(call, (double)narrow_span / given[RANGE_DELTA]);
+  y->dims[0] = onnxi_size_dispute(call, y->dims[0], other);
 }
 
 static void range_of_integers(onnx_call *call, onnx_array *y, const onnx_size *given) {
@@ -103,8 +110,14 @@ static void range_fill_integers(uint64_t *y, size_t count, uint64_t start, uint6
   for (size_t i = 0; i < count; i++) y[i] = start + i * delta;
 }
 
+/* Floats are computed as doubles, which is precise enough for either stash_type. */
 static void range_kernel(onnx_call *call) {
-  int32_t type = onnx_is_float(onnx_out(call, 0)->type) ? ONNX_DOUBLE : ONNX_INT64;
+  int32_t given = onnx_out(call, 0)->type;
+  int64_t stash_type = onnx_get_int(NODE(call), "stash_type", ONNX_FLOAT);
+  int is_half = given == ONNX_FLOAT16 || given == ONNX_BFLOAT16;
+  if (is_half && stash_type != ONNX_FLOAT && stash_type != ONNX_DOUBLE)
+    onnx_unsupported(call, "stash_type must be float or double");
+  int32_t type = onnx_is_float(given) ? ONNX_DOUBLE : ONNX_INT64;
   const void *start = onnx_read_as(call, RANGE_START, type);
   const void *delta = onnx_read_as(call, RANGE_DELTA, type);
   void *y = onnx_write_as(call, 0, type);

@@ -43,11 +43,26 @@ static onnx_size product_without(onnx_call *call, const onnx_array *array, int32
   return product;
 }
 
+static int32_t axes_of_size_zero(const onnx_array *array) {
+  int32_t axes = 0;
+  for (int32_t i = 0; i < array->rank; i++)
+    if (array->dims[i] == 0) axes |= 1 << i;
+  return axes;
+}
+
 /* Finds the size that -1 stands for. The sizes that a 0 copies are on both sides of the equation,
  * so they cancel even if they are unknown or 0. */
 static void solve_reshape(onnx_call *call, onnx_array *y, int32_t free_axis, int32_t copied_axes) {
   onnx_size total = product_without(call, onnx_in(call, 0), copied_axes);
   onnx_size others = product_without(call, y, copied_axes | 1 << free_axis);
+  if (others == 0 && total == 0 && !onnxi_is_inferring(call)) {
+    /* The specification forbids this, but an empty batch leads to it. As in onnxruntime, a run
+     * leaves the zeros out on both sides. */
+    const onnx_array *x = onnx_in(call, 0);
+    total = product_without(call, x, axes_of_size_zero(x));
+    others = product_without(call, y, axes_of_size_zero(y) | 1 << free_axis);
+    onnxi_dispute_result(call);
+  }
   if (others == 0)
     onnx_refuse(call, "-1 is ambiguous beside a size of 0");
   else if (total >= 0 && others > 0 && total % others != 0)

@@ -5,11 +5,27 @@
 #include <math.h>
 
 enum { SCATTER_INPUT_UPDATES = 2 };
-enum { SCATTER_REPLACES, SCATTER_ADDS, SCATTER_MULTIPLIES, SCATTER_MAX, SCATTER_MIN };
+enum { SCATTER_REPLACES, SCATTER_ADDS, SCATTER_MULTIPLIES, SCATTER_MAX, SCATTER_MIN, SCATTER_MEAN };
+enum { SCATTER_MEAN_OPSET = 29 };
 
 static int scatter_reduction(onnx_call *call) {
-  return onnxi_choice(call, "reduction", "none add mul max min");
+  if (OPSET(call) < SCATTER_MEAN_OPSET)
+    return onnxi_choice(call, "reduction", "none add mul max min");
+  return onnxi_choice(call, "reduction", "none add mul max min mean");
 }
+
+/* What a mean keeps for one element of the output. A float's element holds the sum until the end.
+ * An integer's holds the mean so far, rounded down, so that no sum can overflow. */
+typedef struct {
+  uint64_t updates;
+  uint64_t remainder; /* The integers' sum is mean * (updates + 1) + remainder. */
+} scatter_tally;
+
+typedef struct {
+  onnxi_move move; /* With a reduction, it has a type to compute in. */
+  int reduction;
+  scatter_tally *tallies; /* Only a mean has them. */
+} scatter_job;
 
 static void scatter_shape_output(onnx_call *call, size_t updates_input) {
   const onnx_array *x = onnx_in(call, 0);
@@ -21,21 +37,34 @@ static void scatter_shape_output(onnx_call *call, size_t updates_input) {
     onnx_refuse(call, "the updates must be %s like the data", onnx_data_type_name(x->type));
 }
 
-/* Copies the data to the output, and prepares the move of the updates. With a reduction, that move
- * has a type to compute in. Returns whether there are updates to apply. */
-static int start_scatter(onnx_call *call, onnxi_move *move, size_t updates_input, int reduction) {
+static int32_t scatter_compute_type(onnx_call *call, int reduction) {
   int32_t type = onnx_out(call, 0)->type;
-  if (reduction == SCATTER_REPLACES)
-    move->type = onnxi_unpacked_type(type);
-  else
-    move->type = onnxi_widened_type(type);
+  if (reduction == SCATTER_REPLACES) return onnxi_unpacked_type(type);
+  if (reduction == SCATTER_MEAN) {
+    if (onnx_is_float(type)) return ONNX_DOUBLE;
+    if (type == ONNX_BOOL || !onnxi_holds_reals(type))
+      onnx_refuse(call, "there is no mean of %s", onnx_data_type_name(type));
+  }
+  return onnxi_widened_type(type);
+}
+
+/* Copies the data to the output, and prepares the move of the updates. Returns whether there are
+ * updates to apply. */
+static int start_scatter(onnx_call *call, scatter_job *job, size_t updates_input, int reduction) {
+  size_t count = onnxi_elements(onnx_in(call, 0));
+  job->reduction = reduction;
+  job->tallies = NULL;
+  if (reduction == SCATTER_MEAN)
+    job->tallies = (scatter_tally *)onnx_workspace(call, count, sizeof *job->tallies);
+  onnxi_move *move = &job->move;
+  move->type = scatter_compute_type(call, reduction);
   move->size = onnxi_element_size(call, move->type);
   const void *data = onnx_read_as(call, 0, move->type);
   move->from = (const char *)onnx_read_as(call, updates_input, move->type);
   move->to = (char *)onnx_write_as(call, 0, move->type);
   if (!onnx_ready(call) || !move->to) return 0;
-  size_t count = onnxi_elements(onnx_in(call, 0));
   if (count) memcpy(move->to, data, count * move->size);
+  if (job->tallies) memset(job->tallies, 0, count * sizeof *job->tallies);
   return onnxi_elements(onnx_in(call, updates_input)) > 0;
 }
 
@@ -62,13 +91,54 @@ DEFINE_SCATTER_REDUCTION(scatter_doubles, double, double, isnan)
 DEFINE_SCATTER_REDUCTION(scatter_signed, int64_t, uint64_t, SCATTER_NEVER_NAN)
 DEFINE_SCATTER_REDUCTION(scatter_unsigned, uint64_t, uint64_t, SCATTER_NEVER_NAN)
 
+/* Returns the mean of unsigned integers after one more, which the tally has already counted. */
+static uint64_t scatter_next_mean(scatter_tally *tally, uint64_t mean, uint64_t update) {
+  uint64_t count = tally->updates + 1;
+  if (update >= mean) {
+    uint64_t excess = update - mean;
+    uint64_t remainder = tally->remainder + excess % count;
+    tally->remainder = remainder % count;
+    return mean + excess / count + remainder / count;
+  }
+  uint64_t deficit = mean - update;
+  uint64_t borrow = deficit % count > tally->remainder;
+  tally->remainder = tally->remainder + borrow * count - deficit % count;
+  return mean - deficit / count - borrow;
+}
+
+static void scatter_into_means(int32_t type, scatter_tally *tallies, void *to, const void *from,
+                               size_t count) {
+  for (size_t i = 0; i < count; i++) tallies[i].updates++;
+  if (type == ONNX_DOUBLE) {
+    scatter_doubles(SCATTER_ADDS, to, from, count);
+    return;
+  }
+  /* Adding 2^63 maps the signed integers to the unsigned ones, in order. */
+  uint64_t bias = type == ONNX_INT64 ? (uint64_t)1 << 63 : 0;
+  uint64_t *means = (uint64_t *)to;
+  const uint64_t *updates = (const uint64_t *)from;
+  for (size_t i = 0; i < count; i++)
+    means[i] = scatter_next_mean(&tallies[i], means[i] + bias, updates[i] + bias) - bias;
+}
+
+/* Turns the sums of floats into means. */
+static void finish_scatter(onnx_call *call, const scatter_job *job) {
+  if (!job->tallies || job->move.type != ONNX_DOUBLE) return;
+  double *sums = (double *)(void *)job->move.to;
+  size_t count = onnxi_elements(onnx_in(call, 0));
+  for (size_t i = 0; i < count; i++) sums[i] /= (double)(job->tallies[i].updates + 1);
+}
+
 /* Applies `count` updates, from the element `source` on, to the output from `target` on. */
-static void apply_updates(const onnxi_move *move, int reduction, size_t target, size_t source,
-                          size_t count) {
+static void apply_updates(const scatter_job *job, size_t target, size_t source, size_t count) {
+  const onnxi_move *move = &job->move;
+  int reduction = job->reduction;
   char *to = move->to + target * move->size;
   const char *from = move->from + source * move->size;
   if (reduction == SCATTER_REPLACES)
     onnxi_copy_run(to, from, count * move->size);
+  else if (job->tallies)
+    scatter_into_means(move->type, job->tallies + target, to, from, count);
   else if (move->type == ONNX_FLOAT)
     scatter_floats(reduction, to, from, count);
   else if (move->type == ONNX_DOUBLE)
@@ -98,8 +168,8 @@ static void scatter_elements_kernel(onnx_call *call) {
   const onnx_array *indices = onnx_in(call, ONNXI_INPUT_INDICES);
   int32_t axis = onnxi_data_axis(call, 0);
   int reduction = scatter_reduction(call);
-  onnxi_move move;
-  if (!start_scatter(call, &move, SCATTER_INPUT_UPDATES, reduction)) return;
+  scatter_job job;
+  if (!start_scatter(call, &job, SCATTER_INPUT_UPDATES, reduction)) return;
   if (!onnxi_validate_indices(call, &x->dims[axis], 1)) return;
   size_t step = onnxi_step_of(x, axis);
   onnxi_walk walk;
@@ -109,9 +179,10 @@ static void scatter_elements_kernel(onnx_call *call) {
       size_t at = (size_t)(walk.at[0] + i);
       size_t line = (size_t)(walk.at[1] + i * walk.stride[1]);
       size_t target = line + onnxi_index_position(indices, at, x->dims[axis]) * step;
-      apply_updates(&move, reduction, target, at, 1);
+      apply_updates(&job, target, at, 1);
     }
   }
+  finish_scatter(call, &job);
 }
 
 OPERATOR(ScatterElements, scatter_elements_rule, scatter_elements_kernel, 3, 0, 0)
@@ -142,16 +213,17 @@ static void scatter_nd_kernel(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   const onnx_array *indices = onnx_in(call, ONNXI_INPUT_INDICES);
   int reduction = scatter_reduction(call);
-  onnxi_move move;
-  if (!start_scatter(call, &move, SCATTER_INPUT_UPDATES, reduction)) return;
+  scatter_job job;
+  if (!start_scatter(call, &job, SCATTER_INPUT_UPDATES, reduction)) return;
   size_t tuple_length = (size_t)indices->dims[indices->rank - 1];
   if (!onnxi_validate_indices(call, x->dims, tuple_length)) return;
   size_t run = onnxi_span(x, (int32_t)tuple_length, x->rank);
   size_t tuples = onnxi_span(indices, 0, indices->rank - 1);
   for (size_t tuple = 0; tuple < tuples; tuple++) {
     size_t position = onnxi_tuple_position(indices, tuple, x->dims, tuple_length);
-    apply_updates(&move, reduction, position * run, tuple * run, run);
+    apply_updates(&job, position * run, tuple * run, run);
   }
+  finish_scatter(call, &job);
 }
 
 OPERATOR(ScatterND, scatter_nd_rule, scatter_nd_kernel, 3, 0, 0)
@@ -190,8 +262,8 @@ static void tensor_scatter_kernel(onnx_call *call) {
       (const int64_t *)onnx_read_as(call, CACHE_INPUT_WRITE_INDICES, ONNX_INT64);
   int32_t axis = onnxi_data_axis(call, CACHE_DEFAULT_AXIS);
   int mode = tensor_scatter_mode(call);
-  onnxi_move move;
-  if (!start_scatter(call, &move, CACHE_INPUT_UPDATE, SCATTER_REPLACES)) return;
+  scatter_job job;
+  if (!start_scatter(call, &job, CACHE_INPUT_UPDATE, SCATTER_REPLACES)) return;
   int64_t capacity = cache->dims[axis];
   int64_t length = onnx_in(call, CACHE_INPUT_UPDATE)->dims[axis];
   size_t run = onnxi_step_of(cache, axis);
@@ -212,8 +284,8 @@ static void tensor_scatter_kernel(onnx_call *call) {
     size_t tail = (size_t)length * run - head;
     size_t target = i * (size_t)capacity * run;
     size_t source = i * (size_t)length * run;
-    apply_updates(&move, SCATTER_REPLACES, target + (size_t)start * run, source, head);
-    apply_updates(&move, SCATTER_REPLACES, target, source + head, tail);
+    apply_updates(&job, target + (size_t)start * run, source, head);
+    apply_updates(&job, target, source + head, tail);
   }
 }
 

@@ -50,14 +50,16 @@ static void slice_along(onnx_call *call, slice_plan *plan, onnx_size axis, onnx_
   if (!ONNXI_IS_NUMBER(step)) return;
 
   onnx_size size = onnx_in(call, 0)->dims[axis];
+  /* As in onnxruntime, INT_MAX means "to the end" going backward too. The reference's inference
+   * clamps it like any other end, and so takes nothing. */
+  int is_disputed = step < 0 && (end == INT32_MAX || end == INT64_MAX);
+  if (is_disputed) end = INT64_MIN;
   onnx_size first;
   onnx_size stop;
   if (step > 0) {
     first = slice_forward_start(call, start, size);
     stop = slice_bound(call, end, size, 0, size);
   } else {
-    /* As in onnxruntime, INT_MAX means "to the end" going backward too. */
-    if (end == INT32_MAX || end == INT64_MAX) end = INT64_MIN;
     onnx_size last = onnxi_size_add(call, size, -1);
     first = slice_bound(call, start, size, 0, last);
     stop = slice_bound(call, end, size, -1, last);
@@ -65,6 +67,7 @@ static void slice_along(onnx_call *call, slice_plan *plan, onnx_size axis, onnx_
   plan->first[axis] = first;
   plan->step[axis] = step;
   plan->count[axis] = onnxi_count_steps(call, onnxi_size_sub(call, stop, first), step);
+  if (is_disputed) plan->count[axis] = onnxi_size_dispute(call, plan->count[axis], 0);
 }
 
 /* Fills a list that is unknown or left out. The axes default to 0, 1, 2... and the steps to 1. */

@@ -123,7 +123,7 @@ static void unique_kernel(onnx_call *call) {
   job.slices.lines = onnxi_lines_of(&x, axis, axis + 1);
   size_t count = job.slices.lines.size;
   size_t size = onnxi_element_size(call, x.type);
-  if (job.slices.lines.count == 0 && count >= UNIQUE_MAX_EMPTY_SLICES)
+  if (job.slices.lines.count == 0 && count > UNIQUE_MAX_EMPTY_SLICES)
     onnx_unsupported(call, "an empty input has more than 2^20 slices");
   job.entries = (onnxi_sort_entry *)onnx_workspace(call, count, sizeof *job.entries);
   job.group_of = (size_t *)onnx_workspace(call, count, sizeof *job.group_of);

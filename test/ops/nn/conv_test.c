@@ -57,3 +57,12 @@ TEST(quantized_convolutions_add_their_bias_and_stay_exact_past_a_floats_digits) 
           "const x uint8[1,1,301]{255}; t=ConvInteger(x,x); const k int32[]{19572000}; y=Sub(t,k)"),
       "int32[1,1,1]{525}");
 }
+
+TEST(a_transposed_shape_that_the_reference_disputes_stays_open) {
+#define TRANSPOSED "const x float[1,1,2]{1,2}; const w float[1,1,2]{1}; y=ConvTranspose(x,w) "
+#define SAME_AND_EXTRA TRANSPOSED "strides=[2] auto_pad='SAME_UPPER' output_padding=[1]"
+  CHECK_TEXT(inferred(ctx, SAME_AND_EXTRA), "float[1,1,?]");
+  CHECK_TEXT(computed(ctx, SAME_AND_EXTRA), "float[1,1,4]{1,1,2,2}");
+  CHECK_TEXT(inferred(ctx, TRANSPOSED "output_shape=[1]"), "float");
+  CHECK_TEXT(computed(ctx, TRANSPOSED "output_shape=[1]"), "float[1,1,1]{3}");
+}

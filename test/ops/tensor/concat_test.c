@@ -37,3 +37,10 @@ TEST(concat_keeps_every_part_of_a_packed_type) {
       computed(ctx, "const a uint4[3]{1,2,3}; const b uint4[2]{14,15}; y=Concat(a,b,a) axis=0"),
       "uint4[8]{1,2,3,14,15,1,2,3}");
 }
+
+TEST(a_run_of_concat_skips_an_empty_input_of_other_sizes) {
+#define BESIDE "const x float[1,2]{1,2}; y=Concat(e,x,e) axis=0"
+  CHECK_TEXT(computed(ctx, "const e float[0,5]{};" BESIDE), "float[1,2]{1,2}");
+  CHECK_HAS(computed(ctx, "const e float[3,0]{};" BESIDE), "would leave a gap");
+  CHECK_TEXT(inferred(ctx, "in e float[0,5]; in x float[a,b]; y=Concat(e,x) axis=0"), "float[a,b]");
+}

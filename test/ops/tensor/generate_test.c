@@ -21,3 +21,17 @@ TEST(range_counts_with_numbers_and_symbols) {
                            "y = Range(z,n,d)"),
              "int64[floor((N+1)/2)]");
 }
+
+TEST(a_range_of_floats_is_counted_in_double) {
+#define FIFTHS "const a float[]{0.1}; const b float[]{1.1}; const d float[]{0.2}; y=Range(a,b,d)"
+  CHECK_HAS(computed(ctx, FIFTHS), "float[6]");
+  CHECK_TEXT(inferred(ctx, FIFTHS), "float[?]");
+}
+
+TEST(a_range_of_halves_does_not_accumulate_rounding) {
+#define HALVES                                                                                     \
+  "opset 27; const a float16[]{2048}; const b float16[]{2052}; const d float16[]{1}; "             \
+  "y=Range(a,b,d)"
+  CHECK_TEXT(computed(ctx, HALVES), "float16[4]{2048,2048,2050,2052}");
+  CHECK_HAS(computed(ctx, HALVES " stash_type=7"), "stash_type must be");
+}

@@ -52,3 +52,10 @@ TEST(views_refuse_bad_axes) {
 TEST(identity_keeps_its_input) {
   CHECK_TEXT(computed(ctx, "const x int32[2]{3,-4}; y = Identity(x)"), "int32[2]{3,-4}");
 }
+
+TEST(a_run_of_reshape_solves_minus_one_beside_a_zero) {
+#define EMPTY_BATCH "const s int64[3]{0,3,-1}; y=Reshape(x,s) allowzero=1"
+  CHECK_TEXT(computed(ctx, "const x float[0,4,6]{};" EMPTY_BATCH), "float[0,3,8]{}");
+  CHECK_HAS(computed(ctx, "const x float[0,4]{};" EMPTY_BATCH), "do not divide");
+  CHECK_HAS(computed(ctx, "const x float[3]{1};" EMPTY_BATCH), "ambiguous");
+}

@@ -26,3 +26,20 @@ TEST(scatter_is_the_earlier_name_of_scatter_elements) {
                            "const u float[1,2]{8,9}; y = Scatter(x,i,u) axis=1"),
              "float[1,4]{9,2,3,8}");
 }
+
+TEST(a_scattered_mean_counts_the_data_once) {
+#define MEAN "const i int32[3]{0,0,1}; y=ScatterElements(x,i,u) reduction='mean'"
+  CHECK_TEXT(computed(ctx, "opset 29; const x float[3]{1,2,3}; const u float[3]{3,5,5};" MEAN),
+             "float[3]{3,3.5,3}");
+  CHECK_TEXT(
+      computed(ctx, "opset 29; const x int8[3]{127,-2,3}; const u int8[3]{126,127,-5};" MEAN),
+      "int8[3]{126,-4,3}");
+  CHECK_HAS(computed(ctx, "opset 29; const x bool[3]{1}; const u bool[3]{1};" MEAN),
+            "no mean of bool");
+  CHECK_HAS(computed(ctx, "opset 18; const x float[3]{1}; const u float[3]{1};" MEAN),
+            "is none of");
+  CHECK_TEXT(
+      computed(ctx, "opset 29; const x int64[1]{4611686018427387904}; const i int32[2,0]{};"
+                    "const u int64[2,1]{4611686018427387904}; y=ScatterND(x,i,u) reduction='mean'"),
+      "int64[1]{4611686018427387904}");
+}

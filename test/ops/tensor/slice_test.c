@@ -26,3 +26,10 @@ TEST(slice_clamps_its_bounds) {
   CHECK_TEXT(computed(ctx, "const x float[0];" SLICED("-1", "-9", "-1")), "float[0]{}");
   CHECK_HAS(computed(ctx, "const x float[3]{0};" SLICED("0", "1", "0")), "must not be 0");
 }
+
+TEST(a_backward_slice_to_the_largest_integer_is_sized_only_in_a_run) {
+#define TO_LARGEST                                                                                 \
+  "const x float[2]{1,2}; const m int64[1]{-1}; const e int64[1]{2147483647}; y=Slice(x,m,e,m,m)"
+  CHECK_TEXT(inferred(ctx, TO_LARGEST), "float[?]");
+  CHECK_TEXT(computed(ctx, TO_LARGEST), "float[2]{2,1}");
+}

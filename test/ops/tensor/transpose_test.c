@@ -22,3 +22,10 @@ TEST(depth_and_space_trade_blocks) {
              "float[N,2,2*H,2*W]");
   CHECK_HAS(inferred(ctx, "in x float[1,1,3,4]; y = SpaceToDepth(x) blocksize=2"), "divide by 2");
 }
+
+TEST(space_to_depth_orders_its_channels_by_mode) {
+#define TWO_PLANES                                                                                 \
+  "opset 28; const x float[1,2,2,2]{1,2,3,4,5,6,7,8}; y=SpaceToDepth(x) blocksize=2"
+  CHECK_TEXT(computed(ctx, TWO_PLANES), "float[1,8,1,1]{1,5,2,6,3,7,4,8}");
+  CHECK_TEXT(computed(ctx, TWO_PLANES " mode='CRD'"), "float[1,8,1,1]{1,2,3,4,5,6,7,8}");
+}

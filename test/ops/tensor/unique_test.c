@@ -15,3 +15,8 @@ TEST(unique_finds_values_slices_and_strings) {
   CHECK_TEXT(computed(ctx, "opset 13; const x string[4]{'b','ab','a','b'}; v,y = Unique(x)"),
              "int64[3]{2,1,0}");
 }
+
+TEST(unique_takes_an_empty_input_up_to_its_limit) {
+  CHECK_TEXT(computed(ctx, "const x float[1048576,0]{}; y=Unique(x) axis=0"), "float[1,0]{}");
+  CHECK_HAS(computed(ctx, "const x float[1048577,0]{}; y=Unique(x) axis=0"), "more than 2^20");
+}

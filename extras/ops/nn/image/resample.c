@@ -33,7 +33,7 @@ static double resample_source(const onnxi_resample_params *params, const onnxi_r
     return centre - 0.5;
   case ONNXI_RESIZE_ALIGN_CORNERS:
     if (axis->output == 1) return 0;
-    return x * last / (axis->length - 1);
+    return x * last / ((double)axis->output - 1);
   case ONNXI_RESIZE_ASYMMETRIC: return x / scale;
   case ONNXI_RESIZE_TF_HALF_PIXEL: return centre;
   case ONNXI_RESIZE_CROP: {

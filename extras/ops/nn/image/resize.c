@@ -60,7 +60,8 @@ static int resize_read_axes(onnx_call *call, resize_target *target, int32_t rank
 }
 
 /* Returns floor(size * scale). A whole scale, or one over a power of two, is applied exactly and
- * keeps a symbol. Any other product is rounded to a float first, as in onnxruntime. */
+ * keeps a symbol. Any other product is rounded to a float first, as in onnxruntime, but not in the
+ * reference's inference. */
 static onnx_size resize_scaled(onnx_call *call, onnx_size size, double scale) {
   if (scale >= 1 && scale < RESIZE_MAX_FACTOR && scale == floor(scale))
     return onnxi_size_mul(call, size, (int64_t)scale);
@@ -68,7 +69,8 @@ static onnx_size resize_scaled(onnx_call *call, onnx_size size, double scale) {
     if (scale * (double)divisor == 1) return onnxi_size_div(call, size, divisor);
   if (size < 0) return ONNX_UNKNOWN;
   double product = (double)size * scale;
-  if (product < RESIZE_MAX_SIZE) return (onnx_size)(float)product;
+  if (product < RESIZE_MAX_SIZE)
+    return onnxi_size_dispute(call, (onnx_size)(float)product, (onnx_size)product);
   onnx_refuse(call, "a size overflows");
   return ONNX_UNKNOWN;
 }
@@ -127,7 +129,10 @@ static int resize_keep_aspect_ratio(onnx_call *call, resize_target *target, int 
     double size = common * (double)input[axis] + 0.5;
     if (size > RESIZE_MAX_SIZE) return onnx_refuse(call, "a size overflows");
     target->scale[axis] = common;
-    target->dims[axis] = (onnx_size)size;
+    /* onnxruntime computes in float, and the reference's inference in double. */
+    float narrow_size = (float)common * (float)input[axis];
+    target->dims[axis] =
+        onnxi_size_dispute(call, (onnx_size)((double)narrow_size + 0.5), (onnx_size)size);
   }
   return 1;
 }
@@ -190,6 +195,17 @@ static void resize_shape_from_sizes(onnx_call *call, int32_t type) {
   if (rank > 0) onnx_shape_out(call, 0, type, dims, rank);
 }
 
+/* If no size changes, onnxruntime copies the input whatever the scales are. A run follows the
+ * specification instead. */
+static int resize_scales_within_shape(const resize_target *target, const onnx_array *x) {
+  int is_scaled = 0;
+  for (int32_t i = 0; i < x->rank; i++) {
+    if (target->dims[i] != x->dims[i]) return 0;
+    if (target->scale[i] != 1) is_scaled = 1;
+  }
+  return is_scaled;
+}
+
 static void resize_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, RESIZE_INPUT_X);
   onnx_shape_out(call, 0, x->type, NULL, x->rank);
@@ -199,7 +215,9 @@ static void resize_rule(onnx_call *call) {
   }
   if (!onnxi_has_rank(call, RESIZE_INPUT_X, 1, ONNX_MAX_RANK)) return;
   resize_target target;
-  if (resize_read_target(call, &target)) onnx_shape_out(call, 0, x->type, target.dims, x->rank);
+  if (!resize_read_target(call, &target)) return;
+  onnx_shape_out(call, 0, x->type, target.dims, x->rank);
+  if (resize_scales_within_shape(&target, x)) onnxi_dispute_result(call);
 }
 
 /* ---- Planning the passes ---- */

@@ -46,3 +46,15 @@ TEST(resize_refuses_bad_targets) {
   CHECK_HAS(computed(ctx, "opset 13; const x float[0]{}; const s int64[1]{2}; y = Resize(x,,,s)"),
             "cannot get the size 2");
 }
+
+TEST(align_corners_divides_by_the_whole_length) {
+  CHECK_TEXT(computed(ctx, "const x float[5]{1,2,3,4,5}; const s float[1]{0.5}; y=Resize(x,,s) "
+                           "mode='linear' coordinate_transformation_mode='align_corners'"),
+             "float[2]{1,5}");
+}
+
+TEST(a_resized_size_that_depends_on_rounding_is_known_only_in_a_run) {
+#define BY_SEVEN_TENTHS "const x float[10]{1}; const s float[1]{0.7}; y=Resize(x,,s)"
+  CHECK_TEXT(inferred(ctx, BY_SEVEN_TENTHS), "float[?]");
+  CHECK_TEXT(computed(ctx, BY_SEVEN_TENTHS), "float[7]{1,1,1,1,1,1,1}");
+}
