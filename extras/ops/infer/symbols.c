@@ -319,7 +319,19 @@ static onnx_size symbolic_minimum(onnxi_symbols *symbols, onnx_size a, onnx_size
   return make_compound_atom(symbols, ONNXI_SIZE_MIN, a, b);
 }
 
+/* max(floor(max(x, n) / d), n) = max(floor(x / d), n), which keeps a chain of pools short. Returns
+ * the first operand in that simpler form, or as it is. */
+static onnx_size without_inner_maximum(onnxi_symbols *symbols, onnx_size size, onnx_size least) {
+  const compound_atom *quotient = as_compound_atom(symbols, size, ONNXI_SIZE_DIV);
+  if (!quotient || quotient->right <= 0 || least < 0) return size;
+  const compound_atom *inner = as_compound_atom(symbols, quotient->left, ONNXI_SIZE_MAX);
+  if (!inner || inner->right != least || !size_is_at_most(symbols, 0, inner->left)) return size;
+  onnx_size simpler = onnxi_combine_symbols(symbols, ONNXI_SIZE_DIV, inner->left, quotient->right);
+  return simpler == ONNX_UNKNOWN ? size : simpler;
+}
+
 static onnx_size symbolic_maximum(onnxi_symbols *symbols, onnx_size a, onnx_size b) {
+  a = without_inner_maximum(symbols, a, b);
   if (size_is_at_most(symbols, a, b)) return b;
   if (size_is_at_most(symbols, b, a)) return a;
   if (!size_is_at_most(symbols, 0, a) && !size_is_at_most(symbols, 0, b)) return ONNX_UNKNOWN;

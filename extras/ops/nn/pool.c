@@ -13,6 +13,9 @@ enum { POOL_SPATIAL_AXIS = 2 };
 /* Before this opset the attribute `p` is a float. */
 enum { POOL_INTEGER_P_OPSET = 2 };
 
+/* This opset gave AveragePool dilations, and onnxruntime another kernel for it. */
+enum { POOL_DILATED_AVERAGE_OPSET = 19 };
+
 /* ---- The rule ---- */
 
 static int read_pool_window(onnx_call *call, onnxi_window *window) {
@@ -115,6 +118,17 @@ static int32_t choose_pool_element(onnx_call *call, int32_t type, onnxi_pool_par
 
 /* ---- Running it ---- */
 
+/* Where onnxruntime clips a window that exceeds the padded input, its early AveragePool without
+ * ceil_mode counts the excess as pads. */
+static void pad_clipped_windows(onnx_call *call, onnxi_window *window) {
+  if (VARIANT(call) != ONNXI_POOL_AVERAGE || OPSET(call) >= POOL_DILATED_AVERAGE_OPSET) return;
+  if (onnx_get_int(NODE(call), "ceil_mode", 0)) return;
+  for (int32_t i = 0; i < window->rank; i++) {
+    onnx_size excess = window->kernel[i] - window->begin[i] - window->input[i];
+    if (excess > window->end[i]) window->end[i] = excess;
+  }
+}
+
 /* Returns 0 if there is nothing to compute. */
 static int read_pool_shape(onnx_call *call, pool_job *job) {
   enum { THREADED_ELEMENTS = 1 << 16 };
@@ -122,6 +136,7 @@ static int read_pool_shape(onnx_call *call, pool_job *job) {
   const onnx_array *y = onnx_out(call, POOL_Y);
   onnxi_window window;
   if (!read_pool_window(call, &window)) return 0;
+  pad_clipped_windows(call, &window);
   onnxi_pool_params *params = &job->params;
   params->window = onnxi_window_for_kernel(&window, job->axes);
   params->counts_pads = onnx_get_int(NODE(call), "count_include_pad", 0) != 0;

@@ -20,7 +20,7 @@ TEST(symbols_flow_through_shapes_and_cancel) {
              "float[past+n,a]");
   CHECK_TEXT(inferred(ctx, "in x float[1,1,H]; a=MaxPool(x) kernel_shape=[2] strides=[2]; "
                            "y=MaxPool(a) kernel_shape=[2] strides=[2]"),
-             "float[1,1,floor((H)/4)]");
+             "float[1,1,max(floor((H)/4),1)]");
 }
 
 TEST(multiples_of_a_divisor_come_out_of_the_floor) {

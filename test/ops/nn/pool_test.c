@@ -47,7 +47,14 @@ TEST(pools_take_no_time_over_vast_pads) {
 
 TEST(pools_refuse_bad_windows) {
   CHECK_HAS(computed(ctx, NINE "y = MaxPool(x)"), "kernel_shape");
-  CHECK_HAS(computed(ctx, NINE "y = MaxPool(x) kernel_shape=[4,4]"), "larger than the padded");
+  CHECK_HAS(computed(ctx, NINE "y = MaxPool(x) kernel_shape=[5,5]"), "larger than the padded");
   CHECK_HAS(computed(ctx, NINE "y = MaxPool(x) kernel_shape=[1,1] strides=[0,1]"), "out of range");
   CHECK_HAS(computed(ctx, NINE "y = GlobalLpPool(x) p=0"), "p must be positive");
+}
+
+TEST(a_clipped_mean_counts_the_excess_only_in_early_opsets) {
+#define CLIPPED                                                                                    \
+  "const x float[1,1,1]{1}; y=AveragePool(x) kernel_shape=[2] strides=[2] count_include_pad=1"
+  CHECK_TEXT(computed(ctx, "opset 18;" CLIPPED), "float[1,1,1]{0.5}");
+  CHECK_TEXT(computed(ctx, "opset 19;" CLIPPED), "float[1,1,1]{1}");
 }

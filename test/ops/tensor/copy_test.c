@@ -71,7 +71,9 @@ TEST(a_random_move_is_refused_or_has_its_inferred_shape) {
     snprintf(shape, sizeof shape, "%s", inferred(ctx, text));
     const char *result = computed(ctx, text);
     int runs = !strncmp(result, "int64[", 6);
-    if (runs && !strchr(shape, '?') && strncmp(result, shape, strlen(shape)) != 0)
+    /* Only a run of Concat skips an empty input of another shape. */
+    int skips_input = !strncmp(shape, "Concat", 6) && strchr(shape, '0');
+    if (runs && !skips_input && !strchr(shape, '?') && strncmp(result, shape, strlen(shape)) != 0)
       check(__FILE__, __LINE__, 0, "%s gives %s, but was inferred as %s", text, result, shape);
     ran += runs;
     refused += !runs;
