@@ -2326,49 +2326,116 @@ static int write_to_file(void *user, const void *data, size_t size) {
   return 1;
 }
 
-/* Writes to `target`, but names `path` in a failure. Returns whether the file was opened. */
-static int write_model_file(onnx_context *ctx, const onnx_model *model, const char *target,
-                            const char *path) {
-  file_output output = {ctx, fopen(target, "wb"), "write", path};
-  if (!output.file) {
+/* Closes the file. `path` is for messages. */
+static void write_model_file(onnx_context *ctx, const onnx_model *model, FILE *file,
+                             const char *path) {
+  file_output output = {ctx, file, "write", path};
+  if (!file) {
     fail_on_file(ctx, "write", path);
-    return 0;
+    return;
   }
   onnx_write(ctx, ONNX_MODEL(model), write_to_file, &output);
-  if (fclose(output.file) != 0) fail_on_file(ctx, "write", path);
-  return 1;
+  if (fclose(file) != 0) fail_on_file(ctx, "write", path);
 }
 
-/* Writes a temporary file beside `path` and renames it, so a failure leaves the old file whole. */
+/* With "x", fopen fails if the name is taken. The old C library of Windows lacks that mode. */
+#if defined __MINGW32__ && !defined _UCRT
+#define DRAFT_MODE "wb"
+#else
+#define DRAFT_MODE "wbx"
+#endif
+
+/* Creates a file beside `path` that no other save has, and gives its name in `draft`. */
+static FILE *claim_draft(const char *path, char *draft, size_t capacity) {
+  const unsigned most_attempts = 10000;
+  for (unsigned attempt = 0; attempt < most_attempts; attempt++) {
+    (void)snprintf(draft, capacity, "%s.onnxc-%u", path, attempt);
+    FILE *file = fopen(draft, DRAFT_MODE);
+    if (file || errno != EEXIST) return file;
+  }
+  return NULL;
+}
+
+/* Writes a draft and renames it, so a failure leaves the old file whole. */
 static void replace_model_file(onnx_context *ctx, const onnx_model *model, const char *path) {
-  static const char suffix[] = ".onnxc-new";
-  size_t length = strlen(path);
-  char *temporary = (char *)onnx_scratch(ctx, length + sizeof suffix, 1);
-  if (!temporary) return;
-  memcpy(temporary, path, length + 1);
-  memcpy(temporary + length, suffix, sizeof suffix);
-  if (!write_model_file(ctx, model, temporary, path)) return;
+  size_t capacity = strlen(path) + sizeof ".onnxc-4294967295";
+  char *draft = (char *)onnx_scratch(ctx, capacity, 1);
+  if (!draft) return;
+  FILE *file = claim_draft(path, draft, capacity);
+  if (!file) {
+    fail_on_file(ctx, "write", path);
+    return;
+  }
+  write_model_file(ctx, model, file, path);
   if (!ctx->failed) {
 #ifdef _WIN32
     /* Here rename does not replace a file. Once the old one is gone, the new one must stay. */
     if (remove(path) == 0) {
-      if (rename(temporary, path) != 0) fail_on_file(ctx, "rename", temporary);
+      if (rename(draft, path) != 0) fail_on_file(ctx, "rename", draft);
       return;
     }
 #endif
-    if (rename(temporary, path) != 0) fail_on_file(ctx, "write", path);
+    if (rename(draft, path) != 0) fail_on_file(ctx, "write", path);
   }
-  if (ctx->failed) (void)remove(temporary);
+  if (ctx->failed) (void)remove(draft);
+}
+
+/* Opens a file to append to it, but never creates one. To learn whether it exists, this opens it as
+ * a folder, because opening a FIFO to read would wait for a writer. */
+static FILE *open_existing_output(onnx_context *ctx, const char *path) {
+  size_t capacity = strlen(path) + sizeof "/.";
+  char *as_folder = (char *)onnx_scratch(ctx, capacity, 1);
+  if (!as_folder) return NULL;
+  (void)snprintf(as_folder, capacity, "%s/.", path);
+  FILE *folder = fopen(as_folder, "rb");
+  if (!folder) return errno == ENOTDIR ? fopen(path, "ab") : NULL;
+  (void)fclose(folder);
+  return NULL;
+}
+
+/* A FIFO, a terminal and the null device do not keep a position. */
+static int is_stream_file(FILE *file) { return fseek(file, 1, SEEK_SET) != 0 || ftell(file) != 1; }
+
+static int has_file_size(FILE *file, long size) {
+  return fseek(file, 0, SEEK_END) == 0 && ftell(file) == size;
+}
+
+/* Standard C cannot compare two files' identities. But if both are empty, a byte that is written to
+ * one shows in the other. */
+static int is_redirected_output(FILE *file) {
+  if (!has_file_size(file, 0) || !has_file_size(stdout, 0)) return 0;
+  if (putc('\n', file) == EOF || fflush(file) != 0) return 0;
+  return has_file_size(stdout, 1);
+}
+
+/* Opens an output that must be written as it is. Returns null for a file that is to be replaced. */
+static FILE *open_if_stream(onnx_context *ctx, const char *path) {
+  FILE *file = open_existing_output(ctx, path);
+  if (!file || is_stream_file(file)) return file;
+  if (is_redirected_output(file)) return freopen(path, "wb", file);
+  (void)fclose(file);
+  return NULL;
+}
+
+static int is_descriptor_path(const char *path) {
+  return has_prefix(path, "/dev/std") || has_prefix(path, "/dev/fd/") ||
+         has_prefix(path, "/proc/self/fd/");
 }
 
 int onnx_save_model(onnx_context *ctx, const onnx_model *model, const char *path) {
   size_t mark = onnx_begin(ctx);
   if (onnx_failed(ctx)) return onnx_end(ctx, mark);
-  int is_device = has_prefix(path, "/dev/") && !has_prefix(path, "/dev/shm/");
-  if (is_device) {
-    write_model_file(ctx, model, path, path); /* A device must not be replaced by a file. */
+  if (is_descriptor_path(path)) {
+    write_model_file(ctx, model, fopen(path, "ab"), path); /* What it holds already stays. */
+  } else if (has_prefix(path, "/dev/") && !has_prefix(path, "/dev/shm/")) {
+    write_model_file(ctx, model, fopen(path, "wb"), path);
   } else {
-    replace_model_file(ctx, model, path);
+    FILE *stream = open_if_stream(ctx, path);
+    if (stream) {
+      write_model_file(ctx, model, stream, path);
+    } else {
+      replace_model_file(ctx, model, path);
+    }
   }
   return onnx_end(ctx, mark);
 }

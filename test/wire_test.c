@@ -459,7 +459,7 @@ TEST(a_saved_model_loads_and_a_failed_save_harms_nothing) {
   onnx_model *model = parse_model(ctx, sample), *back;
   CHECK_OK(onnx_save_model(ctx, model, "saved.onnx"));
   CHECK_FAILS(onnx_save_model(ctx, NULL, "saved.onnx"), ONNX_ERROR_ARGUMENT, "null");
-  CHECK_FAILS(onnx_load_model(ctx, "saved.onnx.onnxc-new", &back), ONNX_ERROR_IO, "cannot open");
+  CHECK_FAILS(onnx_load_model(ctx, "saved.onnx.onnxc-0", &back), ONNX_ERROR_IO, "cannot open");
   CHECK_OK(onnx_load_model(ctx, "saved.onnx", &back));
   CHECK(onnx_equal(ctx, ONNX_MODEL(model), back));
   CHECK_FAILS(onnx_save_model(ctx, model, "no/such.onnx"), ONNX_ERROR_IO, "write no/such.onnx");

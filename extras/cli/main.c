@@ -1,7 +1,7 @@
 /* The onnxc command: the table of its commands, and choosing one of them. */
 #include "cli.h"
+#include "file_guard.h"
 
-#include <signal.h>
 #include <string.h>
 #ifdef _WIN32
 #include <windows.h>
@@ -80,10 +80,7 @@ int main(int argc, char **argv) {
 #ifdef _WIN32
   argv = utf8_arguments(ctx, &argc);
 #endif
-#ifdef SIGXFSZ
-  /* A limit on file size then gives an error, as a full disk does, and does not end the process. */
-  (void)signal(SIGXFSZ, SIG_IGN);
-#endif
+  start_file_guard(ctx);
   invocation call = {.ctx = ctx, .command = ""};
   call.operands = onnx_alloc(ctx, (size_t)argc, sizeof *call.operands);
   call.options = onnx_alloc(ctx, (size_t)argc, sizeof *call.options);
@@ -92,6 +89,7 @@ int main(int argc, char **argv) {
   size_t mark = onnx_begin(ctx);
   int status = EXIT_FAILED;
   if (call.options && argc > 0) status = dispatch(&call, argv + 1);
+  require_whole_inputs();
   (void)fflush(stdout);
   if (ferror(stdout)) onnx_fail(ctx, ONNX_ERROR_IO, "cannot write to standard output");
   if (onnx_end(ctx, mark)) {

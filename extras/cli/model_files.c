@@ -1,6 +1,7 @@
 /* Opening, measuring and storing the model files that commands name. */
 #define _POSIX_C_SOURCE 200809L
 #include "cli.h"
+#include "file_guard.h"
 
 #include <unistd.h>
 
@@ -18,7 +19,8 @@ static void notice_if_newer(const onnx_model *model, const char *path) {
 
 onnx_model *open_model(const invocation *call, const char *path, int needs) {
   const onnx_open_options options = {.skip_external = !(needs & NEEDS_WEIGHTS),
-                                     .trust_links = option(call, "--trust-links") != NULL};
+                                     .trust_links = option(call, "--trust-links") != NULL,
+                                     .opened = record_input};
   onnx_model *model;
   if (onnx_open_model(call->ctx, path, &options, &model)) return NULL;
   if (!model->graph) {
@@ -42,25 +44,50 @@ static void show_progress(void *user, uint64_t done, uint64_t total) {
   }
 }
 
+static void notice_replaced_data(void *user, const char *path) {
+  (void)user;
+  notice("%s now holds other weights; a copy of the old model that uses it is no longer right",
+         path);
+}
+
+/* A draft that was written from a truncated input must not take its name. */
+static void record_model_draft(void *user, const char *path, int is_draft) {
+  if (!is_draft) require_whole_inputs();
+  record_draft(user, path, is_draft);
+}
+
 void store_model(const invocation *call, onnx_model *model, uint32_t weights) {
   const char *in = call->operands[0];
   const char *out = call->operands[1];
-  onnx_store_options options = {.weights = weights, .source = in};
+  onnx_store_options options = {.weights = weights,
+                                .source = in,
+                                .is_input = is_recorded_input,
+                                .draft = record_model_draft,
+                                .replaced = notice_replaced_data};
   if (isatty(STDERR_FILENO)) options.progress = show_progress;
   onnx_store_model(call->ctx, model, out, &options);
 }
 
+typedef struct {
+  onnx_map seen; /* the ranges of external bytes, each of which counts once */
+  uint64_t size;
+} external_total;
+
 static void add_external_size(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
-  model_size *size = user;
-  (void)ctx;
-  (void)temporary;
-  size->external += tensor->external_bytes.size;
+  external_total *total = user;
+  const onnx_string *range = &tensor->external_bytes;
+  if (temporary || !range->size) return;
+  void **slot = onnx_map_put(ctx, &total->seen, (onnx_string){(const char *)range, sizeof *range});
+  if (!slot || *slot) return;
+  *slot = tensor;
+  total->size += range->size;
 }
 
 model_size measure_model(onnx_context *ctx, onnx_model *model) {
-  model_size size = {0};
+  external_total external = {0};
+  onnx_visit_tensors(ctx, model, add_external_size, &external);
+  model_size size = {.external = external.size};
   onnx_encoded_size(ctx, ONNX_MODEL(model), &size.total);
-  onnx_visit_tensors(ctx, model, add_external_size, &size);
   size.total += size.external;
   return size;
 }

@@ -1,5 +1,6 @@
 /* Writes values into a folder, as NAME.npy or as output_K.pb. */
 #define _POSIX_C_SOURCE 200809L
+#include "file_guard.h"
 #include "running.h"
 
 #include <ctype.h>
@@ -27,6 +28,18 @@ static void append_safe_name(onnx_context *ctx, text_buffer *path, const char *n
   }
 }
 
+/* Adds a path to `used` in lower case, since some file systems ignore case. Returns 0 if it was
+ * there already. */
+static int claim_path(onnx_context *ctx, onnx_map *used, onnx_string path) {
+  char *lower = onnx_alloc(ctx, path.size, 1);
+  if (!lower) return 0;
+  for (size_t i = 0; i < path.size; i++) lower[i] = (char)tolower((unsigned char)path.data[i]);
+  void **slot = onnx_map_put(ctx, used, (onnx_string){lower, path.size});
+  if (!slot || *slot) return 0;
+  *slot = used;
+  return 1;
+}
+
 /* `used` holds the earlier paths without their extension. A path that repeats gets its index. */
 static const char *output_path(onnx_context *ctx, const char *folder, value_format format,
                                const char *name, size_t index, onnx_map *used) {
@@ -38,11 +51,9 @@ static const char *output_path(onnx_context *ctx, const char *folder, value_form
     return contents(&path).data;
   }
   append_safe_name(ctx, &path, name);
-  while (onnx_map_get(used, contents(&path)) && !onnx_failed(ctx)) {
+  while (!claim_path(ctx, used, contents(&path)) && !onnx_failed(ctx)) {
     append(ctx, &path, "_%zu", index);
   }
-  void **slot = onnx_map_put(ctx, used, contents(&path));
-  if (slot) *slot = used;
   append(ctx, &path, ".npy");
   return contents(&path).data;
 }
@@ -64,8 +75,16 @@ static int is_folder(const char *path) {
   return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
-void write_outputs(onnx_context *ctx, const char *folder, value_format format, port_list fetches,
-                   const onnx_array *const *results) {
+static void require_replaceable(onnx_context *ctx, const char *path) {
+  if (is_folder(path)) onnx_fail(ctx, ONNX_ERROR_IO, "cannot write %s: it is a folder", path);
+  if (is_recorded_input(NULL, path) && onnx_kind_of_output(path) == ONNX_OUTPUT_FILE) {
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "cannot write %s: an input uses that file", path);
+  }
+}
+
+void write_outputs(const invocation *call, const char *folder, value_format format,
+                   port_list fetches, const onnx_array *const *results) {
+  onnx_context *ctx = call->ctx;
   output_file *files = onnx_alloc(ctx, fetches.count, sizeof *files);
   if (!files) return;
 
@@ -80,15 +99,15 @@ void write_outputs(onnx_context *ctx, const char *folder, value_format format, p
       files[i].bytes = encode_npy(ctx, results[i]);
     }
   }
+  require_whole_inputs();
   make_folder(ctx, folder);
-  for (size_t i = 0; i < fetches.count; i++) {
-    if (is_folder(files[i].path)) {
-      onnx_fail(ctx, ONNX_ERROR_IO, "cannot write %s: it is a folder", files[i].path);
-    }
-  }
+  for (size_t i = 0; i < fetches.count; i++) require_replaceable(ctx, files[i].path);
 
+  const onnx_store_options options = {
+      .source = call->operands[0], .is_input = is_recorded_input, .draft = record_draft};
   for (size_t i = 0; i < fetches.count; i++) {
-    if (onnx_write_file(ctx, files[i].path, files[i].bytes.data, files[i].bytes.size)) return;
+    onnx_string bytes = files[i].bytes;
+    if (onnx_store_file(ctx, files[i].path, bytes.data, bytes.size, &options)) return;
     print_name(files[i].path);
     puts("");
   }

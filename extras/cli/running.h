@@ -37,8 +37,8 @@ void gather_inputs(const invocation *call, const onnx_model *model, port_list in
 
 typedef enum { FORMAT_NPY, FORMAT_PB } value_format;
 /* Writes a file for each result, and prints its path. It makes the folder if that is missing. */
-void write_outputs(onnx_context *ctx, const char *folder, value_format format, port_list fetches,
-                   const onnx_array *const *results);
+void write_outputs(const invocation *call, const char *folder, value_format format,
+                   port_list fetches, const onnx_array *const *results);
 
 /* ---- print_value.c ---- */
 

@@ -98,7 +98,7 @@ void onnxi_inline_tensor(onnx_tensor *tensor) {
 
 typedef struct {
   const char *model_path;
-  int trust_links;
+  const onnx_open_options *options;
   onnx_map files; /* from each location to an onnx_string of its bytes */
 } data_loader;
 
@@ -110,7 +110,7 @@ static void validate_data_path(onnx_context *ctx, const data_loader *loader, con
     prefix.size += 1 + strcspn(location + prefix.size + 1, "/");
     int is_last = location[prefix.size] == '\0';
     const char *path = onnxi_join_path(ctx, folder, prefix);
-    onnxi_file_kind kind = onnxi_kind_of_file(path, loader->trust_links);
+    onnxi_file_kind kind = onnxi_kind_of_file(path, loader->options->trust_links != 0);
     if (kind == ONNXI_FILE_MISSING) {
       onnx_fail(ctx, ONNX_ERROR_IO, "its external data file %s is missing", path);
     } else if (kind == ONNXI_FILE_LINK) {
@@ -139,7 +139,9 @@ static const onnx_string *map_location(onnx_context *ctx, data_loader *loader,
   if (!slot || !bytes) return NULL;
   *slot = bytes;
   validate_data_path(ctx, loader, location);
-  if (onnx_map_file(ctx, onnxi_path_beside(ctx, loader->model_path, location), bytes)) return NULL;
+  const char *path = onnxi_path_beside(ctx, loader->model_path, location);
+  if (onnx_map_file(ctx, path, bytes)) return NULL;
+  if (loader->options->opened) loader->options->opened(loader->options->user, path);
   return bytes;
 }
 
@@ -183,10 +185,41 @@ static void load_tensor(onnx_context *ctx, onnx_tensor *tensor, int temporary, v
 }
 
 int onnxi_load_external_data(onnx_context *ctx, onnx_model *model, const char *path,
-                             int trust_links) {
+                             const onnx_open_options *options) {
   data_loader loader;
   memset(&loader, 0, sizeof loader);
   loader.model_path = path;
-  loader.trust_links = trust_links;
+  loader.options = options;
   return onnx_visit_tensors(ctx, model, load_tensor, &loader);
+}
+
+/* ---- The files that a saved model uses ---- */
+
+typedef struct {
+  const char *model_path;
+  const char *data_path;
+  int found;
+} data_search;
+
+static void look_for_data(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
+  data_search *search = (data_search *)user;
+  (void)temporary;
+  if (search->found || tensor->data_location != ONNX_EXTERNAL) return;
+  const char *location = onnxi_external_location(ctx, tensor);
+  const char *path = onnxi_path_beside(ctx, search->model_path, location);
+  search->found = onnxi_is_same_file(path, search->data_path);
+}
+
+int onnxi_model_uses_file(const char *model_path, const char *data_path) {
+  if (onnxi_is_standard_stream(model_path)) return 0;
+  if (onnxi_kind_of_file(model_path, ONNXI_FOLLOW_LINKS) != ONNXI_FILE_REGULAR) return 0;
+  onnx_context *ctx = onnx_create(NULL);
+  onnx_open_options options = {0, 0, NULL, NULL};
+  options.skip_external = 1;
+  data_search search = {model_path, data_path, 0};
+  onnx_model *model;
+  if (onnx_open_model(ctx, model_path, &options, &model) == ONNX_OK)
+    onnx_visit_tensors(ctx, model, look_for_data, &search);
+  onnx_destroy(ctx);
+  return search.found;
 }

@@ -19,6 +19,8 @@ ONNX_LINKAGE uint64_t onnxi_raw_data_size(const onnx_tensor *tensor);
 ONNX_LINKAGE void onnxi_inline_tensor(onnx_tensor *tensor);
 /* Operation. Sets the external_bytes of every external tensor of the model that is at `path`. */
 ONNX_LINKAGE int onnxi_load_external_data(onnx_context *ctx, onnx_model *model, const char *path,
-                                          int trust_links);
+                                          const onnx_open_options *options);
+/* Whether there is a model at `model_path` that has external data in the file at `data_path`. */
+ONNX_LINKAGE int onnxi_model_uses_file(const char *model_path, const char *data_path);
 
 #endif

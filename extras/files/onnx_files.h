@@ -1,5 +1,6 @@
 /* Models on a file system: mapped files, external data, and saves that lose nothing.
- * Paths are UTF-8 everywhere, and "-" is standard input or output. All functions are operations.
+ * Paths are UTF-8 everywhere, and "-" is standard input or output. A function that takes a context
+ * is an operation.
  * SPDX-License-Identifier: MIT */
 #ifndef ONNXC_FILES_H
 #define ONNXC_FILES_H
@@ -17,9 +18,29 @@ ONNX_LINKAGE int onnx_map_file(onnx_context *ctx, const char *path, onnx_string 
 ONNX_LINKAGE int onnx_write_file(onnx_context *ctx, const char *path, const void *data,
                                  size_t size);
 
+/* What all names of one file have in common. */
+typedef struct onnx_file_id {
+  uint64_t device;
+  uint64_t number;
+} onnx_file_id;
+
+/* Follows links, and takes "-" for standard input. Returns 0 if there is no such file. */
+ONNX_LINKAGE int onnx_identify_file(const char *path, onnx_file_id *id);
+
+enum {
+  ONNX_OUTPUT_FILE,     /* It is replaced, or made. */
+  ONNX_OUTPUT_STANDARD, /* "-", or a link to standard output such as /dev/stdout */
+  ONNX_OUTPUT_STREAM    /* a FIFO, a device, or a link to another open descriptor */
+};
+
+/* Says how a path is written. Only a file can have external data beside it. */
+ONNX_LINKAGE int onnx_kind_of_output(const char *path);
+
 typedef struct onnx_open_options {
   uint32_t skip_external; /* Do not load external data. */
   uint32_t trust_links;   /* Follow links to external data, as a Hugging Face cache needs. */
+  void (*opened)(void *user, const char *path); /* Hears of the model's file and each data file. */
+  void *user;
 } onnx_open_options;
 
 /* Maps and decodes a model, and maps its external data into each tensor's external_bytes. That data
@@ -35,10 +56,22 @@ enum {
 
 typedef struct onnx_store_options {
   uint32_t weights;
-  const char *source; /* the path of another model whose external data must not be replaced */
+  /* The path of the model that was read. New files are as private as it is, and its external data
+   * is replaced only by a save over that model itself. */
+  const char *source;
   void (*progress)(void *user, uint64_t done, uint64_t total); /* in bytes of external data */
   void *user;
+  /* Says whether a file was read, and so must not be replaced. With this, `source` is not read
+   * again to find its data files, which is impossible for a stream. */
+  int (*is_input)(void *user, const char *path);
+  /* Hears when a file starts and stops being a draft, which a signal handler should remove. There
+   * are at most ONNX_MAX_DRAFTS at a time. Both calls give the same pointer, valid in between. */
+  void (*draft)(void *user, const char *path, int is_draft);
+  /* Hears that a data file now has other bytes. A copy of the old model may have used it. */
+  void (*replaced)(void *user, const char *path);
 } onnx_store_options;
+
+enum { ONNX_MAX_DRAFTS = 2 };
 
 /* Saves a model with its external data. If that succeeds, the tensors are updated to say where
  * their data now is. At every moment `path` holds either the old model or the new one, each with
@@ -46,6 +79,9 @@ typedef struct onnx_store_options {
  * data gets another name. */
 ONNX_LINKAGE int onnx_store_model(onnx_context *ctx, onnx_model *model, const char *path,
                                   const onnx_store_options *options);
+/* Like onnx_write_file, but heeds the options `source`, `is_input` and `draft`. */
+ONNX_LINKAGE int onnx_store_file(onnx_context *ctx, const char *path, const void *data, size_t size,
+                                 const onnx_store_options *options);
 
 #ifdef __cplusplus
 }

@@ -101,22 +101,40 @@ static onnx_model *open_model_file(onnx_context *ctx, const char *path, onnx_ope
   const char *name = onnxi_is_standard_stream(path) ? "standard input" : path;
   onnx_string bytes;
   if (onnx_map_file(ctx, path, &bytes)) return NULL;
+  if (options.opened) options.opened(options.user, path);
   onnx_model *model;
   int code = onnx_decode_model(ctx, bytes.data, bytes.size, &model);
   if (code || !model->graph) explain_bad_model(ctx, name, bytes);
   if (onnx_failed(ctx)) return NULL;
   if (options.skip_external) return model;
-  if (onnxi_load_external_data(ctx, model, path, options.trust_links != 0)) {
+  if (onnxi_load_external_data(ctx, model, path, &options)) {
     onnx_locate(ctx, "%s: ", name);
     return NULL;
   }
   return model;
 }
 
+/* A save switches the model before it replaces a data file. So if the model is still the same file
+ * once its data is mapped, the two belong together. Otherwise this starts again. */
+static onnx_model *open_unchanged_model(onnx_context *ctx, const char *path,
+                                        onnx_open_options options) {
+  const int most_attempts = 20;
+  for (int attempt = 0; attempt < most_attempts; attempt++) {
+    onnx_file_id id;
+    int exists = onnx_identify_file(path, &id);
+    onnx_model *model = open_model_file(ctx, path, options);
+    if (!exists || options.skip_external || onnxi_names_file(path, id)) return model;
+    onnx_clear(ctx);
+  }
+  onnx_fail(ctx, ONNX_ERROR_IO, "cannot read %s: other programs keep replacing it", path);
+  return NULL;
+}
+
 int onnx_open_model(onnx_context *ctx, const char *path, const onnx_open_options *options,
                     onnx_model **model) {
-  const onnx_open_options defaults = {0, 0};
+  const onnx_open_options defaults = {0, 0, NULL, NULL};
   size_t mark = onnx_begin(ctx);
-  *model = open_model_file(ctx, path, options ? *options : defaults);
+  *model = NULL;
+  if (!onnx_failed(ctx)) *model = open_unchanged_model(ctx, path, options ? *options : defaults);
   return onnx_end(ctx, mark);
 }

@@ -1,7 +1,8 @@
-/* Mapping files and replacing them atomically, on POSIX and on Windows. */
+/* Mapping, creating, locking and renaming files, on POSIX and on Windows. */
 #if !defined _WIN32 && !defined _XOPEN_SOURCE && !defined ONNXC_IMPLEMENTED
 #define _XOPEN_SOURCE 700
 #define _FILE_OFFSET_BITS 64
+#define _DARWIN_C_SOURCE /* for flock */
 #endif
 #include "system.h"
 
@@ -51,15 +52,51 @@ onnxi_file_kind onnxi_kind_of_file(const char *path, int follow) {
   return ONNXI_FILE_REGULAR;
 }
 
-int onnxi_is_same_file(const char *a, const char *b) {
-  BY_HANDLE_FILE_INFORMATION first;
-  BY_HANDLE_FILE_INFORMATION second;
-  if (!describe_file(a, ONNXI_FOLLOW_LINKS, &first)) return 0;
-  if (!describe_file(b, ONNXI_FOLLOW_LINKS, &second)) return 0;
-  return first.dwVolumeSerialNumber == second.dwVolumeSerialNumber &&
-         first.nFileIndexHigh == second.nFileIndexHigh &&
-         first.nFileIndexLow == second.nFileIndexLow;
+static onnx_file_id id_of_status(const BY_HANDLE_FILE_INFORMATION *status) {
+  onnx_file_id id;
+  id.device = status->dwVolumeSerialNumber;
+  id.number = (uint64_t)status->nFileIndexHigh << 32 | status->nFileIndexLow;
+  return id;
 }
+
+int onnx_identify_file(const char *path, onnx_file_id *id) {
+  BY_HANDLE_FILE_INFORMATION status;
+  memset(&status, 0, sizeof status);
+  int exists = onnxi_is_standard_stream(path)
+                   ? GetFileInformationByHandle(GetStdHandle(STD_INPUT_HANDLE), &status)
+                   : describe_file(path, ONNXI_FOLLOW_LINKS, &status);
+  *id = id_of_status(&status);
+  return exists != 0;
+}
+
+int onnx_kind_of_output(const char *path) {
+  if (onnxi_is_standard_stream(path)) return ONNX_OUTPUT_STANDARD;
+  if (onnxi_kind_of_file(path, ONNXI_FOLLOW_LINKS) == ONNXI_FILE_OTHER) return ONNX_OUTPUT_STREAM;
+  return ONNX_OUTPUT_FILE;
+}
+
+/* Windows enforces its locks, so this one covers a byte far past the end of the file. */
+int onnxi_lock_file(const char *path, onnxi_file_lock *lock) {
+  const DWORD sharing = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+  const DWORD flags = LOCKFILE_EXCLUSIVE_LOCK | LOCKFILE_FAIL_IMMEDIATELY;
+  wide_path wide = widen_path(path);
+  HANDLE file = CreateFileW(wide.text, GENERIC_READ, sharing, NULL, OPEN_EXISTING, 0, NULL);
+  if (file == INVALID_HANDLE_VALUE) return 0;
+  OVERLAPPED place;
+  memset(&place, 0, sizeof place);
+  place.OffsetHigh = INT32_MAX;
+  BY_HANDLE_FILE_INFORMATION status;
+  if (!LockFileEx(file, flags, 0, 1, 0, &place) || !GetFileInformationByHandle(file, &status)) {
+    CloseHandle(file);
+    return 0;
+  }
+  lock->is_held = 1;
+  lock->handle = (intptr_t)file;
+  lock->file = id_of_status(&status);
+  return 1;
+}
+
+static void close_handle(intptr_t handle) { CloseHandle((HANDLE)handle); }
 
 void onnxi_remove_file(const char *path) {
   wide_path wide = widen_path(path);
@@ -78,21 +115,31 @@ static FILE *binary_stream(FILE *stream) {
   return stream;
 }
 
-static const char *follow_links(onnx_context *ctx, const char *path) {
+const char *onnxi_follow_links(onnx_context *ctx, const char *path) {
   (void)ctx;
   return path;
 }
 
-static FILE *create_like(const char *temporary, const char *target) {
-  (void)target;
-  return open_stream(temporary, "wb");
+/* A new file takes the access rules of its folder. */
+FILE *onnxi_create_file(const char *path, const onnxi_file_access *access) {
+  (void)access;
+  wide_path wide = widen_path(path);
+  int flags = _O_WRONLY | _O_CREAT | _O_EXCL | _O_BINARY;
+  int descriptor = _wopen(wide.text, flags, _S_IREAD | _S_IWRITE);
+  if (descriptor < 0) return NULL;
+  FILE *stream = _fdopen(descriptor, "wb");
+  if (!stream) {
+    _close(descriptor);
+    onnxi_remove_file(path);
+  }
+  return stream;
 }
 
-static int sync_to_disk(FILE *stream) { return _commit(_fileno(stream)) == 0; }
-static unsigned long process_number(void) { return GetCurrentProcessId(); }
+int onnxi_sync_to_disk(FILE *stream) { return _commit(_fileno(stream)) == 0; }
+unsigned long onnxi_process_number(void) { return GetCurrentProcessId(); }
 
-static int replace_file(const char *temporary, const char *target) {
-  wide_path from = widen_path(temporary);
+int onnxi_replace_file(const char *draft, const char *target) {
+  wide_path from = widen_path(draft);
   wide_path to = widen_path(target);
   errno = EACCES; /* The caller reports errno, which MoveFileExW does not set. */
   return MoveFileExW(from.text, to.text, MOVEFILE_REPLACE_EXISTING | MOVEFILE_WRITE_THROUGH);
@@ -118,7 +165,9 @@ static void *map_stream(FILE *stream, uint64_t *size) {
 }
 
 #else
+#include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/types.h>
 #include <unistd.h>
 
 /* ---- POSIX ---- */
@@ -127,6 +176,8 @@ static void *map_stream(FILE *stream, uint64_t *size) {
 #if defined ONNXC_IMPLEMENTED && defined __STRICT_ANSI__ && !defined __cplusplus
 int lstat(const char *path, struct stat *status);
 int fchmod(int descriptor, mode_t mode);
+int fchown(int descriptor, uid_t owner, gid_t group);
+ssize_t readlink(const char *path, char *target, size_t capacity);
 int fsync(int descriptor);
 int fileno(FILE *stream);
 FILE *fdopen(int descriptor, const char *mode);
@@ -144,29 +195,90 @@ onnxi_file_kind onnxi_kind_of_file(const char *path, int follow) {
   return ONNXI_FILE_REGULAR;
 }
 
-int onnxi_is_same_file(const char *a, const char *b) {
-  struct stat first;
-  struct stat second;
-  if (stat(a, &first) != 0 || stat(b, &second) != 0) return 0;
-  return first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+static int describe_input(const char *path, struct stat *status) {
+  if (onnxi_is_standard_stream(path)) return fstat(STDIN_FILENO, status) == 0;
+  return stat(path, status) == 0;
 }
+
+static onnx_file_id id_of_status(const struct stat *status) {
+  onnx_file_id id = {(uint64_t)status->st_dev, (uint64_t)status->st_ino};
+  return id;
+}
+
+int onnx_identify_file(const char *path, onnx_file_id *id) {
+  struct stat status;
+  if (!describe_input(path, &status)) return 0;
+  *id = id_of_status(&status);
+  return 1;
+}
+
+enum { LINK_PATH_CAPACITY = 4096, LONGEST_LINK_CHAIN = 40 };
+
+static int is_in_descriptor_folder(const char *path) {
+  char folder[LINK_PATH_CAPACITY];
+  (void)snprintf(folder, sizeof folder, "%.*s.", (int)onnxi_folder_of(path).size, path);
+  return onnxi_is_same_file(folder, "/dev/fd") || onnxi_is_same_file(folder, "/proc/self/fd");
+}
+
+/* Whether a path, or a link on the way from it, names an open descriptor as /dev/fd/3 does. */
+static int leads_to_descriptor(const char *path) {
+  char current[LINK_PATH_CAPACITY];
+  char target[LINK_PATH_CAPACITY];
+  (void)snprintf(current, sizeof current, "%s", path);
+  for (int step = 0; step < LONGEST_LINK_CHAIN; step++) {
+    if (is_in_descriptor_folder(current)) return 1;
+    ssize_t size = readlink(current, target, sizeof target);
+    if (size <= 0) return 0;
+    size_t kept = target[0] == '/' ? 0 : onnxi_folder_of(current).size;
+    if (kept + (size_t)size >= sizeof current) return 0;
+    memcpy(current + kept, target, (size_t)size);
+    current[kept + (size_t)size] = '\0';
+  }
+  return 0;
+}
+
+int onnx_kind_of_output(const char *path) {
+  if (onnxi_is_standard_stream(path)) return ONNX_OUTPUT_STANDARD;
+  int is_stream = onnxi_kind_of_file(path, ONNXI_FOLLOW_LINKS) == ONNXI_FILE_OTHER;
+  if (!is_stream && !leads_to_descriptor(path)) return ONNX_OUTPUT_FILE;
+  struct stat output;
+  if (fstat(STDOUT_FILENO, &output) == 0 && onnxi_names_file(path, id_of_status(&output)))
+    return ONNX_OUTPUT_STANDARD;
+  return ONNX_OUTPUT_STREAM;
+}
+
+/* A file system without locks is no reason to fail. */
+int onnxi_lock_file(const char *path, onnxi_file_lock *lock) {
+  int descriptor = open(path, O_RDONLY | O_NONBLOCK);
+  if (descriptor < 0) return 0;
+  int is_taken = flock(descriptor, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  struct stat status;
+  if (is_taken || fstat(descriptor, &status) != 0) {
+    close(descriptor);
+    return 0;
+  }
+  lock->is_held = 1;
+  lock->handle = descriptor;
+  lock->file = id_of_status(&status);
+  return 1;
+}
+
+static void close_handle(intptr_t handle) { close((int)handle); }
 
 void onnxi_remove_file(const char *path) { unlink(path); }
 
 static int ends_folder_name(char character) { return character == '/'; }
 static FILE *open_stream(const char *path, const char *mode) { return fopen(path, mode); }
 static FILE *binary_stream(FILE *stream) { return stream; }
-static unsigned long process_number(void) { return (unsigned long)getpid(); }
+unsigned long onnxi_process_number(void) { return (unsigned long)getpid(); }
 static void unmap(void *data, size_t size) { munmap(data, size); }
 
-static int replace_file(const char *temporary, const char *target) {
-  return rename(temporary, target) == 0;
-}
+int onnxi_replace_file(const char *draft, const char *target) { return rename(draft, target) == 0; }
 
 /* EINVAL says that the file system cannot synchronize, which is no reason to fail. */
-static int sync_to_disk(FILE *stream) { return fsync(fileno(stream)) == 0 || errno == EINVAL; }
+int onnxi_sync_to_disk(FILE *stream) { return fsync(fileno(stream)) == 0 || errno == EINVAL; }
 
-static const char *follow_links(onnx_context *ctx, const char *path) {
+const char *onnxi_follow_links(onnx_context *ctx, const char *path) {
   char *real = realpath(path, NULL);
   if (!real) return path;
   const char *copy = onnxi_join_path(ctx, onnx_text(real), onnx_text(""));
@@ -174,16 +286,75 @@ static const char *follow_links(onnx_context *ctx, const char *path) {
   return copy;
 }
 
-/* Creates a file with the permissions of the one that it is to replace. */
-static FILE *create_like(const char *temporary, const char *target) {
-  int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL, 0666);
+typedef struct {
+  int is_exact; /* Otherwise the umask applies, and the owner is whoever saves. */
+  int has_group;
+  mode_t mode;
+  uid_t owner;
+  gid_t group;
+} file_permissions;
+
+static int describe_regular_file(const char *path, struct stat *status) {
+  return path && describe_input(path, status) && S_ISREG(status->st_mode);
+}
+
+/* Leaves the group only what everyone else has. */
+static mode_t without_group_privilege(mode_t mode) {
+  const int bits_per_class = 3;
+  mode_t shared = (mode_t)((mode & S_IRWXO) << bits_per_class);
+  return mode & (S_IRWXU | shared | S_IRWXO);
+}
+
+static void limit_permissions(file_permissions *permissions, const struct stat *limit) {
+  mode_t allowed = limit->st_mode & 0777;
+  mode_t allowed_to_any_group = without_group_privilege(allowed);
+  if (allowed != allowed_to_any_group && !permissions->has_group) {
+    permissions->has_group = 1;
+    permissions->group = limit->st_gid;
+  }
+  if (permissions->group != limit->st_gid) allowed = allowed_to_any_group;
+  permissions->mode &= allowed | S_IRWXU;
+}
+
+static file_permissions choose_permissions(const onnxi_file_access *access) {
+  file_permissions permissions = {0, 0, 0666, 0, 0};
+  struct stat status;
+  if (describe_regular_file(access->like, &status)) {
+    permissions.is_exact = 1;
+    permissions.has_group = 1;
+    permissions.mode = status.st_mode & 0777;
+    permissions.owner = status.st_uid;
+    permissions.group = status.st_gid;
+  }
+  for (size_t i = 0; i < sizeof access->limits / sizeof *access->limits; i++)
+    if (describe_regular_file(access->limits[i], &status)) limit_permissions(&permissions, &status);
+  return permissions;
+}
+
+/* Only root can give a file away, and only a member can give it to a group. If the group cannot be
+ * kept, the one that the file has instead gains nothing. */
+static void apply_permissions(int descriptor, const file_permissions *permissions) {
+  const uid_t same_owner = (uid_t)-1;
+  struct stat created;
+  if (!permissions->has_group || fstat(descriptor, &created) != 0) return;
+  mode_t mode = permissions->is_exact ? permissions->mode : created.st_mode & 0777;
+  uid_t owner = permissions->is_exact ? permissions->owner : same_owner;
+  int keeps_group = fchown(descriptor, owner, permissions->group) == 0 ||
+                    fchown(descriptor, same_owner, permissions->group) == 0 ||
+                    created.st_gid == permissions->group;
+  fchmod(descriptor, keeps_group ? mode : without_group_privilege(mode));
+}
+
+FILE *onnxi_create_file(const char *path, const onnxi_file_access *access) {
+  file_permissions permissions = choose_permissions(access);
+  mode_t first_mode = permissions.is_exact ? S_IRUSR | S_IWUSR : permissions.mode;
+  int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL, first_mode);
   if (descriptor < 0) return NULL;
-  struct stat old;
-  if (stat(target, &old) == 0) fchmod(descriptor, old.st_mode & 0777);
+  apply_permissions(descriptor, &permissions);
   FILE *stream = fdopen(descriptor, "wb");
   if (!stream) {
     close(descriptor);
-    unlink(temporary);
+    unlink(path);
   }
   return stream;
 }
@@ -205,6 +376,16 @@ static void *map_stream(FILE *stream, uint64_t *size) {
 /* ---- Paths ---- */
 
 int onnxi_is_standard_stream(const char *path) { return strcmp(path, "-") == 0; }
+
+int onnxi_names_file(const char *path, onnx_file_id id) {
+  onnx_file_id found;
+  return onnx_identify_file(path, &found) && found.device == id.device && found.number == id.number;
+}
+
+int onnxi_is_same_file(const char *a, const char *b) {
+  onnx_file_id id;
+  return onnx_identify_file(a, &id) && onnxi_names_file(b, id);
+}
 
 const char *onnxi_join_path(onnx_context *ctx, onnx_string a, onnx_string b) {
   char *text = (char *)onnx_scratch(ctx, a.size + b.size + 1, 1);
@@ -228,7 +409,7 @@ const char *onnxi_path_beside(onnx_context *ctx, const char *path, const char *n
 
 /* ---- Reading ---- */
 
-static void fail_with_errno(onnx_context *ctx, const char *verb, const char *path) {
+void onnxi_fail_with_errno(onnx_context *ctx, const char *verb, const char *path) {
   onnx_fail(ctx, ONNX_ERROR_IO, "cannot %s %s: %s", verb, path, strerror(errno));
 }
 
@@ -241,7 +422,7 @@ static onnx_string read_stream(onnx_context *ctx, FILE *stream, const char *path
     if (!onnx_reserve(ctx, &buffer, more, 1) || !buffer.data) break;
     size_t size = fread(buffer.data + buffer.count, 1, buffer.capacity - buffer.count, stream);
     buffer.count += (uint32_t)size;
-    if (ferror(stream)) fail_with_errno(ctx, "read", path);
+    if (ferror(stream)) onnxi_fail_with_errno(ctx, "read", path);
     if (buffer.count == INT32_MAX && !feof(stream))
       onnx_fail(ctx, ONNX_ERROR_LIMIT, "cannot read %s: a stream must be under 2 GiB", path);
     more = 1; /* A full list doubles its capacity. */
@@ -261,7 +442,7 @@ static void map_or_read_file(onnx_context *ctx, const char *path, onnx_string *b
   }
   FILE *stream = open_stream(path, "rb");
   if (!stream) {
-    fail_with_errno(ctx, "open", path);
+    onnxi_fail_with_errno(ctx, "open", path);
     return;
   }
   uint64_t size;
@@ -284,64 +465,14 @@ int onnx_map_file(onnx_context *ctx, const char *path, onnx_string *bytes) {
 
 /* ---- Writing ---- */
 
-/* Creates a file with an unused name in the target's folder, so that a rename can replace it. */
-static void create_temporary_file(onnxi_new_file *file) {
-  const int most_attempts = 100;
-  for (int attempt = 0; attempt < most_attempts; attempt++) {
-    char name[48];
-    (void)snprintf(name, sizeof name, ".onnxc-%lu-%d.tmp", process_number(), attempt);
-    file->temporary = onnxi_join_path(file->ctx, onnxi_folder_of(file->target), onnx_text(name));
-    file->stream = create_like(file->temporary, file->target);
-    if (file->stream || errno != EEXIST) return;
-  }
+FILE *onnxi_open_output_stream(const char *path) {
+  if (onnx_kind_of_output(path) == ONNX_OUTPUT_STANDARD) return binary_stream(stdout);
+  /* A descriptor may stand for a file that a shell has opened to append to it. */
+  int is_file = onnxi_kind_of_file(path, ONNXI_FOLLOW_LINKS) == ONNXI_FILE_REGULAR;
+  return open_stream(path, is_file ? "ab" : "wb");
 }
 
-void onnxi_start_file(onnx_context *ctx, onnxi_new_file *file, const char *path, int follow) {
-  memset(file, 0, sizeof *file);
-  file->ctx = ctx;
-  file->path = path;
-  if (onnx_failed(ctx)) return;
-  onnxi_file_kind kind = onnxi_kind_of_file(path, ONNXI_FOLLOW_LINKS);
-  if (onnxi_is_standard_stream(path)) {
-    file->stream = binary_stream(stdout);
-  } else if (kind == ONNXI_FILE_OTHER || kind == ONNXI_FILE_FOLDER) {
-    /* A device or a pipe must not be replaced by a file. For a folder this fails, and says why. */
-    file->stream = open_stream(path, "wb");
-  } else {
-    file->target = follow ? follow_links(ctx, path) : path;
-    create_temporary_file(file);
-  }
-  if (!file->stream) fail_with_errno(ctx, "write", path);
-}
-
-int onnxi_append_to_file(void *user, const void *data, size_t size) {
-  const onnxi_new_file *file = (const onnxi_new_file *)user;
-  if (!size || onnx_failed(file->ctx)) return onnx_failed(file->ctx);
-  if (fwrite(data, 1, size, file->stream) != size) fail_with_errno(file->ctx, "write", file->path);
-  return onnx_failed(file->ctx);
-}
-
-void onnxi_finish_file(onnxi_new_file *file) {
-  onnx_context *ctx = file->ctx;
-  if (!file->stream) return;
-  if (fflush(file->stream) != 0) fail_with_errno(ctx, "write", file->path);
-  if (file->stream == stdout) return;
-  if (file->temporary && !onnx_failed(ctx)) {
-    if (!sync_to_disk(file->stream)) fail_with_errno(ctx, "write", file->path);
-  }
-  if (fclose(file->stream) != 0) fail_with_errno(ctx, "write", file->path);
-  if (!file->temporary) return;
-  if (!onnx_failed(ctx)) {
-    if (!replace_file(file->temporary, file->target)) fail_with_errno(ctx, "write", file->path);
-  }
-  if (onnx_failed(ctx)) onnxi_remove_file(file->temporary);
-}
-
-int onnx_write_file(onnx_context *ctx, const char *path, const void *data, size_t size) {
-  size_t mark = onnx_begin(ctx);
-  onnxi_new_file file;
-  onnxi_start_file(ctx, &file, path, ONNXI_FOLLOW_LINKS);
-  onnxi_append_to_file(&file, data, size);
-  onnxi_finish_file(&file);
-  return onnx_end(ctx, mark);
+void onnxi_unlock_file(onnxi_file_lock *lock) {
+  if (lock->is_held) close_handle(lock->handle);
+  lock->is_held = 0;
 }

@@ -19,21 +19,36 @@ ONNX_LINKAGE onnxi_file_kind onnxi_kind_of_file(const char *path, int follow);
 ONNX_LINKAGE int onnxi_is_same_file(const char *a, const char *b);
 ONNX_LINKAGE void onnxi_remove_file(const char *path);
 
-/* A file that is being written. It takes its name only when it is finished without a failure. */
+/* Who may use a new file. Any of the paths may be null, or name no file. */
 typedef struct {
-  onnx_context *ctx;
-  FILE *stream;
-  const char *path;      /* as the caller gave it, for messages */
-  const char *target;    /* the file to replace */
-  const char *temporary; /* the file that is written first; null for a stream or a device */
-} onnxi_new_file;
+  const char *like;      /* It gets this file's permissions, owner and group. */
+  const char *limits[2]; /* It is at least as private as these. */
+} onnxi_file_access;
 
-/* Unless links are followed, a symbolic link at `path` is itself replaced. */
-ONNX_LINKAGE void onnxi_start_file(onnx_context *ctx, onnxi_new_file *file, const char *path,
-                                   int follow);
-/* This is an onnx_writer, whose `user` is an onnxi_new_file. */
-ONNX_LINKAGE int onnxi_append_to_file(void *user, const void *data, size_t size);
-ONNX_LINKAGE void onnxi_finish_file(onnxi_new_file *file);
+/* Returns null, with errno set to EEXIST, if the name is taken. */
+ONNX_LINKAGE FILE *onnxi_create_file(const char *path, const onnxi_file_access *access);
+/* Opens an output that is not an ONNX_OUTPUT_FILE. */
+ONNX_LINKAGE FILE *onnxi_open_output_stream(const char *path);
+/* These two return 0 and set errno if they fail. */
+ONNX_LINKAGE int onnxi_sync_to_disk(FILE *stream);
+ONNX_LINKAGE int onnxi_replace_file(const char *draft, const char *target);
+ONNX_LINKAGE const char *onnxi_follow_links(onnx_context *ctx, const char *path);
+ONNX_LINKAGE unsigned long onnxi_process_number(void);
+ONNX_LINKAGE void onnxi_fail_with_errno(onnx_context *ctx, const char *verb, const char *path);
+
+/* An advisory lock. It follows its file through a rename, and ends with the process. */
+typedef struct {
+  int is_held;
+  intptr_t handle;
+  onnx_file_id file;
+} onnxi_file_lock;
+
+/* This never waits. It returns 0 if another save holds the file. */
+ONNX_LINKAGE int onnxi_lock_file(const char *path, onnxi_file_lock *lock);
+/* Does nothing unless the lock is held. */
+ONNX_LINKAGE void onnxi_unlock_file(onnxi_file_lock *lock);
+/* Whether `path` leads to that file now. */
+ONNX_LINKAGE int onnxi_names_file(const char *path, onnx_file_id id);
 
 /* Returns whether a path is "-", which stands for standard input or output. */
 ONNX_LINKAGE int onnxi_is_standard_stream(const char *path);

@@ -100,7 +100,8 @@ static void check_midway(void *ctx, uint64_t done, uint64_t total) {
 
 TEST(the_model_is_whole_at_every_moment_of_a_save) {
   onnx_context *observer = onnx_create(NULL);
-  onnx_store_options options = {ONNX_WEIGHTS_EXTERNAL, NULL, check_midway, observer};
+  onnx_store_options options = {
+      .weights = ONNX_WEIGHTS_EXTERNAL, .progress = check_midway, .user = observer};
   CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "midway.onnx", &external));
   size_t before = onnx_peak_memory(observer);
   CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "midway.onnx", &options));
@@ -153,4 +154,91 @@ TEST(a_failed_save_leaves_the_model_in_memory_as_it_was) {
   tensor->raw_data = tensor->external_bytes;
   CHECK_FAILS(onnx_store_model(ctx, models[1], "both.onnx", NULL), ONNX_ERROR_INVALID,
               "set its data_location to 0");
+}
+
+/* Runs a whole second save at one of the moments at which the first reports a draft. */
+typedef struct {
+  onnx_context *ctx;
+  int moments_left;
+} rival_save;
+
+static void save_as_rival(void *user, const char *path, int is_draft) {
+  rival_save *rival = user;
+  onnx_context *ctx = rival->ctx;
+  (void)path;
+  (void)is_draft;
+  if (rival->moments_left-- != 0) return;
+  onnx_model *model = weighted(ctx, 3);
+  /* With another layout, one model and the other's data file cannot pass for a whole. */
+  onnx_tensor **tensors = model->graph->initializer.data;
+  tensors[2] = parse_tensor(ctx, "float[3000]{9}");
+  CHECK_OK(onnx_store_model(ctx, model, "race.onnx", &external));
+  CHECK_INT(seed_at(ctx, "race.onnx"), 3);
+}
+
+TEST(two_saves_at_once_leave_one_whole_model) {
+  for (int replaces = 0; replaces < 2; replaces++) {
+    rival_save rival = {onnx_create(NULL), -1};
+    for (int moment = 0; rival.moments_left < 0; moment++) {
+      REQUIRE(system("rm -f race.onnx*") == 0);
+      if (replaces) CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "race.onnx", &external));
+      rival.moments_left = moment;
+      const onnx_store_options options = {
+          .weights = ONNX_WEIGHTS_EXTERNAL, .draft = save_as_rival, .user = &rival};
+      CHECK_OK(onnx_store_model(ctx, weighted(ctx, 2), "race.onnx", &options));
+      CHECK_INT(seed_at(ctx, "race.onnx"), 2);
+    }
+    onnx_destroy(rival.ctx);
+  }
+}
+
+static void save_once_when_opened(void *user, const char *path) {
+  onnx_context *ctx = user;
+  if (seed_at(ctx, "reread.onnx") != 1 || strcmp(path, "reread.onnx") != 0) return;
+  onnx_model *model = weighted(ctx, 2);
+  model->model_version = 2;
+  CHECK_OK(onnx_store_model(ctx, model, "reread.onnx", &external));
+}
+
+TEST(a_model_that_is_saved_while_it_is_opened_gets_its_own_weights) {
+  const onnx_open_options options = {.opened = save_once_when_opened, .user = onnx_create(NULL)};
+  onnx_model *model;
+  CHECK_OK(onnx_store_model(ctx, weighted(ctx, 1), "reread.onnx", &external));
+  CHECK_OK(onnx_open_model(ctx, "reread.onnx", &options, &model));
+  CHECK(model && model->model_version == 2);
+  onnx_destroy(options.user);
+}
+
+TEST(only_an_ordinary_data_name_travels) {
+  static const char *const names[] = {"conftest.py", "Makefile", ".hidden.bin", "-rf.data",
+                                      "w.bin"};
+  REQUIRE(!mkdir("named", 0777) && !mkdir("named/to", 0777));
+  for (size_t i = 0; i < COUNT(names); i++) {
+    char path[64];
+    snprintf(path, sizeof path, "named/%s", names[i]);
+    CHECK_OK(onnx_write_file(ctx, path, "0123", 4));
+    save_with(ctx, "named/m.onnx", ONNX_TENSORS(outside(ctx, names[i], "0", "4")));
+    CHECK_OK(onnx_store_model(ctx, opened(ctx, "named/m.onnx"), "named/to/m.onnx", NULL));
+    snprintf(path, sizeof path, "named/to/%s", names[i]);
+    CHECK_INT(size_of(path), strcmp(names[i], "w.bin") == 0 ? 4 : -1);
+  }
+}
+
+TEST(a_checksum_stays_only_while_its_file_is_the_same) {
+  const onnx_store_options options = {.source = "summed/m.onnx"};
+  REQUIRE(!mkdir("summed", 0777) && !mkdir("summed/to", 0777));
+  for (size_t unused_bytes = 0; unused_bytes < 2; unused_bytes++) {
+    onnx_tensor *tensor = outside(ctx, "w.bin", NULL, NULL);
+    tensor->external_data.data[tensor->external_data.count++] =
+        (onnx_entry){NULL, onnx_text("checksum"), onnx_text("c4b5")};
+    CHECK_OK(onnx_write_file(ctx, "summed/w.bin", "01234", 4 + unused_bytes));
+    save_with(ctx, "summed/m.onnx", &tensor, 1);
+    CHECK_OK(onnx_store_model(ctx, opened(ctx, "summed/m.onnx"), "summed/to/m.onnx", &options));
+    const onnx_model *model = opened(ctx, "summed/to/m.onnx");
+    REQUIRE(model);
+    const onnx_tensor *saved = model->graph->initializer.data[0];
+    const onnx_entry *last = &saved->external_data.data[saved->external_data.count - 1];
+    CHECK_SAME(last->key, onnx_text(unused_bytes ? "length" : "checksum"));
+    REQUIRE(!remove("summed/to/w.bin"));
+  }
 }

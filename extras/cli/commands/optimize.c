@@ -137,11 +137,6 @@ static onnx_model *clone_for_running(onnx_context *ctx, const onnx_model *model)
   return copy;
 }
 
-static int is_standard_output(const char *path) {
-  return strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0 ||
-         strcmp(path, "/dev/fd/1") == 0;
-}
-
 static int run_optimize(const invocation *call) {
   onnx_context *ctx = call->ctx;
   onnx_simplify_options settings = {0};
@@ -163,13 +158,13 @@ static int run_optimize(const invocation *call) {
   count_operators(ctx, model->graph, &counts, COUNT_AFTER);
 
   /* In a model with external data, the weights that passes have made become external too. */
-  int is_piped = is_standard_output(call->operands[1]);
-  int moves_weights = before.external && report.changes && !is_piped;
+  int output = onnx_kind_of_output(call->operands[1]);
+  int moves_weights = before.external && report.changes && output == ONNX_OUTPUT_FILE;
   store_model(call, model, moves_weights ? ONNX_WEIGHTS_EXTERNAL : ONNX_WEIGHTS_AS_THEY_ARE);
   const model_size after = measure_model(ctx, model);
   if (onnx_failed(ctx)) return EXIT_FAILED;
 
-  FILE *file = is_piped ? stderr : stdout;
+  FILE *file = output == ONNX_OUTPUT_STANDARD ? stderr : stdout;
   print_changes(file, &report);
   print_operator_counts(file, &counts);
   (void)fprintf(file, "%-28s %9s %9s\n", "Size", size_text(ctx, before.total),

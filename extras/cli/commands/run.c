@@ -128,7 +128,7 @@ static void run_and_report(const invocation *call, const run_settings *settings,
 
   const char *folder = option(call, "--output-dir");
   if (folder) {
-    write_outputs(ctx, folder, settings->format, fetches, results);
+    write_outputs(call, folder, settings->format, fetches, results);
   } else {
     print_results(fetches, results);
   }

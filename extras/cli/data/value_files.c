@@ -1,5 +1,6 @@
 /* Reads values from files: one .npy or .pb file, or the files of a test data set. */
 #define _POSIX_C_SOURCE 200809L
+#include "../file_guard.h"
 #include "data.h"
 #include "onnx_files.h"
 
@@ -24,6 +25,7 @@ onnx_array *read_value(onnx_context *ctx, const char *path, const onnx_feed *por
   onnx_string bytes;
   *name = "";
   if (onnx_map_file(ctx, path, &bytes)) return NULL;
+  record_input(NULL, path);
   if (is_zip_archive(bytes)) {
     onnx_fail(ctx, ONNX_ERROR_FORMAT, "it is an .npz or zip archive: save each array as .npy");
   }
