@@ -1,5 +1,6 @@
 /* The record of inputs and drafts, and the signal handlers that read it. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "file_guard.h"
 #include "cli.h"
 

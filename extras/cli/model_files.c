@@ -1,5 +1,6 @@
 /* Opening, measuring and storing the model files that commands name. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "cli.h"
 #include "file_guard.h"
 

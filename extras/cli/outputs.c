@@ -1,5 +1,6 @@
 /* Writes values into a folder, as NAME.npy or as output_K.pb. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "file_guard.h"
 #include "running.h"
 

@@ -1,5 +1,6 @@
 /* The commands spare their inputs, and clean up when they are cut short. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "command.h"
 
 #include <fcntl.h>
