@@ -13,7 +13,7 @@ static int fold_inferred(onnx_rewriter *rw, onnx_step *step) {
   if (step->node->output.count != 1 || value->constant) return 0;
   if (!array->data || !array->sizes || array->optional) return 0;
   onnx_tensor *tensor = onnx_tensor_from_array(rw->ctx, NULL, array);
-  if (!tensor) return 0;
+  if (!tensor || onnxi_reveals_dispute(rw, value, tensor)) return 0;
   return onnx_fold(rw, step, &tensor);
 }
 
@@ -68,6 +68,8 @@ static int fold_by_kernel(onnx_rewriter *rw, onnx_step *step, size_t limit) {
   if (!inputs || !outputs) return 0;
   for (size_t i = 0; i < node->input.count; i++) inputs[i] = onnx_input(step, i)->constant;
   if (!onnxi_evaluate(rw, step, inputs, outputs, limit)) return 0;
+  for (size_t i = 0; i < node->output.count; i++)
+    if (onnxi_reveals_dispute(rw, onnx_output(step, i), outputs[i])) return 0;
   return onnx_fold(rw, step, outputs);
 }
 

@@ -61,6 +61,12 @@ ONNX_LINKAGE void onnxi_infer_step(onnx_rewriter *rw, onnx_step *step);
 ONNX_LINKAGE void onnxi_record_body(onnxi_inference *inference, const onnx_graph *graph,
                                     const onnxi_facts *facts);
 
+/* ---- disputes.c ---- */
+
+/* Whether making `value` this constant would let the reference infer a size that is disputed. */
+ONNX_LINKAGE int onnxi_reveals_dispute(onnx_rewriter *rw, const onnx_value *value,
+                                       const onnx_tensor *constant);
+
 /* ---- input_shapes.c ---- */
 
 /* Gives the inputs the shapes of the options. After a refusal the inputs are as they were. */
