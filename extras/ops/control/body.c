@@ -7,7 +7,7 @@
 const onnx_array **onnxi_new_array_list(onnx_call *call, size_t count) {
   const onnx_array **list = (const onnx_array **)onnx_workspace(call, count + 1, sizeof *list);
   if (!list) return NULL;
-  for (size_t i = 0; i < count; i++) list[i] = NULL;
+  for (size_t i = 0; i <= count; i++) list[i] = NULL;
   return list;
 }
 
@@ -37,8 +37,7 @@ int onnxi_open_frame(onnx_call *call, onnxi_body_frame *frame, size_t input_coun
 }
 
 int onnxi_run_frame(onnx_call *call, const char *attribute, onnxi_body_frame *frame) {
-  return onnxi_run_body(call, attribute, frame->inputs, frame->input_count, frame->outputs,
-                        frame->output_count);
+  return onnxi_run_body(call, attribute, frame->inputs, frame->outputs, frame->output_count);
 }
 
 const onnx_graph *onnxi_body_graph(const onnx_call *call) {
@@ -109,6 +108,26 @@ static int widen_carried(onnx_call *call, const onnxi_body_frame *frame, onnx_ar
   return changed;
 }
 
+/* A repeated pass infers the loops within it again, and if those all repeated too, the passes would
+ * multiply with each level. So only so many repeats may lie within others. */
+static int may_repeat_pass(const onnxi_widening *widening) {
+  const size_t max_nested_repeats = 32;
+  return !widening->open_repeats || widening->nested_repeats < max_nested_repeats;
+}
+
+static int infer_carried_pass(onnx_call *call, onnxi_body_frame *frame, int is_repeat) {
+  onnxi_widening *widening = onnxi_call_widening(call);
+  if (!widening->open_loops) widening->nested_repeats = 0;
+  if (is_repeat && widening->open_repeats) widening->nested_repeats++;
+  onnxi_widening outer = *widening;
+  widening->open_loops++;
+  if (is_repeat) widening->open_repeats++;
+  int is_inferred = onnxi_run_frame(call, "body", frame);
+  widening->open_loops = outer.open_loops;
+  widening->open_repeats = outer.open_repeats;
+  return is_inferred;
+}
+
 int onnxi_infer_fixed_point(onnx_call *call, onnxi_body_frame *frame) {
   const int last_pass = 2;
   size_t count = frame->carried_count;
@@ -119,16 +138,17 @@ int onnxi_infer_fixed_point(onnx_call *call, onnxi_body_frame *frame) {
     onnxi_forget_contents(&assumed[i]);
     carried_inputs(frame)[i] = &assumed[i];
   }
-  for (int pass = 0; pass <= last_pass; pass++) {
+  for (int pass = 0;; pass++) {
     /* The last pass assumes nothing about shapes, so its assumptions are sure to hold. */
-    if (pass == last_pass) {
+    int is_last = pass == last_pass || !may_repeat_pass(onnxi_call_widening(call));
+    if (is_last) {
       for (size_t i = 0; i < count; i++) {
         assumed[i].rank = -1;
         assumed[i].count = -1;
       }
     }
-    if (!onnxi_run_frame(call, "body", frame)) return 0;
-    if (!widen_carried(call, frame, assumed)) break;
+    if (!infer_carried_pass(call, frame, pass > 0)) return 0;
+    if (!widen_carried(call, frame, assumed) || is_last) break;
   }
   return !onnx_failed(onnxi_call_context(call));
 }
@@ -184,18 +204,42 @@ static onnx_array *new_scan_output_sample(onnx_call *call, const onnx_array *dec
   return sample;
 }
 
+static int has_type_and_sizes(const onnx_array *array) {
+  return array->type && onnxi_all_numbers(array->dims, array->rank);
+}
+
+static void complete_declared_slice(onnx_array *declared, const onnx_array *inferred) {
+  if (!declared->type) {
+    *declared = *inferred;
+    return;
+  }
+  if (inferred->rank < 0) return;
+  int ranks_agree = declared->rank == inferred->rank;
+  declared->rank = inferred->rank;
+  for (int32_t axis = 0; axis < inferred->rank; axis++)
+    if (!ranks_agree || inferred->dims[axis] >= 0) declared->dims[axis] = inferred->dims[axis];
+}
+
 int onnxi_sample_scan_outputs(onnx_call *call, onnxi_body_frame *frame, int needs_sizes) {
   const onnx_graph *body = onnxi_body_graph(call);
   size_t first = frame->first_carried_output + frame->carried_count;
+  onnx_array *inferred = NULL;
   for (size_t i = first; i < frame->output_count; i++) {
-    onnx_array declared;
-    onnxi_array_of_type(onnxi_call_context(call), &declared, &body->output.data[i]->type);
-    int lacks_sizes = needs_sizes && !onnxi_all_numbers(declared.dims, declared.rank);
-    if (!declared.type || lacks_sizes) {
+    onnx_array slice;
+    onnxi_array_of_type(onnxi_call_context(call), &slice, &body->output.data[i]->type);
+    if (!has_type_and_sizes(&slice)) {
+      if (!inferred) {
+        inferred = (onnx_array *)onnx_workspace(call, frame->output_count, sizeof *inferred);
+        if (!inferred) return 0;
+        onnxi_shapes_of_body(call, body, frame->inputs, inferred);
+      }
+      complete_declared_slice(&slice, &inferred[i]);
+    }
+    if (!slice.type || (needs_sizes && !has_type_and_sizes(&slice))) {
       onnxi_release_list(call, frame->outputs, frame->output_count);
       return onnxi_run_frame(call, "body", frame);
     }
-    frame->outputs[i] = new_scan_output_sample(call, &declared);
+    frame->outputs[i] = new_scan_output_sample(call, &slice);
     if (!frame->outputs[i]) return 0;
   }
   return onnx_ready(call);

@@ -23,7 +23,7 @@ typedef struct {
 
 /* ---- Frames ---- */
 
-/* These return a list of nulls in workspace. */
+/* These return a list of nulls in workspace. The first has one more null at its end. */
 ONNX_LINKAGE const onnx_array **onnxi_new_array_list(onnx_call *call, size_t count);
 ONNX_LINKAGE onnx_array **onnxi_new_stack_list(onnx_call *call, size_t count);
 /* Releases each array of a list, and leaves null in its place. */
@@ -64,9 +64,9 @@ ONNX_LINKAGE void onnxi_output_carried(onnx_call *call, onnxi_body_frame *frame)
 /* ---- Scan outputs in a run ---- */
 
 /* Without iterations, scan outputs still need types and shapes, so this puts samples among the
- * frame's outputs. They are as the body declares them, and open sizes are 0, as in onnxruntime. A
- * body may fail on inputs that were never meant for it, so it is run only if a type is missing, or
- * if a size is missing and `needs_sizes` is set. */
+ * frame's outputs. They are as the body declares them or its rules infer them, and open sizes are
+ * 0, as in onnxruntime. A body may fail on inputs that were never meant for it, so it is run only
+ * if a type is still missing, or if a size is and `needs_sizes` is set. */
 ONNX_LINKAGE int onnxi_sample_scan_outputs(onnx_call *call, onnxi_body_frame *frame,
                                            int needs_sizes);
 /* Returns a tensor for `length` slices like this one, along an axis that may count from the end. */

@@ -54,13 +54,32 @@ static void annotate_shape(onnxi_inference *inference, onnx_shape *shape, const 
   }
 }
 
+/* A declaration would make the model invalid if its type is newer than the IR version. Raising that
+ * could change what initializers mean, or shut out a runtime, so the value stays as it is. */
+static int has_writable_type(const onnxi_inference *inference, const onnx_array *array) {
+  if (array->type < 1 || array->type > ONNX_NEWEST_DATA_TYPE) return array->type != 0;
+  return !(inference->unwritable_types & ((uint64_t)1 << array->type));
+}
+
+/* Inference sees a sparse tensor as a dense one, and knows nothing of opaque types. */
+static int declares_sparse_or_opaque(const onnx_type *type) {
+  onnx_string rest = onnx_unknown(type);
+  onnx_field field;
+  while (onnx_next_field(&rest, &field)) {
+    if (field.number == ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE) return 1;
+    if (field.number == ONNX_FIELD_TYPE_OPAQUE_TYPE) return 1;
+  }
+  return 0;
+}
+
 static void annotate_value(onnxi_inference *inference, onnx_value_info *info,
                            const onnx_array *array, int is_interface) {
   onnx_context *ctx = inference->ctx;
   /* Sequences, maps and optionals are declared in the fields that a type keeps as bytes. */
   int declares_container = onnx_unknown(&info->type).size != 0;
-  if (!array->type || array->kind == ONNX_IS_NOTHING) return;
+  if (!has_writable_type(inference, array) || array->kind == ONNX_IS_NOTHING) return;
   if (is_interface && array->rank < 0 && declares_container) return;
+  if (declares_sparse_or_opaque(&info->type)) return;
 
   onnx_value_info fresh;
   memset(&fresh, 0, sizeof fresh);
@@ -100,7 +119,7 @@ static void annotate_declarations(onnxi_inference *inference, const onnxi_facts 
 static void declare_inferred_value(onnxi_inference *inference, const onnxi_facts *facts,
                                    onnx_graph *graph, onnx_string name) {
   const onnx_array *array = (const onnx_array *)onnx_map_get(&facts->values, name);
-  if (!array || !array->type) return;
+  if (!array || !has_writable_type(inference, array)) return;
   onnx_value_info *info = (onnx_value_info *)onnx_alloc(inference->ctx, 1, sizeof *info);
   if (!info) return;
   info->name = name;
@@ -130,11 +149,80 @@ static void annotate_graph(onnxi_inference *inference, const onnx_graph *constan
   }
 }
 
+/* ---- Shapes that must not be written, for the reason in refusals.c ---- */
+
+static void erase_withheld_list(onnxi_inference *inference, const onnx_value_infos *list) {
+  for (size_t i = 0; i < list->count; i++) {
+    onnx_value_info *info = list->data[i];
+    if (!onnxi_is_withheld(inference, info->name)) continue;
+    onnx_array declared;
+    onnxi_array_of_type(inference->ctx, &declared, &info->type);
+    onnxi_keep_only_type(&declared);
+    annotate_value(inference, info, &declared, 0);
+  }
+}
+
+static void erase_withheld_shapes(onnx_context *ctx, onnx_graph *graph, void *user) {
+  onnxi_inference *inference = (onnxi_inference *)user;
+  (void)ctx;
+  erase_withheld_list(inference, &graph->value_info);
+  if (graph != inference->model->graph) erase_withheld_list(inference, &graph->output);
+}
+
+/* The model's outputs need shapes, so they get back their `old_types`. */
+static void withhold_shapes(onnxi_inference *inference, onnx_graph *graph,
+                            const onnx_type *old_types) {
+  onnxi_withhold_sources(inference, graph);
+  onnx_visit_graphs(inference->ctx, graph, erase_withheld_shapes, inference);
+  for (size_t i = 0; i < graph->output.count; i++) {
+    onnx_value_info *info = graph->output.data[i];
+    if (onnxi_is_withheld(inference, info->name) && old_types[i].present) info->type = old_types[i];
+  }
+}
+
+/* ---- A model ---- */
+
+/* Returns the version that a model of `ir_version` needs once it declares a value of a type. */
+static int64_t ir_with_data_type(onnx_context *ctx, int64_t ir_version, int32_t type) {
+  onnx_value_info info;
+  memset(&info, 0, sizeof info);
+  info.type.tensor_type.elem_type = type;
+  onnx_value_info *infos = &info;
+  onnx_graph graph;
+  memset(&graph, 0, sizeof graph);
+  graph.value_info.data = &infos;
+  graph.value_info.count = 1;
+  onnx_model model;
+  memset(&model, 0, sizeof model);
+  model.ir_version = ir_version;
+  model.graph = &graph;
+  onnx_require_ir(ctx, &model);
+  return model.ir_version;
+}
+
+static uint64_t types_newer_than_ir(onnx_context *ctx, int64_t ir_version) {
+  int64_t least = ir_with_data_type(ctx, ir_version, ONNX_FLOAT);
+  uint64_t types = 0;
+  for (int32_t type = 1; type <= ONNX_NEWEST_DATA_TYPE; type++)
+    if (ir_with_data_type(ctx, ir_version, type) > least) types |= (uint64_t)1 << type;
+  return types;
+}
+
+static void annotate_model(onnxi_inference *inference, onnx_graph *graph) {
+  onnx_type *old_types =
+      (onnx_type *)onnx_scratch(inference->ctx, graph->output.count, sizeof *old_types);
+  if (!old_types) return;
+  for (size_t i = 0; i < graph->output.count; i++) old_types[i] = graph->output.data[i]->type;
+  inference->unwritable_types = types_newer_than_ir(inference->ctx, inference->model->ir_version);
+  inference->record = annotate_graph;
+  onnxi_infer_model(inference);
+  if (inference->withheld.items.count) withhold_shapes(inference, graph, old_types);
+}
+
 int onnx_infer_shapes(onnx_context *ctx, onnx_model *model, const onnx_infer_options *options) {
   size_t mark = onnx_begin(ctx);
   onnxi_inference inference;
   onnxi_start_inference(&inference, ctx, model, options);
-  inference.record = annotate_graph;
-  onnxi_infer_model(&inference);
+  if (!onnx_failed(ctx)) annotate_model(&inference, model->graph);
   return onnx_end(ctx, mark);
 }

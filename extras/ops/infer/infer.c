@@ -4,20 +4,6 @@
 
 /* ---- The facts of one value ---- */
 
-static onnx_array *new_facts(onnxi_inference *inference) {
-  onnx_array *array = (onnx_array *)onnx_scratch(inference->ctx, 1, sizeof *array);
-  if (!array) return NULL;
-  array->rank = -1;
-  array->count = -1;
-  return array;
-}
-
-/* Clears a failure that only means that something cannot be known. */
-static void clear_inference_refusal(onnx_context *ctx) {
-  int code = onnx_failed(ctx);
-  if (code != ONNX_ERROR_MEMORY && code != ONNX_ERROR_LIMIT) onnx_clear(ctx);
-}
-
 static void name_unknown_sizes(onnxi_inference *inference, onnx_array *array) {
   if (array->kind != ONNX_IS_TENSOR) return;
   for (int32_t i = 0; i < array->rank; i++)
@@ -25,26 +11,11 @@ static void name_unknown_sizes(onnxi_inference *inference, onnx_array *array) {
 }
 
 onnx_array *onnxi_facts_of_tensor(onnxi_inference *inference, const onnx_tensor *tensor) {
-  onnx_context *ctx = inference->ctx;
-  int64_t count = onnx_tensor_count(tensor);
-  int has_shape = count >= 0 && tensor->dims.count <= ONNX_MAX_RANK;
-  if (has_shape && count <= ONNXI_MAX_READ_CONSTANT && !onnx_failed(ctx)) {
-    onnx_toggle_scratch(ctx);
-    onnx_array *with_values = onnx_array_from_tensor(ctx, tensor);
-    onnx_toggle_scratch(ctx);
-    clear_inference_refusal(ctx);
-    if (with_values) return with_values;
-  }
-  onnx_array *array = new_facts(inference);
-  if (!array) return NULL;
-  array->type = tensor->data_type;
-  if (has_shape) array->rank = (int32_t)tensor->dims.count;
-  for (int32_t i = 0; i < array->rank; i++) array->dims[i] = tensor->dims.data[i];
-  return array;
+  return onnxi_known_of_tensor(inference->ctx, tensor);
 }
 
 onnx_array *onnxi_facts_of_info(onnxi_inference *inference, const onnx_value_info *info) {
-  onnx_array *array = new_facts(inference);
+  onnx_array *array = onnxi_unknown_array(inference->ctx);
   if (!array || !info) return array;
   onnxi_array_of_type(inference->ctx, array, &info->type);
   /* This shape is empty for a sequence or an optional, whose names of sizes are not used. */
@@ -109,7 +80,7 @@ static onnx_size inference_symbolic(onnx_call *call, onnxi_size_operation operat
 static const onnx_array *facts_outside_body(onnxi_inference *inference, const onnx_array *inner,
                                             size_t outer_symbol_count) {
   const onnxi_symbols *symbols = &inference->symbols;
-  onnx_array *array = new_facts(inference);
+  onnx_array *array = onnxi_unknown_array(inference->ctx);
   if (!array) return NULL;
   *array = *inner;
   array->items = NULL;
@@ -145,7 +116,9 @@ static void infer_body(onnx_call *call, const onnx_graph *body, const onnx_array
   /* A branch that is never taken need not be valid. */
   int was_strict = inference->strict;
   if (is_untaken_branch(call, body)) inference->strict = 0;
-  infer_graph(inference, body, &facts, inputs, body->input.count, outputs);
+  size_t input_count = 0;
+  while (input_count < body->input.count && inputs[input_count]) input_count++;
+  infer_graph(inference, body, &facts, inputs, input_count, outputs);
   inference->strict = was_strict;
   if (onnx_failed(call->ctx)) return;
   for (size_t i = 0; i < body->output.count; i++)
@@ -160,7 +133,41 @@ typedef struct {
   onnx_string domain;
   const onnx_operator *op;
   int32_t opset;
+  int is_built_in;
+#ifndef ONNX_NO_CHECKER
+  onnx_signature signature;
+#endif
 } cached_operator;
+
+#ifdef ONNX_NO_CHECKER
+static void cache_signature(cached_operator *cached, const onnx_node *node) {
+  (void)cached;
+  (void)node;
+}
+
+static int has_attribute_beyond_signature(const cached_operator *cached, const onnx_node *node) {
+  (void)cached;
+  (void)node;
+  return 0;
+}
+#else
+static void cache_signature(cached_operator *cached, const onnx_node *node) {
+  onnx_find_signature(node->domain, node->op_type, cached->opset, &cached->signature);
+}
+
+/* An attribute that we do not know may change any shape. One whose name starts with two underscores
+ * is a tool's own note. */
+static int has_attribute_beyond_signature(const cached_operator *cached, const onnx_node *node) {
+  const onnx_signature *signature = &cached->signature;
+  if (!cached->is_built_in || !signature->since || signature->deprecated) return 0;
+  for (size_t i = 0; i < node->attribute.count; i++) {
+    onnx_string name = node->attribute.data[i].name;
+    int is_note = name.size >= 2 && memcmp(name.data, "__", 2) == 0;
+    if (!is_note && onnx_signature_attribute(signature, name) == ONNX_ATTR_UNDEFINED) return 1;
+  }
+  return 0;
+}
+#endif
 
 static const cached_operator *
 find_cached_operator(onnxi_inference *inference, const onnxi_facts *facts, const onnx_node *node) {
@@ -179,7 +186,10 @@ find_cached_operator(onnxi_inference *inference, const onnxi_facts *facts, const
   cached->domain = node->domain;
   cached->opset = (int32_t)opset;
   cached->op = onnxi_find_operator(node, inference->options.operators,
-                                   inference->options.operator_count, built_in);
+                                   inference->options.operator_count, NULL);
+  cached->is_built_in = !cached->op;
+  if (cached->is_built_in) cached->op = onnxi_find_operator(node, NULL, 0, built_in);
+  cache_signature(cached, node);
   return cached;
 }
 
@@ -187,9 +197,17 @@ static void infer_function(onnxi_inference *inference, const onnx_function *func
                            const onnx_node *node, const onnx_array *const *inputs,
                            onnx_array *const *outputs) {
   onnx_context *ctx = inference->ctx;
+  onnxi_function_call call = {function, node, inputs, inference->symbols.list.count,
+                              inference->work};
+  const onnx_array *recalled = onnxi_recall_call(inference, &call);
+  if (recalled) {
+    for (size_t i = 0; i < node->output.count; i++)
+      if (outputs[i]) *outputs[i] = recalled[i];
+    return;
+  }
   onnx_toggle_scratch(ctx);
   const onnx_graph *body =
-      onnxi_expand_call(ctx, &inference->library, function, node, inference->nodes_left);
+      onnxi_read_call(ctx, &inference->library, function, node, inference->nodes_left);
   onnx_toggle_scratch(ctx);
   const onnx_array **results =
       (const onnx_array **)onnx_scratch(ctx, function->body.output.count, sizeof *results);
@@ -199,8 +217,10 @@ static void infer_function(onnxi_inference *inference, const onnx_function *func
   memset(&facts, 0, sizeof facts);
   facts.imports = &function->opset_import;
   facts.in_function = 1;
+  size_t refusals = inference->refusals;
   infer_graph(inference, body, &facts, inputs, node->input.count, results);
   if (onnx_failed(ctx)) return;
+  if (inference->refusals == refusals) onnxi_remember_call(inference, &call, results);
   for (size_t i = 0; i < node->output.count; i++)
     if (outputs[i]) *outputs[i] = *results[i];
 }
@@ -215,16 +235,6 @@ static int infer_constant_tensor(onnxi_inference *inference, const onnx_operator
   const onnx_array *array = onnxi_facts_of_tensor(inference, value->value.t);
   if (array) *outputs[0] = *array;
   return 1;
-}
-
-/* A view's elements are those of its input. */
-static void forward_view_elements(onnx_call *call) {
-  onnx_array *output = onnx_out(call, 0);
-  const onnx_array *input = onnx_in(call, 0);
-  int64_t count = onnx_array_count(output);
-  if (output->type != input->type || count < 0 || count != onnx_array_count(input)) return;
-  output->data = input->data;
-  output->sizes = input->sizes;
 }
 
 static void infer_by_rule(inference_site *site, const cached_operator *cached,
@@ -244,6 +254,7 @@ static void infer_by_rule(inference_site *site, const cached_operator *cached,
   call.opset = cached->opset;
   call.inputs = inputs;
   call.outputs = outputs;
+  call.widening = &inference->widening;
 
   /* The inputs are validated before the rule reads them, and the outputs after it sets them. */
   int validates = inference->strict && inference->validate;
@@ -254,19 +265,11 @@ static void infer_by_rule(inference_site *site, const cached_operator *cached,
     onnxi_locate_call(&call);
     return;
   }
-  if (call.op->flags & ONNX_VIEW) forward_view_elements(&call);
+  onnxi_forward_view_elements(&call);
   if (call.work < 0)
     inference->work.uncounted_nodes++;
   else
     inference->work.multiply_accumulates += (uint64_t)call.work;
-}
-
-static void keep_only_type(onnx_array *array) {
-  array->rank = -1;
-  array->count = -1;
-  array->data = NULL;
-  array->sizes = NULL;
-  array->items = NULL;
 }
 
 /* A small tensor whose elements are all numbers gets them as data too. */
@@ -283,21 +286,28 @@ int onnxi_infer_node(onnxi_inference *inference, const onnxi_facts *facts, const
   onnx_context *ctx = inference->ctx;
   if (onnx_failed(ctx)) return 0;
   const onnx_function *function = onnxi_find_function(&inference->library, node);
+  size_t refusals = inference->refusals;
   if (function) {
     infer_function(inference, function, node, inputs, outputs);
   } else {
     const cached_operator *cached = find_cached_operator(inference, facts, node);
     if (onnx_failed(ctx) || !cached || !cached->op || !cached->op->rule) return 0;
+    /* The full check writes nothing, and applies the rule as the reference does. */
+    if (!inference->validate && has_attribute_beyond_signature(cached, node)) return 0;
     inference_site site = {inference, facts};
     if (!infer_constant_tensor(inference, cached->op, node, outputs))
       infer_by_rule(&site, cached, node, inputs, outputs);
   }
 
   int failure = onnx_failed(ctx);
-  if (!inference->strict || failure == ONNX_ERROR_UNSUPPORTED) clear_inference_refusal(ctx);
+  if (failure == ONNX_ERROR_INVALID) inference->refusals++;
+  if (!inference->strict || failure == ONNX_ERROR_UNSUPPORTED) onnxi_clear_refusal(ctx);
+  int is_invalid = failure == ONNX_ERROR_INVALID || (function && inference->refusals != refusals);
+  if (is_invalid && inference->record && !facts->in_function)
+    onnxi_withhold_names(inference, &node->input);
   for (size_t i = 0; i < node->output.count; i++) {
     if (!outputs[i]) continue;
-    if (failure) keep_only_type(outputs[i]);
+    if (failure) onnxi_keep_only_type(outputs[i]);
     materialize_sizes(ctx, outputs[i]);
     name_unknown_sizes(inference, outputs[i]);
   }
@@ -360,7 +370,7 @@ static void infer_initializers(onnxi_inference *inference, const onnx_graph *gra
     onnx_toggle_scratch(ctx);
     const onnx_array *array = onnxi_array_from_sparse(ctx, sparse, ONNXI_MAX_READ_CONSTANT, &name);
     onnx_toggle_scratch(ctx);
-    clear_inference_refusal(ctx);
+    onnxi_clear_refusal(ctx);
     define_facts(inference, facts, name, array);
   }
 }
@@ -393,7 +403,7 @@ static onnx_array *facts_of_argument(onnxi_inference *inference, const onnx_valu
     if (declared) declared->rank = -1;
     return declared;
   }
-  onnx_array *array = new_facts(inference);
+  onnx_array *array = onnxi_unknown_array(inference->ctx);
   if (!array) return NULL;
   if (argument)
     *array = *argument;
@@ -413,7 +423,8 @@ static void infer_graph_inputs(onnxi_inference *inference, const onnx_graph *gra
     const onnx_value_info *info = graph->input.data[i];
     const onnx_array *initializer = (const onnx_array *)onnx_map_get(&facts->values, info->name);
     if (initializer && inference->validate) compare_with_declared(inference, initializer, info);
-    if (initializer && !inputs && defaults_are_constant) continue;
+    int keeps_initializer = inputs ? i >= input_count : defaults_are_constant;
+    if (initializer && keeps_initializer) continue;
     onnx_array *array;
     if (inputs)
       array = facts_of_argument(inference, info, i < input_count ? inputs[i] : NULL);
@@ -471,7 +482,7 @@ static const onnx_array *facts_of_node_input(onnxi_inference *inference, const o
                                              onnx_string name) {
   if (!name.size) return NULL;
   const onnx_array *array = find_facts(facts, name);
-  if (!array) return new_facts(inference);
+  if (!array) return onnxi_unknown_array(inference->ctx);
   if (array->kind == ONNX_IS_NOTHING && !array->optional) return NULL;
   return array;
 }
@@ -499,7 +510,7 @@ static void infer_nodes(onnxi_inference *inference, const onnx_graph *graph, onn
     for (size_t k = 0; k < node->input.count; k++)
       inputs[k] = facts_of_node_input(inference, facts, node->input.data[k]);
     for (size_t k = 0; k < node->output.count; k++)
-      outputs[k] = node->output.data[k].size ? new_facts(inference) : NULL;
+      outputs[k] = node->output.data[k].size ? onnxi_unknown_array(inference->ctx) : NULL;
     int has_rule = onnxi_infer_node(inference, facts, node, inputs, outputs);
     if (onnx_failed(ctx)) return;
     for (size_t k = 0; k < node->output.count; k++) {
@@ -518,13 +529,13 @@ static void infer_nodes(onnxi_inference *inference, const onnx_graph *graph, onn
 static void infer_graph(onnxi_inference *inference, const onnx_graph *graph, onnxi_facts *facts,
                         const onnx_array *const *inputs, size_t input_count,
                         const onnx_array **outputs) {
-  const size_t spare_names = 8; /* Some nodes have more than one output. */
   onnx_context *ctx = inference->ctx;
   if (inference->nodes_left <= graph->node.count) onnxi_fail_max_nodes(ctx);
   if (!onnx_nest(ctx, ONNXI_LEVELS_PER_GRAPH)) return;
   inference->nodes_left -= (size_t)graph->node.count + 1; /* An empty graph has a cost too. */
-  size_t name_count = (size_t)graph->input.count + graph->initializer.count + graph->node.count;
-  onnx_map_reserve(ctx, &facts->values, name_count + spare_names);
+  size_t name_count = (size_t)graph->input.count + graph->initializer.count;
+  for (size_t i = 0; i < graph->node.count; i++) name_count += graph->node.data[i]->output.count;
+  onnx_map_reserve(ctx, &facts->values, name_count);
   infer_initializers(inference, graph, facts);
   infer_graph_inputs(inference, graph, facts, inputs, input_count);
   infer_nodes(inference, graph, facts);
@@ -533,7 +544,7 @@ static void infer_graph(onnxi_inference *inference, const onnx_graph *graph, onn
   if (outputs) {
     for (size_t i = 0; i < graph->output.count; i++) {
       outputs[i] = find_facts(facts, graph->output.data[i]->name);
-      if (!outputs[i]) outputs[i] = new_facts(inference);
+      if (!outputs[i]) outputs[i] = onnxi_unknown_array(inference->ctx);
     }
   }
   if (facts->in_function) return;

@@ -51,6 +51,13 @@ typedef struct onnxi_inference {
   onnxi_symbols symbols;
   onnxi_library library;
   onnx_map operators; /* It caches what each op_type resolved to. */
+  onnx_map calls;     /* It holds what calls of functions gave. */
+  char *call_key;     /* This is workspace for a key of `calls`. */
+  onnx_map withheld;  /* If there is a `record`, the shapes of these values must not be written. */
+  size_t refusals;    /* This counts the nodes that their rules found invalid. */
+  uint64_t
+      unwritable_types; /* It has a bit for each data type that is newer than the model's IR. */
+  onnxi_widening widening;
   size_t nodes_left;
   int strict;             /* If set, a node that its rule refuses fails the inference. */
   onnx_size assumed_size; /* Unless it is 0, the inputs' open dimensions take this size. */
@@ -76,5 +83,31 @@ ONNX_LINKAGE onnx_array *onnxi_facts_of_info(onnxi_inference *inference,
 ONNX_LINKAGE int onnxi_infer_node(onnxi_inference *inference, const onnxi_facts *facts,
                                   const onnx_node *node, const onnx_array *const *inputs,
                                   onnx_array *const *outputs);
+
+/* ---- calls.c ---- */
+
+/* A call of a function, and the state of the inference before it. */
+typedef struct {
+  const onnx_function *function;
+  const onnx_node *node;
+  const onnx_array *const *inputs;
+  size_t symbols_before;
+  onnx_work work_before;
+} onnxi_function_call;
+
+/* Keeps a call's results, if they hold for every call like it. */
+ONNX_LINKAGE void onnxi_remember_call(onnxi_inference *inference, const onnxi_function_call *call,
+                                      const onnx_array *const *results);
+/* Returns the results of an earlier call like this one and counts its work again, or returns null.
+ */
+ONNX_LINKAGE const onnx_array *onnxi_recall_call(onnxi_inference *inference,
+                                                 const onnxi_function_call *call);
+
+/* ---- refusals.c ---- */
+
+ONNX_LINKAGE void onnxi_withhold_names(onnxi_inference *inference, const onnx_strings *names);
+/* Also withholds all values that the withheld ones depend on. */
+ONNX_LINKAGE void onnxi_withhold_sources(onnxi_inference *inference, const onnx_graph *graph);
+ONNX_LINKAGE int onnxi_is_withheld(const onnxi_inference *inference, onnx_string name);
 
 #endif

@@ -21,6 +21,11 @@ typedef enum {
   ONNXI_SIZE_IS_NATURAL
 } onnxi_size_operation;
 
+/* If `inputs` is shorter than the body's list, it ends with a null. The inputs from there on have
+ * initializers. */
+typedef void (*onnxi_body_function)(onnx_call *call, const onnx_graph *body,
+                                    const onnx_array *const *inputs, const onnx_array **outputs);
+
 /* A driver must have `memory`. Its other functions may be null. */
 typedef struct {
   void *(*memory)(onnx_call *call, size_t size, onnxi_lifetime lifetime);
@@ -30,8 +35,7 @@ typedef struct {
   /* These add a reference to `array`, held by `owner` unless that is null, and remove one. */
   void (*retain)(onnx_array *owner, const onnx_array *array);
   void (*release)(onnx_call *call, const onnx_array *array);
-  void (*run_body)(onnx_call *call, const onnx_graph *body, const onnx_array *const *inputs,
-                   const onnx_array **outputs);
+  onnxi_body_function run_body;
   onnx_size (*symbolic)(onnx_call *call, onnxi_size_operation operation, onnx_size a, onnx_size b);
   /* Gives `to` the items of `sequence` and then `item`, mostly without copying the list. */
   void (*append)(onnx_call *call, onnx_array *to, const onnx_array *sequence,
@@ -57,6 +61,9 @@ struct onnx_call {
   const onnx_array *const *inputs; /* Those that the node leaves out are null. */
   onnx_array *const *outputs;
   uint32_t constant_inputs; /* It has a bit for each of the first 32 inputs. */
+  /* In a run this may give a body's shapes, in scratch memory, without running it. */
+  onnxi_body_function infer_body;
+  onnxi_widening *widening; /* A driver that infers bodies must have one. */
   void **state;
   uint64_t *random_state;
   const float *clamp; /* It points to the low and the high bound, or is null. */
@@ -81,6 +88,17 @@ ONNX_LINKAGE void onnxi_locate_call(const onnx_call *call);
 ONNX_LINKAGE size_t onnxi_format(char *text, size_t capacity, const char *format, ...)
     ONNX_PRINTF(3, 4);
 
+/* ---- What is known of values (known.c) ---- */
+
+/* Builders, in scratch memory. The second reads the elements too, if they are few. */
+ONNX_LINKAGE onnx_array *onnxi_unknown_array(onnx_context *ctx);
+ONNX_LINKAGE onnx_array *onnxi_known_of_tensor(onnx_context *ctx, const onnx_tensor *tensor);
+/* Clears a failure that only means that something cannot be known. */
+ONNX_LINKAGE void onnxi_clear_refusal(onnx_context *ctx);
+ONNX_LINKAGE void onnxi_keep_only_type(onnx_array *array);
+/* After the rule of a view, gives its output what is known of its input's elements. */
+ONNX_LINKAGE void onnxi_forward_view_elements(onnx_call *call);
+
 /* ---- The operator table (table.c) ---- */
 
 /* This is onnx_operator_at without the kernels, which it leaves unlinked. */
@@ -94,15 +112,22 @@ ONNX_LINKAGE int onnxi_knows_opset(onnx_string domain, int64_t version);
 
 /* ---- Functions (function.c) ---- */
 
+/* What is learnt by counting a function's body. */
+typedef struct {
+  size_t nodes;       /* It expands to this many. This is 0 until it is counted. */
+  int has_references; /* Some attribute of its own nodes is taken from the caller. */
+  uint64_t cost;      /* A copy takes this many bytes. This is 0 until one is made. */
+} onnxi_expansion;
+
 /* A model's local functions, in scratch memory. */
 typedef struct {
   onnx_function *functions;
   size_t count;
-  onnx_map by_name;  /* It maps a name, then a domain, then an overload to a function. */
-  onnx_map imports;  /* It maps a long list of imports, then a domain, to an import. */
-  size_t *expanded;  /* It caches the number of nodes that each function expands to. */
-  size_t most_nodes; /* This is the largest `nodes_left` that any call was given. */
-  uint64_t copied;   /* All calls together have copied this many bytes. */
+  onnx_map by_name;            /* It maps a name, then a domain, then an overload to a function. */
+  onnx_map imports;            /* It maps a long list of imports, then a domain, to an import. */
+  onnxi_expansion *expansions; /* There is one for each function. */
+  size_t most_nodes;           /* This is the largest `nodes_left` that any call was given. */
+  uint64_t copied;             /* All calls together have copied this many bytes. */
 } onnxi_library;
 
 /* No rule needs the values of a constant with more elements than this. */
@@ -125,6 +150,17 @@ ONNX_LINKAGE onnx_graph *onnxi_bind_function(onnx_context *ctx, const onnx_funct
 ONNX_LINKAGE onnx_graph *onnxi_expand_call(onnx_context *ctx, onnxi_library *library,
                                            const onnx_function *function, const onnx_node *caller,
                                            size_t nodes_left);
+/* The same, for a body that is only read. One that takes no attributes is not copied for each call,
+ * so calls may share their nodes. */
+ONNX_LINKAGE const onnx_graph *onnxi_read_call(onnx_context *ctx, onnxi_library *library,
+                                               const onnx_function *function,
+                                               const onnx_node *caller, size_t nodes_left);
+/* Counts a graph's nodes with all calls expanded, before anything is spent on them. It fails and
+ * returns 0 if they are more than `max_nodes`, or if the context cannot give `bytes_per_node` for
+ * each. A graph without functions always passes. */
+ONNX_LINKAGE int onnxi_validate_expansion(onnx_context *ctx, onnxi_library *library,
+                                          const onnx_graph *graph, size_t max_nodes,
+                                          size_t bytes_per_node);
 /* Fails with the message that the option max_nodes is exceeded. */
 ONNX_LINKAGE void onnxi_fail_max_nodes(onnx_context *ctx);
 /* This is onnx_get_opset in constant time. */

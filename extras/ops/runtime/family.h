@@ -177,14 +177,26 @@ ONNX_LINKAGE void onnxi_set_items(onnx_call *call, onnx_array *to, int kind,
 ONNX_LINKAGE int onnxi_append_item(onnx_call *call, const onnx_array *sequence,
                                    const onnx_array *item);
 /* Returns the graph in an attribute. It refuses anything but a graph with these counts, and then
- * returns null. */
+ * returns null. Trailing inputs that have initializers, as IR 3 requires, need not be counted. */
 ONNX_LINKAGE const onnx_graph *onnxi_validate_body(onnx_call *call, const char *attribute,
                                                    size_t input_count, size_t output_count);
-/* Infers or runs the graph in an attribute. The counts must be the graph's, or it refuses. Each
- * call in a run counts as an iteration against the session's limit. Returns 0 on failure. */
+/* Infers or runs the graph in an attribute, which the rule has validated.
+ * `inputs` ends with a null. Each call in a run counts as an iteration against the session's limit.
+ * Returns 0 on failure. */
 ONNX_LINKAGE int onnxi_run_body(onnx_call *call, const char *attribute,
-                                const onnx_array *const *inputs, size_t input_count,
-                                const onnx_array **outputs, size_t output_count);
+                                const onnx_array *const *inputs, const onnx_array **outputs,
+                                size_t output_count);
+/* In a run, fills `shapes` with what the rules say of a body's outputs, without running it. They
+ * have no contents, and are blank if the driver cannot tell. */
+ONNX_LINKAGE void onnxi_shapes_of_body(onnx_call *call, const onnx_graph *body,
+                                       const onnx_array *const *inputs, onnx_array *shapes);
+/* What nested loops share during inference, to bound how often their bodies are inferred again. */
+typedef struct {
+  size_t open_loops;     /* These loops are being inferred, each within the one before. */
+  size_t open_repeats;   /* So many of them are past their first pass. */
+  size_t nested_repeats; /* Within the outermost loop, so many repeats lay within another. */
+} onnxi_widening;
+ONNX_LINKAGE onnxi_widening *onnxi_call_widening(const onnx_call *call);
 /* Fills an array with what a type declares. Named sizes become unknown. */
 ONNX_LINKAGE void onnxi_array_of_type(onnx_context *ctx, onnx_array *array, const onnx_type *type);
 

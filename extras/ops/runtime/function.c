@@ -31,7 +31,8 @@ void onnxi_open_library(onnx_context *ctx, onnxi_library *library, const onnx_mo
   library->functions = onnx_decode_functions(ctx, model, &library->count);
   onnx_toggle_scratch(ctx);
   if (!library->count) return;
-  library->expanded = (size_t *)onnx_scratch(ctx, library->count, sizeof *library->expanded);
+  library->expansions =
+      (onnxi_expansion *)onnx_scratch(ctx, library->count, sizeof(onnxi_expansion));
   for (size_t i = 0; i < library->count; i++) {
     onnx_function *function = &library->functions[i];
     onnx_map *domains = library_inner_map(ctx, &library->by_name, function->body.name);
@@ -91,11 +92,15 @@ int64_t onnxi_find_opset(onnx_context *ctx, onnxi_library *library, const onnx_o
 static size_t expanded_graph_size(onnx_context *ctx, onnxi_library *library,
                                   const onnx_graph *graph);
 
+static onnxi_expansion *expansion_of(const onnxi_library *library, const onnx_function *function) {
+  return &library->expansions[function - library->functions];
+}
+
 /* Each function is counted only once, so one that would expand too far is refused quickly. */
 static size_t expanded_function_size(onnx_context *ctx, onnxi_library *library,
                                      const onnx_function *function) {
   const size_t being_counted = SIZE_MAX;
-  size_t *cached = &library->expanded[function - library->functions];
+  size_t *cached = &expansion_of(library, function)->nodes;
   if (*cached == being_counted) {
     onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s calls itself, and so expands without end",
               ONNX_FORMAT(function->body.name));
@@ -141,6 +146,22 @@ void onnxi_fail_max_nodes(onnx_context *ctx) {
             "functions and bodies expand to more nodes than max_nodes allows");
 }
 
+int onnxi_validate_expansion(onnx_context *ctx, onnxi_library *library, const onnx_graph *graph,
+                             size_t max_nodes, size_t bytes_per_node) {
+  if (!library->count || onnx_failed(ctx)) return !onnx_failed(ctx);
+  size_t count = expanded_graph_size(ctx, library, graph);
+  if (count > max_nodes) onnxi_fail_max_nodes(ctx);
+  if (onnx_failed(ctx)) return 0;
+  /* Only a request tells what an allocator would give. It is given back at once. */
+  size_t mark = onnx_begin(ctx);
+  onnx_scratch(ctx, count, bytes_per_node);
+  int code = onnx_end(ctx, mark);
+  if (code == ONNX_OK) return 1;
+  onnx_clear(ctx);
+  onnx_fail(ctx, code, "out of memory: functions would expand to %zu nodes", count);
+  return 0;
+}
+
 /* ---- Copying a body, with the caller's attributes in place of references ---- */
 
 typedef struct {
@@ -149,6 +170,7 @@ typedef struct {
   const onnx_node *defaults; /* Its attributes are the function's defaults. */
   uint64_t *copied;          /* Bytes are counted, so that a wide node costs what it takes. */
   uint64_t max_copied;
+  int *has_references; /* This is set when a reference is met. */
 } function_binding;
 
 static void charge_copied_bytes(const function_binding *binding, uint64_t bytes) {
@@ -195,6 +217,7 @@ static void bind_attribute(const function_binding *outer, onnx_node *node,
   function_binding binding = *outer;
   const onnx_attribute *source = original;
   if (outer->caller && original->rare && original->rare->ref_attr_name.size) {
+    *outer->has_references = 1;
     source = find_bound_attribute(outer->caller, original->rare->ref_attr_name);
     if (!source) source = find_bound_attribute(outer->defaults, original->rare->ref_attr_name);
     if (!source) return;
@@ -272,45 +295,79 @@ onnx_graph *onnx_clone_graph(onnx_context *ctx, const onnx_graph *graph) {
     return NULL;
   }
   uint64_t copied = 0;
-  function_binding binding = {ctx, NULL, NULL, &copied, UINT64_MAX};
+  function_binding binding = {ctx, NULL, NULL, &copied, UINT64_MAX, NULL};
   return bind_graph(&binding, graph);
 }
 
 /* ---- Calls ---- */
 
-static onnx_graph *bind_function_body(const function_binding *binding,
-                                      const onnx_function *function) {
-  const onnx_node *caller = binding->caller;
+static void validate_function_call(onnx_context *ctx, const onnx_function *function,
+                                   const onnx_node *caller) {
   const onnx_graph *body = &function->body;
   if (caller->attribute.count > MAX_CALL_ATTRIBUTES ||
-      binding->defaults->attribute.count > MAX_CALL_ATTRIBUTES)
-    onnx_fail(binding->ctx, ONNX_ERROR_LIMIT, "function %.*s has more than %d attributes",
+      function->defaults.attribute.count > MAX_CALL_ATTRIBUTES)
+    onnx_fail(ctx, ONNX_ERROR_LIMIT, "function %.*s has more than %d attributes",
               ONNX_FORMAT(body->name), MAX_CALL_ATTRIBUTES);
   if (caller->input.count > body->input.count || caller->output.count > body->output.count)
-    onnx_fail(binding->ctx, ONNX_ERROR_INVALID,
+    onnx_fail(ctx, ONNX_ERROR_INVALID,
               "function %.*s is called with more inputs or outputs than it has",
               ONNX_FORMAT(body->name));
-  return bind_graph(binding, body);
 }
 
 onnx_graph *onnxi_bind_function(onnx_context *ctx, const onnx_function *function,
                                 const onnx_node *caller) {
   const uint64_t max_nodes = (uint64_t)1 << 20;
   uint64_t copied = 0;
-  function_binding binding = {ctx, caller, &function->defaults, &copied,
-                              max_nodes * COPIED_BYTES_PER_NODE};
-  return bind_function_body(&binding, function);
+  int has_references = 0;
+  function_binding binding = {ctx,
+                              caller,
+                              &function->defaults,
+                              &copied,
+                              max_nodes * COPIED_BYTES_PER_NODE,
+                              &has_references};
+  validate_function_call(ctx, function, caller);
+  return bind_graph(&binding, &function->body);
+}
+
+/* Validates a call against the limits, and returns a binding that charges the library. */
+static function_binding open_library_call(onnx_context *ctx, onnxi_library *library,
+                                          const onnx_function *function, const onnx_node *caller,
+                                          size_t nodes_left) {
+  const uint64_t spare_nodes = (uint64_t)1 << 16; /* A small budget still allows wide nodes. */
+  if (library->most_nodes < nodes_left) library->most_nodes = nodes_left;
+  uint64_t max_nodes = library->most_nodes;
+  if (max_nodes > UINT32_MAX) max_nodes = UINT32_MAX;
+  function_binding binding = {ctx,
+                              caller,
+                              &function->defaults,
+                              &library->copied,
+                              (max_nodes + spare_nodes) * COPIED_BYTES_PER_NODE,
+                              &expansion_of(library, function)->has_references};
+  if (expanded_function_size(ctx, library, function) > nodes_left) onnxi_fail_max_nodes(ctx);
+  validate_function_call(ctx, function, caller);
+  return binding;
 }
 
 onnx_graph *onnxi_expand_call(onnx_context *ctx, onnxi_library *library,
                               const onnx_function *function, const onnx_node *caller,
                               size_t nodes_left) {
-  const uint64_t spare_nodes = (uint64_t)1 << 16; /* A small budget still allows wide nodes. */
-  if (library->most_nodes < nodes_left) library->most_nodes = nodes_left;
-  uint64_t max_nodes = library->most_nodes;
-  if (max_nodes > UINT32_MAX) max_nodes = UINT32_MAX;
-  function_binding binding = {ctx, caller, &function->defaults, &library->copied,
-                              (max_nodes + spare_nodes) * COPIED_BYTES_PER_NODE};
-  if (expanded_function_size(ctx, library, function) > nodes_left) onnxi_fail_max_nodes(ctx);
-  return bind_function_body(&binding, function);
+  function_binding binding = open_library_call(ctx, library, function, caller, nodes_left);
+  return bind_graph(&binding, &function->body);
+}
+
+/* The first call makes a copy, which shows whether the others need one. Those that do not are
+ * charged all the same, since reading a wide node takes time too. */
+const onnx_graph *onnxi_read_call(onnx_context *ctx, onnxi_library *library,
+                                  const onnx_function *function, const onnx_node *caller,
+                                  size_t nodes_left) {
+  onnxi_expansion *expansion = expansion_of(library, function);
+  function_binding binding = open_library_call(ctx, library, function, caller, nodes_left);
+  if (expansion->cost && !expansion->has_references) {
+    charge_copied_bytes(&binding, expansion->cost);
+    return onnx_failed(ctx) ? NULL : &function->body;
+  }
+  uint64_t copied_before = library->copied;
+  const onnx_graph *body = bind_graph(&binding, &function->body);
+  if (body) expansion->cost = library->copied - copied_before;
+  return body;
 }

@@ -62,29 +62,70 @@ int onnxi_append_item(onnx_call *call, const onnx_array *sequence, const onnx_ar
 
 /* ---- Bodies ---- */
 
+static const onnx_graph *find_body_attribute(onnx_call *call, const char *attribute) {
+  const onnx_attribute *found = onnx_find_attribute(call->node, attribute);
+  if (found && found->type == ONNX_ATTR_GRAPH && found->value.g) return found->value.g;
+  onnx_refuse(call, "attribute '%s' must be a graph", attribute);
+  return NULL;
+}
+
+/* Returns whether each of a body's inputs from `first` on has an initializer. */
+static int are_initialized_inputs(onnx_context *ctx, const onnx_graph *body, size_t first) {
+  if (first == body->input.count) return 1;
+  size_t mark = onnx_begin(ctx);
+  onnx_map initializers;
+  memset(&initializers, 0, sizeof initializers);
+  for (size_t i = 0; i < body->initializer.count; i++) {
+    void **slot = onnx_map_put(ctx, &initializers, body->initializer.data[i]->name);
+    if (slot) *slot = body->initializer.data[i];
+  }
+  size_t end = first;
+  while (end < body->input.count && onnx_map_get(&initializers, body->input.data[end]->name)) end++;
+  int code = onnx_end(ctx, mark);
+  if (code != ONNX_OK) onnx_fail(ctx, code, "out of memory for a body's initializers");
+  return end == body->input.count;
+}
+
 const onnx_graph *onnxi_validate_body(onnx_call *call, const char *attribute, size_t input_count,
                                       size_t output_count) {
-  const onnx_attribute *found = onnx_find_attribute(call->node, attribute);
-  if (!found || found->type != ONNX_ATTR_GRAPH || !found->value.g) {
-    onnx_refuse(call, "attribute '%s' must be a graph", attribute);
-    return NULL;
-  }
-  const onnx_graph *body = found->value.g;
-  if (body->input.count != input_count || body->output.count != output_count) {
-    onnx_refuse(call, "%s must have %zu inputs and %zu outputs", attribute, input_count,
-                output_count);
-    return NULL;
-  }
-  return body;
+  const onnx_graph *body = find_body_attribute(call, attribute);
+  if (!body) return NULL;
+  if (body->output.count == output_count && are_initialized_inputs(call->ctx, body, input_count))
+    return body;
+  onnx_refuse(call, "%s must have %zu inputs and %zu outputs", attribute, input_count,
+              output_count);
+  return NULL;
 }
 
 int onnxi_run_body(onnx_call *call, const char *attribute, const onnx_array *const *inputs,
-                   size_t input_count, const onnx_array **outputs, size_t output_count) {
+                   const onnx_array **outputs, size_t output_count) {
   for (size_t i = 0; i < output_count; i++) outputs[i] = NULL;
-  const onnx_graph *body = onnxi_validate_body(call, attribute, input_count, output_count);
+  const onnx_graph *body = find_body_attribute(call, attribute);
   if (!body) return 0;
   if (!call->driver->run_body) return onnx_unsupported(call, "a subgraph cannot run here");
   if (onnx_failed(call->ctx)) return 0;
   call->driver->run_body(call, body, inputs, outputs);
   return !onnx_failed(call->ctx);
 }
+
+void onnxi_shapes_of_body(onnx_call *call, const onnx_graph *body, const onnx_array *const *inputs,
+                          onnx_array *shapes) {
+  onnx_context *ctx = call->ctx;
+  size_t count = body->output.count;
+  for (size_t i = 0; i < count; i++) onnxi_blank_array(&shapes[i]);
+  if (!call->infer_body) return;
+  size_t mark = onnx_begin(ctx);
+  const onnx_array **outputs = (const onnx_array **)onnx_scratch(ctx, count, sizeof *outputs);
+  if (outputs) {
+    call->infer_body(call, body, inputs, outputs);
+    for (size_t i = 0; i < count && !onnx_failed(ctx); i++) {
+      shapes[i] = *outputs[i];
+      onnxi_keep_only_type(&shapes[i]);
+      shapes[i].rank = outputs[i]->rank;
+    }
+  }
+  int code = onnx_end(ctx, mark);
+  if (code != ONNX_OK) onnx_fail(ctx, code, "a body's shapes cannot be inferred within the limits");
+}
+
+onnxi_widening *onnxi_call_widening(const onnx_call *call) { return call->widening; }

@@ -1,4 +1,5 @@
 /* Loop. */
+#include "onnx_ops.h"
 #include "test.h"
 
 /* A body that carries v to w, and goes on. */
@@ -56,4 +57,23 @@ TEST(loop_of_no_trips_survives_a_body_that_cannot_run) {
   CHECK_TEXT(computed(ctx, "const n int64[]{0}; s=SequenceEmpty(); y=Loop(n,) body={in i; in c; "
                            "e=SequenceAt(s,i); out c; out e float[K,3]}"),
              "float[0,0,3]{}");
+}
+
+TEST(nested_loops_whose_shapes_grow_are_checked_in_few_passes) {
+  enum { DEPTH = 20 };
+  char text[DEPTH * 160];
+  int size = snprintf(text, sizeof text, "in n int64[]; in x float[1];");
+  for (int i = 0; i < DEPTH; i++)
+    size += snprintf(text + size, sizeof text - (size_t)size,
+                     "y%d=Loop(n,,x) body={in i%d; in c%d; in v%d; out c%d; out w%d; "
+                     "w%d=Concat(v%d,x) axis=0;",
+                     i, i, i, i, i, i, i, i);
+  memset(text + size, '}', DEPTH);
+  text[size + DEPTH] = 0;
+  onnx_model *model = parse_model(ctx, text);
+  const onnx_infer_options options = {.max_nodes = 5000};
+  CHECK_OK(onnx_check_shapes(ctx, model, &options));
+  CHECK_OK(onnx_infer_shapes(ctx, model, &options));
+  const onnx_value_info *outermost = onnx_find_value_info(model->graph, onnx_text("y0"));
+  CHECK_INT(outermost->type.tensor_type.shape.dim.count, 1);
 }

@@ -12,3 +12,9 @@ TEST(optionals_wrap_a_value_or_nothing) {
   CHECK_TEXT(computed(ctx, "opset 18; y=OptionalHasElement()"), "bool[]{0}");
   CHECK_HAS(computed(ctx, "o=Optional(); y=OptionalHasElement(o)"), "needs an input");
 }
+
+TEST(optionals_hold_narrow_types_from_opset_28) {
+  CHECK_TEXT(computed(ctx, "opset 28; const x float[2]{1,2}; n=Cast(x) to=17; o=Optional(n); "
+                           "e=OptionalGetElement(o); y=Cast(e) to=1"),
+             "float[2]{1,2}");
+}

@@ -26,3 +26,14 @@ TEST(the_full_check_accepts_either_side_of_a_dispute_and_nothing_else) {
   CHECK_FAILS(onnx_check_shapes(ctx, parse_model(ctx, DISPUTED "out y float[8]"), NULL),
               ONNX_ERROR_INVALID, "declared as float[8]");
 }
+
+TEST(a_type_that_is_newer_than_the_ir_is_not_declared) {
+  onnx_model *model = parse_model(ctx, "opset 19; in x float[2]; a=Cast(x) to=17; y=Cast(a) to=1");
+  model->ir_version = 8;
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK(!onnx_find_value_info(model->graph, onnx_text("a")));
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))), "float[2]");
+  model->ir_version = 9;
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK(onnx_find_value_info(model->graph, onnx_text("a")));
+}

@@ -68,3 +68,45 @@ TEST(inference_survives_the_failure_of_each_allocation) {
     CHECK_INT(heap.live, 0);
   }
 }
+
+TEST(a_node_with_an_unknown_attribute_has_no_rule) {
+  onnx_model *model = parse_model(ctx, "in x float[2,3]; a=Transpose(x) future=1; "
+                                       "b=Transpose(x) future=1; info b float[6]; y=Neg(b)");
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK(!onnx_find_value_info(model->graph, onnx_text("a")));
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))), "float[6]");
+  CHECK_TEXT(inferred(ctx, "in x float[2,3]; y=Transpose(x) __note=1"), "float[3,2]");
+}
+
+TEST(a_wide_split_is_inferred_in_linear_memory) {
+  enum { OUTPUTS = 100000, BYTES_PER_OUTPUT = 600 };
+  onnx_model *model = parse_model(ctx, "opset 13; in x float[100000]; y=Split(x)");
+  onnx_strings *outputs = &model->graph->node.data[0]->output;
+  REQUIRE(onnx_reserve(ctx, outputs, OUTPUTS, sizeof(onnx_string)));
+  while (outputs->count < OUTPUTS) {
+    char *name = onnx_alloc(ctx, 16, 1);
+    snprintf(name, 16, "o%u", (unsigned)outputs->count);
+    outputs->data[outputs->count++] = onnx_text(name);
+  }
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))), "float[1]");
+  CHECK(onnx_peak_memory(ctx) < (size_t)OUTPUTS * BYTES_PER_OUTPUT);
+}
+
+TEST(a_large_sparse_initializer_is_inferred_without_its_dense_form) {
+  onnx_model *model = parse_model(ctx, "y=Neg(w)");
+  onnx_tensor *values = parse_tensor(ctx, "float[1]{1}");
+  values->name = onnx_text("w");
+  onnx_field fields[] = {{ONNX_FIELD_SPARSE_TENSOR_VALUES, ONNX_WIRE_BYTES, 0, {NULL, 0}},
+                         {ONNX_FIELD_SPARSE_TENSOR_INDICES, ONNX_WIRE_BYTES, 0, {NULL, 0}},
+                         {ONNX_FIELD_SPARSE_TENSOR_DIMS, ONNX_WIRE_VARINT, 1 << 26, {NULL, 0}}};
+  CHECK_OK(onnx_encode(ctx, ONNX_TENSOR(values), &fields[0].bytes));
+  CHECK_OK(onnx_encode(ctx, ONNX_TENSOR(parse_tensor(ctx, "int64[1]{5}")), &fields[1].bytes));
+  onnx_field sparse = {ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, ONNX_WIRE_BYTES, 0, {NULL, 0}};
+  for (size_t i = 0; i < COUNT(fields); i++) onnx_put_fields(ctx, &sparse.bytes, &fields[i], 1);
+  onnx_put_fields(ctx, &onnx_edit_rare(ctx, model->graph)->unknown, &sparse, 1);
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))),
+             "float[67108864]");
+  CHECK(onnx_peak_memory(ctx) < 1 << 20);
+}
