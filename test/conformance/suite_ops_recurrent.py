@@ -72,14 +72,12 @@ def attention(rng):
     allowed = rng.random(shape) < 0.7
     allowed[..., 0] = True
     mask = pick(rng, [None, allowed, floats(rng, *shape)])
-    # onnxruntime adds a mask after the cap, and the specification before it.
-    if mask is None or mask is allowed:
-        attributes["softcap"] = maybe(rng, 0.8)
+    attributes["softcap"] = maybe(rng, 0.8)
     inputs = [floats(rng, batch, *shape) for shape in shapes] + [mask]
     if past:
         inputs += [floats(rng, batch, groups, past, width) for width in (size, value_size)]
-        attributes["qk_matmul_output_mode"] = pick(rng, [0, 3])
-    elif not attributes["is_causal"]:
+        attributes["qk_matmul_output_mode"] = pick(rng, [0, 1, 3])
+    else:
         inputs += [None, None, maybe(rng, rng.integers(1, keys + 1, batch))]
     return compare("Attention", inputs, 24, pick(rng, [3, 4]) if past else 1, **attributes)
 

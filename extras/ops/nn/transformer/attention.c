@@ -1,7 +1,7 @@
 /* Attention: the softmax of the scaled products of queries and keys weighs the values. */
 #include "../../kernels/rows.h"
-#include "../../kernels/simd/functions.h"
 #include "heads.h"
+#include "weights.h"
 
 #include <math.h>
 
@@ -20,10 +20,16 @@ enum { ATTENTION_Y, ATTENTION_PRESENT_K, ATTENTION_PRESENT_V, ATTENTION_QK };
 enum { SCORE_AXIS_BATCH, SCORE_AXIS_HEAD, SCORE_AXIS_QUERY, SCORE_AXIS_KEY, SCORE_RANK };
 
 /* qk_matmul_output_mode says at which stage the scores become an output. */
-enum { QK_AFTER_PRODUCT, QK_AFTER_MASK, QK_AFTER_SOFTCAP, QK_AFTER_SOFTMAX };
+enum { QK_AFTER_PRODUCT, QK_AFTER_SOFTCAP, QK_AFTER_MASK, QK_AFTER_SOFTMAX };
 
 /* From this opset a short mask hides the other keys. Before, one of length 1 broadcasts. */
 enum { ATTENTION_SHORT_MASK_OPSET = 24 };
+
+/* From this opset a window may limit the keys on each side of a query. */
+enum { ATTENTION_WINDOW_OPSET = 25, ATTENTION_UNBOUNDED = -1 };
+
+/* From this opset some combinations of inputs, outputs and attributes are errors. */
+enum { ATTENTION_STRICT_OPSET = 25 };
 
 /* A tuned session attends for this many queries at once. */
 enum { ATTENTION_BLOCK = 128 };
@@ -63,6 +69,36 @@ static void validate_attention_masks(onnx_call *call, const onnx_size *scores) {
                      scores[SCORE_AXIS_BATCH], "the size of nonpad_kv_seqlen and the batch");
 }
 
+static int64_t attention_window(onnx_call *call, const char *side) {
+  if (OPSET(call) < ATTENTION_WINDOW_OPSET) return ATTENTION_UNBOUNDED;
+  int64_t size = onnx_get_int(NODE(call), side, ATTENTION_UNBOUNDED);
+  if (size < ATTENTION_UNBOUNDED) onnx_refuse(call, "%s must be -1 or more", side);
+  return size;
+}
+
+static void validate_attention_attributes(onnx_call *call) {
+  int64_t qk_mode = onnx_get_int(NODE(call), "qk_matmul_output_mode", 0);
+  if (qk_mode < 0 || qk_mode > QK_AFTER_SOFTMAX)
+    onnx_refuse(call, "qk_matmul_output_mode must be from 0 to 3");
+  attention_window(call, "left_window_size");
+  attention_window(call, "right_window_size");
+  onnxi_softmax_precision(call, ONNX_FLOAT);
+}
+
+/* Earlier opsets tolerate these combinations. */
+static void validate_attention_combinations(onnx_call *call) {
+  if (OPSET(call) < ATTENTION_STRICT_OPSET) return;
+  int has_present = HAS_OUT(call, ATTENTION_PRESENT_K);
+  if (has_present != HAS_OUT(call, ATTENTION_PRESENT_V))
+    onnx_refuse(call, "present_key and present_value must be asked for together");
+  if (HAS_IN(call, ATTENTION_NONPAD_LENGTHS) && (has_present || HAS_IN(call, ATTENTION_PAST_K)))
+    onnx_refuse(call, "nonpad_kv_seqlen cannot be used with a past or a present");
+  int counts_heads = onnx_find_attribute(NODE(call), "q_num_heads") ||
+                     onnx_find_attribute(NODE(call), "kv_num_heads");
+  if (counts_heads && onnx_in(call, ATTENTION_Q)->rank == 4)
+    onnx_refuse(call, "q_num_heads and kv_num_heads are only for inputs of rank 3");
+}
+
 /* The result has the layout of the queries. */
 static void shape_attention_result(onnx_call *call, int32_t type, const onnxi_heads *y) {
   const onnx_size split[] = {y->batch, y->heads, y->length, y->size};
@@ -83,16 +119,12 @@ static void attention_rule(onnx_call *call) {
   onnxi_heads q = onnxi_read_heads(call, ATTENTION_Q, "q_num_heads");
   onnxi_heads k = attention_present(call, ATTENTION_K, ATTENTION_PAST_K);
   onnxi_heads v = attention_present(call, ATTENTION_V, ATTENTION_PAST_V);
-  onnx_size batch = onnxi_size_match(call, q.batch, k.batch, "the batches of Q and K");
-  batch = onnxi_size_match(call, batch, v.batch, "the batches of Q and V");
-  onnx_size groups = onnxi_size_match(call, k.heads, v.heads, "the heads of K and V");
-  onnx_size total = onnxi_size_match(call, k.length, v.length, "the lengths of K and V");
-  onnx_size size = onnxi_size_match(call, k.size, q.size, "the head sizes of K and Q");
+  k = onnxi_match_heads(call, &q, &k, &v);
 
-  const onnxi_heads y = {batch, q.heads, q.length, v.size, q.interleaved};
-  const onnx_size keys[] = {batch, groups, total, size};
-  const onnx_size values[] = {batch, groups, total, v.size};
-  const onnx_size scores[] = {batch, q.heads, q.length, total};
+  const onnxi_heads y = {k.batch, q.heads, q.length, v.size, q.interleaved};
+  const onnx_size keys[] = {k.batch, k.heads, k.length, k.size};
+  const onnx_size values[] = {k.batch, k.heads, k.length, v.size};
+  const onnx_size scores[] = {k.batch, q.heads, q.length, k.length};
   shape_attention_result(call, type, &y);
   onnx_shape_out(call, ATTENTION_PRESENT_K, type, keys, 4);
   onnx_shape_out(call, ATTENTION_PRESENT_V, value_type, values, 4);
@@ -100,18 +132,15 @@ static void attention_rule(onnx_call *call) {
 
   if ((type && !onnx_is_float(type)) || (value_type && !onnx_is_float(value_type)))
     onnx_refuse(call, "Q, K and V must hold floats");
-  if (q.heads > 0 && groups >= 0 && (!groups || q.heads % groups))
-    onnx_refuse(call, "the heads of Q must be a multiple of those of K");
   onnx_size past_keys = onnxi_read_heads(call, ATTENTION_PAST_K, NULL).length;
   onnx_size past_values = onnxi_read_heads(call, ATTENTION_PAST_V, NULL).length;
   onnxi_size_match(call, past_keys, past_values, "the lengths of the past");
   validate_attention_masks(call, scores);
-  int64_t qk_mode = onnx_get_int(NODE(call), "qk_matmul_output_mode", 0);
-  if (qk_mode < 0 || qk_mode > QK_AFTER_SOFTMAX)
-    onnx_refuse(call, "qk_matmul_output_mode must be from 0 to 3");
+  validate_attention_attributes(call);
+  validate_attention_combinations(call);
 
   if (!onnxi_is_inferring(call)) return;
-  onnx_size work_per_score = onnxi_size_add(call, size, v.size);
+  onnx_size work_per_score = onnxi_size_add(call, k.size, v.size);
   onnx_size score_count = onnxi_size_product(call, scores, SCORE_RANK);
   onnxi_set_work(call, onnxi_size_mul(call, score_count, work_per_score));
 }
@@ -147,7 +176,10 @@ typedef struct {
   const int64_t *nonpad_lengths;
   float scale;
   float softcap;
-  int is_causal;
+  int64_t left_window;
+  int64_t right_window; /* It is 0 for causal attention. */
+  int32_t type;
+  int32_t softmax_type;
   int qk_mode;
   float *scores; /* This workspace holds the scores of one block of queries. */
   float *output;
@@ -160,6 +192,12 @@ typedef struct {
   size_t head;
   size_t position;
 } attention_query;
+
+/* These are the keys from `first` to before `end`. */
+typedef struct {
+  size_t first;
+  size_t end;
+} attention_span;
 
 static attention_cache read_attention_cache(onnx_call *call, size_t index, size_t past_index) {
   attention_cache cache;
@@ -212,42 +250,56 @@ static void join_attention_cache(const attention_cache *cache, float *to) {
   }
 }
 
-/* Gives the first of the keys that are all hidden from the query at a position. */
-static size_t attention_reach(const attention_job *job, size_t batch, size_t position) {
-  size_t reach = job->mask.length;
-  if (job->nonpad_lengths) reach = onnxi_min_size(reach, (size_t)job->nonpad_lengths[batch]);
-  if (job->is_causal) reach = onnxi_min_size(reach, job->past_length + position + 1);
+/* Gives the index of the key at a query's own place, which is negative if there are too few. */
+static int64_t attention_diagonal(const attention_job *job, attention_query query) {
+  int64_t offset = (int64_t)job->past_length;
+  if (job->nonpad_lengths && !HAS_IN(job->call, ATTENTION_PAST_K))
+    offset = job->nonpad_lengths[query.batch] - job->q.length;
+  return offset + (int64_t)query.position;
+}
+
+/* Gives the keys that a query may see. Neither bound is lower for a later query. */
+static attention_span attention_reach(const attention_job *job, attention_query query) {
+  attention_span reach = {0, job->mask.length};
+  if (job->nonpad_lengths)
+    reach.end = onnxi_min_size(reach.end, (size_t)job->nonpad_lengths[query.batch]);
+  int64_t diagonal = attention_diagonal(job, query);
+  if (job->right_window >= 0 && job->right_window < (int64_t)reach.end - diagonal) {
+    int64_t last = diagonal + job->right_window;
+    reach.end = last < 0 ? 0 : (size_t)last + 1;
+  }
+  if (job->left_window >= 0 && job->left_window < diagonal)
+    reach.first = onnxi_min_size((size_t)(diagonal - job->left_window), reach.end);
   return reach;
 }
 
-static void apply_attention_mask(const attention_mask *mask, attention_query query, float *row,
-                                 size_t count) {
+/* A bias of minus infinity hides a key even if its score is infinite or NaN. */
+static float biased_score(float score, float bias) {
+  return bias == -INFINITY ? bias : score + bias;
+}
+
+/* `row` starts at the first key in reach. */
+static void apply_attention_mask(const attention_job *job, attention_query query,
+                                 attention_span reach, float *row) {
+  const attention_mask *mask = &job->mask;
+  size_t count = reach.end - reach.first;
+  size_t step = mask->steps[SCORE_AXIS_KEY];
   size_t start = query.batch * mask->steps[SCORE_AXIS_BATCH] +
                  query.head * mask->steps[SCORE_AXIS_HEAD] +
-                 query.position * mask->steps[SCORE_AXIS_QUERY];
-  size_t step = mask->steps[SCORE_AXIS_KEY];
-  if (mask->bias) ONNXI_MAP_ROW(row, count, i, row[i] + mask->bias[start + i * step]);
+                 query.position * mask->steps[SCORE_AXIS_QUERY] + reach.first * step;
+  if (mask->bias) {
+    ONNXI_MAP_ROW(row, count, i, biased_score(row[i], mask->bias[start + i * step]));
+    onnxi_round_row_to(job->type, row, count);
+  }
   if (!mask->allowed) return;
   for (size_t i = 0; i < count; i++)
     if (!mask->allowed[start + i * step]) row[i] = -INFINITY;
 }
 
-/* The cap leaves a masked key masked. */
-static void apply_softcap(float softcap, float *row, size_t count) {
-  for (size_t i = 0; i < count; i++)
-    if (row[i] > -INFINITY) row[i] = softcap * tanhf(row[i] / softcap);
-}
-
-/* A row that is all masked becomes zeros. */
-static void attention_softmax(const onnx_call *call, float *row, size_t count) {
-  if (!count) return;
-  float maximum = onnxi_row_extreme(row, count, 1);
-  if (maximum != -INFINITY) ONNXI_MAP_ROW(row, count, i, row[i] - maximum);
-  onnxi_array_function exp_floats = onnxi_exp_for(onnxi_call_isa(call));
-  exp_floats(row, row, count);
-  float sum = onnxi_row_sum(row, count);
-  float factor = sum == 0 ? 0 : 1 / sum;
-  ONNXI_MAP_ROW(row, count, i, row[i] * factor);
+/* Sets what lies out of reach, in a row that has an element for each of `keys`. */
+static void fill_beyond_reach(float *row, attention_span keys, attention_span reach, float value) {
+  for (size_t key = keys.first; key < reach.first; key++) row[key - keys.first] = value;
+  for (size_t key = reach.end; key < keys.end; key++) row[key - keys.first] = value;
 }
 
 /* Copies a query's scores to the fourth output, if that wants them at this stage. */
@@ -259,57 +311,111 @@ static void record_scores(const attention_job *job, int stage, attention_query q
   memcpy(job->qk_output + index * job->total_length, row, job->total_length * sizeof *row);
 }
 
-/* Turns a query's first `count` scores into weights. */
-static void weigh_scores(const attention_job *job, attention_query query, float *row,
-                         size_t count) {
-  size_t reach = attention_reach(job, query.batch, query.position);
+/* Turns a query's scores for `keys`, which include all in its reach, into weights. */
+static void weigh_scores(const attention_job *job, attention_query query, attention_span keys,
+                         float *row) {
+  size_t count = keys.end - keys.first;
+  onnxi_round_row_to(job->type, row, count);
   record_scores(job, QK_AFTER_PRODUCT, query, row);
-  apply_attention_mask(&job->mask, query, row, reach);
-  for (size_t i = reach; i < count; i++) row[i] = -INFINITY;
-  record_scores(job, QK_AFTER_MASK, query, row);
-  if (job->softcap > 0) apply_softcap(job->softcap, row, reach);
+  onnxi_cap_scores(job->type, job->softcap, row, count);
   record_scores(job, QK_AFTER_SOFTCAP, query, row);
-  attention_softmax(job->call, row, reach);
-  memset(row + reach, 0, (count - reach) * sizeof *row);
+
+  attention_span reach = attention_reach(job, query);
+  float *seen = row + (reach.first - keys.first);
+  size_t seen_count = reach.end - reach.first;
+  apply_attention_mask(job, query, reach, seen);
+  if (job->qk_output) fill_beyond_reach(row, keys, reach, -INFINITY);
+  record_scores(job, QK_AFTER_MASK, query, row);
+
+  onnxi_softmax_scores(onnxi_call_isa(job->call), job->softmax_type, seen, seen_count);
+  if (job->softmax_type != job->type) onnxi_round_row_to(job->type, seen, seen_count);
+  fill_beyond_reach(row, keys, reach, 0);
   record_scores(job, QK_AFTER_SOFTMAX, query, row);
+}
+
+/* Gives the keys that a block needs scores for. The fourth output needs them all. */
+static attention_span attention_block_keys(const attention_job *job, attention_query first,
+                                           size_t rows) {
+  attention_span keys = {0, job->total_length};
+  if (job->qk_output) return keys;
+  attention_query last = {first.batch, first.head, first.position + rows - 1};
+  keys.first = attention_reach(job, first).first;
+  keys.end = attention_reach(job, last).end;
+  return keys;
+}
+
+/* These are the rows of one part of a cache that lie within a span of keys. */
+typedef struct {
+  const float *data;
+  ptrdiff_t step;
+  size_t length;
+  size_t column; /* Where their scores start in a row of the block. */
+} attention_slice;
+
+static attention_slice slice_attention_cache(const attention_job *job, const attention_cache *cache,
+                                             int part, attention_query query, attention_span keys) {
+  const onnxi_heads *shape = &cache->shape[part];
+  size_t part_start = part == CACHE_NEW ? job->past_length : 0;
+  size_t first = keys.first > part_start ? keys.first : part_start;
+  size_t end = onnxi_min_size(keys.end, part_start + (size_t)shape->length);
+  attention_slice slice = {NULL, (ptrdiff_t)onnxi_head_step(shape), 0, first - keys.first};
+  if (first >= end) return slice;
+  size_t group = query.head / (size_t)(job->q.heads / shape->heads);
+  slice.data = cache->data[part] + onnxi_head_offset(shape, query.batch, group, first - part_start);
+  slice.length = end - first;
+  return slice;
 }
 
 /* Attends for `rows` queries of one head. Keys that none of them reaches are not read. */
 static void attend_block(const attention_job *job, attention_query first, size_t rows) {
-  size_t group = first.head / (size_t)(job->q.heads / job->keys.shape->heads);
-  size_t count = job->total_length;
-  if (!job->qk_output) count = attention_reach(job, first.batch, first.position + rows - 1);
-  const size_t starts[CACHE_PARTS + 1] = {0, onnxi_min_size(job->past_length, count), count};
-
+  attention_span keys = attention_block_keys(job, first, rows);
+  size_t count = keys.end - keys.first;
   size_t query_offset = onnxi_head_offset(&job->q, first.batch, first.head, first.position);
   onnxi_matrix q = {job->queries + query_offset, (ptrdiff_t)onnxi_head_step(&job->q), 1};
   for (int part = 0; part < CACHE_PARTS; part++) {
-    const onnxi_heads *shape = &job->keys.shape[part];
-    size_t length = starts[part + 1] - starts[part];
-    if (!length) continue;
-    const float *keys = job->keys.data[part] + onnxi_head_offset(shape, first.batch, group, 0);
-    onnxi_matrix k = {keys, 1, (ptrdiff_t)onnxi_head_step(shape)};
-    onnxi_multiply(job->call, rows, length, (size_t)shape->size, job->scale, q, k, 0,
-                   job->scores + starts[part], count);
+    attention_slice slice = slice_attention_cache(job, &job->keys, part, first, keys);
+    if (!slice.length) continue;
+    onnxi_matrix k = {slice.data, 1, slice.step};
+    onnxi_multiply(job->call, rows, slice.length, (size_t)job->q.size, job->scale, q, k, 0,
+                   job->scores + slice.column, count);
   }
 
   for (size_t i = 0; i < rows; i++) {
     attention_query query = {first.batch, first.head, first.position + i};
-    weigh_scores(job, query, job->scores + i * count, count);
+    weigh_scores(job, query, keys, job->scores + i * count);
   }
   if (!job->output) return;
 
   float *y = job->output + onnxi_head_offset(&job->y, first.batch, first.head, first.position);
   for (int part = 0; part < CACHE_PARTS; part++) {
-    const onnxi_heads *shape = &job->values.shape[part];
-    size_t length = starts[part + 1] - starts[part];
-    if (!length) continue;
-    const float *values = job->values.data[part] + onnxi_head_offset(shape, first.batch, group, 0);
-    onnxi_matrix weights = {job->scores + starts[part], (ptrdiff_t)count, 1};
-    onnxi_matrix v = {values, (ptrdiff_t)onnxi_head_step(shape), 1};
-    onnxi_multiply(job->call, rows, (size_t)shape->size, length, 1, weights, v, 1, y,
+    attention_slice slice = slice_attention_cache(job, &job->values, part, first, keys);
+    if (!slice.length) continue;
+    onnxi_matrix weights = {job->scores + slice.column, (ptrdiff_t)count, 1};
+    onnxi_matrix v = {slice.data, slice.step, 1};
+    onnxi_multiply(job->call, rows, (size_t)job->y.size, slice.length, 1, weights, v, 1, y,
                    onnxi_head_step(&job->y));
   }
+}
+
+/* Returns a copy of an input's floats, multiplied by `factor` in the node's precision. */
+static const float *scaled_attention_input(const attention_job *job, size_t index, const float *x,
+                                           float factor) {
+  size_t count = onnxi_elements(onnx_in(job->call, index));
+  float *scaled = (float *)onnx_workspace(job->call, count, sizeof *scaled);
+  if (!onnx_ready(job->call)) return NULL;
+  ONNXI_MAP_ROW(scaled, count, i, x[i] * factor);
+  onnxi_round_row_to(job->type, scaled, count);
+  return scaled;
+}
+
+/* Q and K each take the root of the scale before their product, which shows in half precision. */
+static void scale_queries_and_keys(attention_job *job) {
+  float root = onnxi_rounded_to(job->type, sqrtf(fabsf(job->scale)));
+  const float **keys = job->keys.data;
+  job->queries = scaled_attention_input(job, ATTENTION_Q, job->queries, root);
+  keys[CACHE_PAST] = scaled_attention_input(job, ATTENTION_PAST_K, keys[CACHE_PAST], root);
+  keys[CACHE_NEW] = scaled_attention_input(job, ATTENTION_K, keys[CACHE_NEW], root);
+  job->scale = job->scale < 0 ? -1.0F : 1.0F;
 }
 
 static void read_attention_job(onnx_call *call, attention_job *job) {
@@ -327,7 +433,11 @@ static void read_attention_job(onnx_call *call, attention_job *job) {
   job->nonpad_lengths = (const int64_t *)onnx_read_as(call, ATTENTION_NONPAD_LENGTHS, ONNX_INT64);
   job->scale = onnx_get_float(node, "scale", 1 / sqrtf((float)job->q.size));
   job->softcap = onnx_get_float(node, "softcap", 0);
-  job->is_causal = onnx_get_int(node, "is_causal", 0) != 0;
+  job->left_window = attention_window(call, "left_window_size");
+  job->right_window = attention_window(call, "right_window_size");
+  if (onnx_get_int(node, "is_causal", 0)) job->right_window = 0;
+  job->type = onnx_in(call, ATTENTION_Q)->type;
+  job->softmax_type = onnxi_softmax_precision(call, job->type);
   job->qk_mode = (int)onnx_get_int(node, "qk_matmul_output_mode", 0);
   job->output = (float *)onnx_write_as(call, ATTENTION_Y, ONNX_FLOAT);
   job->qk_output = (float *)onnx_write_as(call, ATTENTION_QK, ONNX_FLOAT);
@@ -352,10 +462,12 @@ static void attention_kernel(onnx_call *call) {
   size_t queries = (size_t)job.q.length;
   size_t block = onnxi_min_size(queries, onnxi_is_tuned(call) ? ATTENTION_BLOCK : 1);
   job.scores = (float *)onnx_workspace(call, job.total_length, block * sizeof(float));
+  const attention_cache unscaled_keys = job.keys;
+  if (onnxi_is_half_precision(job.type)) scale_queries_and_keys(&job);
   if (!job.q.size) onnx_unsupported(call, "the heads of Q are empty");
   if (!onnx_ready(call) || !nonpad_lengths_fit(&job)) return;
 
-  if (present_keys) join_attention_cache(&job.keys, present_keys);
+  if (present_keys) join_attention_cache(&unscaled_keys, present_keys);
   if (present_values) join_attention_cache(&job.values, present_values);
   if (!onnxi_elements(onnx_in(call, ATTENTION_Q))) return;
   if (job.output)

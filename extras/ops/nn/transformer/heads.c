@@ -24,6 +24,19 @@ onnxi_heads onnxi_read_heads(onnx_call *call, size_t index, const char *attribut
   return shape;
 }
 
+onnxi_heads onnxi_match_heads(onnx_call *call, const onnxi_heads *q, const onnxi_heads *k,
+                              const onnxi_heads *v) {
+  onnxi_heads keys = *k;
+  keys.batch = onnxi_size_match(call, q->batch, k->batch, "the batches of Q and K");
+  keys.batch = onnxi_size_match(call, keys.batch, v->batch, "the batches of Q and V");
+  keys.heads = onnxi_size_match(call, k->heads, v->heads, "the heads of K and V");
+  keys.length = onnxi_size_match(call, k->length, v->length, "the lengths of K and V");
+  keys.size = onnxi_size_match(call, k->size, q->size, "the head sizes of K and Q");
+  if (q->heads > 0 && keys.heads >= 0 && (!keys.heads || q->heads % keys.heads))
+    onnx_refuse(call, "the heads of Q must be a multiple of those of K");
+  return keys;
+}
+
 void onnxi_expect_one_or(onnx_call *call, onnx_size size, onnx_size full, const char *what) {
   if (size != 1) onnxi_size_match(call, size, full, what);
 }

@@ -15,6 +15,10 @@ typedef struct {
 
 /* `attribute` gives the number of heads at rank 3. Where it is null, the rank must be 4. */
 ONNX_LINKAGE onnxi_heads onnxi_read_heads(onnx_call *call, size_t index, const char *attribute);
+/* Refuses queries, keys and values that do not fit together. Returns the shape of the keys, with
+ * what the other two tell of it. */
+ONNX_LINKAGE onnxi_heads onnxi_match_heads(onnx_call *call, const onnxi_heads *q,
+                                           const onnxi_heads *k, const onnxi_heads *v);
 /* Refuses a size that does not broadcast to `full`. */
 ONNX_LINKAGE void onnxi_expect_one_or(onnx_call *call, onnx_size size, onnx_size full,
                                       const char *what);
