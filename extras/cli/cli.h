@@ -154,8 +154,11 @@ void print_name(const char *name);
 
 int has_dim_value(const onnx_dimension *dim);
 onnx_string type_text(onnx_context *ctx, const onnx_type *type);       /* float[batch,3] */
-onnx_string tensor_text(onnx_context *ctx, const onnx_tensor *tensor); /* float[8,3] */
 const char *size_text(onnx_context *ctx, uint64_t bytes);              /* 1.2 MB */
 uint64_t tensor_size(const onnx_tensor *tensor);                       /* In bytes. */
+/* These cost little however long the whole text is. They give all of it, or a start of it that has
+ * more than `length` bytes. */
+onnx_string type_text_start(onnx_context *ctx, const onnx_type *type, size_t length);
+onnx_string tensor_text_start(onnx_context *ctx, const onnx_tensor *tensor, size_t length);
 
 #endif

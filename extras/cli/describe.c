@@ -10,9 +10,15 @@ int has_dim_value(const onnx_dimension *dim) {
   return dim->dim_value != 0 || (dim->rare && dim->rare->present);
 }
 
-static void append_dimension(onnx_context *ctx, text_buffer *text, const onnx_dimension *dim) {
+/* Here and below, only the first `length` bytes of the text are wanted, and one more if it has more. */
+static void append_name(onnx_context *ctx, text_buffer *text, onnx_string name, size_t length) {
+  if (name.size > length) name.size = length + 1;
+  append_string(ctx, text, name);
+}
+
+static void append_dimension(onnx_context *ctx, text_buffer *text, const onnx_dimension *dim, size_t length) {
   if (dim->dim_param) {
-    append_string(ctx, text, *dim->dim_param);
+    append_name(ctx, text, *dim->dim_param, length);
   } else if (has_dim_value(dim)) {
     append(ctx, text, "%lld", (long long)dim->dim_value);
   } else {
@@ -20,13 +26,13 @@ static void append_dimension(onnx_context *ctx, text_buffer *text, const onnx_di
   }
 }
 
-static void append_tensor_type(onnx_context *ctx, text_buffer *text, const onnx_tensor_type *type) {
+static void append_tensor_type(onnx_context *ctx, text_buffer *text, const onnx_tensor_type *type, size_t length) {
   append(ctx, text, "%s", onnx_data_type_name(type->elem_type));
   if (!type->shape.present) return;
   append(ctx, text, "[");
-  for (size_t i = 0; i < type->shape.dim.count; i++) {
+  for (size_t i = 0; i < type->shape.dim.count && text->count <= length; i++) {
     if (i > 0) append(ctx, text, ",");
-    append_dimension(ctx, text, &type->shape.dim.data[i]);
+    append_dimension(ctx, text, &type->shape.dim.data[i], length);
   }
   append(ctx, text, "]");
 }
@@ -43,33 +49,37 @@ static const char *wrapper_name(uint32_t member) {
   }
 }
 
-static void append_type(onnx_context *ctx, text_buffer *text, const onnx_type *type) {
-  if (!type) return;
+static void append_type(onnx_context *ctx, text_buffer *text, const onnx_type *type, size_t length) {
+  if (!type || text->count > length) return;
   const onnx_type_parts parts = onnx_decode_type(ctx, type);
   const char *wrapper = wrapper_name(parts.member);
   if (!wrapper) {
-    append_tensor_type(ctx, text, &type->tensor_type);
+    append_tensor_type(ctx, text, &type->tensor_type, length);
     return;
   }
   /* The parts that this member does not have are empty. */
   append(ctx, text, "%s<", wrapper);
   if (parts.has_key_type) append(ctx, text, "%s,", onnx_data_type_name(parts.key_type));
-  if (parts.tensor_type) append_tensor_type(ctx, text, parts.tensor_type);
-  append_string(ctx, text, parts.name);
-  append_type(ctx, text, parts.inner);
+  if (parts.tensor_type) append_tensor_type(ctx, text, parts.tensor_type, length);
+  append_name(ctx, text, parts.name, length);
+  append_type(ctx, text, parts.inner, length);
   append(ctx, text, ">");
 }
 
-onnx_string type_text(onnx_context *ctx, const onnx_type *type) {
+onnx_string type_text_start(onnx_context *ctx, const onnx_type *type, size_t length) {
   text_buffer text = {0};
-  append_type(ctx, &text, type);
+  append_type(ctx, &text, type, length);
   return contents(&text);
 }
 
-onnx_string tensor_text(onnx_context *ctx, const onnx_tensor *tensor) {
+onnx_string type_text(onnx_context *ctx, const onnx_type *type) {
+  return type_text_start(ctx, type, SIZE_MAX);
+}
+
+onnx_string tensor_text_start(onnx_context *ctx, const onnx_tensor *tensor, size_t length) {
   text_buffer text = {0};
   append(ctx, &text, "%s[", onnx_data_type_name(tensor->data_type));
-  for (size_t i = 0; i < tensor->dims.count; i++) {
+  for (size_t i = 0; i < tensor->dims.count && text.count <= length; i++) {
     if (i > 0) append(ctx, &text, ",");
     append(ctx, &text, "%lld", (long long)tensor->dims.data[i]);
   }

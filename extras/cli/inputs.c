@@ -29,21 +29,20 @@ int parse_input_shapes(const invocation *call, feed_list *shapes) {
       return usage_error(call, "--input-shape takes NAME=1,3,8,8, not '%s'", text);
     }
     const onnx_string name = {text, (size_t)(equals - text)};
-    set_feed(call->ctx, shapes, c_string(call->ctx, name), &shape);
+    add_feed(call->ctx, shapes, c_string(call->ctx, name), &shape);
   }
+  merge_repeated_feeds(call->ctx, shapes);
   return EXIT_OK;
 }
 
 /* ---- --input ---- */
 
 /* The "=" of NAME=FILE, or null if `text` is only a file. Both a name and a path may hold "=". */
-static const char *find_separator(const char *text, port_list inputs) {
+static const char *find_separator(const char *text, const port_index *inputs) {
   const char *equals = NULL;
   if (!path_exists(text)) equals = strchr(text, '=');
-  for (size_t i = 0; i < inputs.count; i++) {
-    const char *name = inputs.data[i].name;
-    size_t length = strlen(name);
-    if (strncmp(text, name, length) == 0 && text[length] == '=') equals = text + length;
+  for (const char *at = strchr(text, '='); at; at = strchr(at + 1, '=')) {
+    if (find_port(inputs, (onnx_string){text, (size_t)(at - text)})) equals = at;
   }
   return equals;
 }
@@ -62,42 +61,43 @@ static void narrow_to_float(onnx_context *ctx, onnx_array *value, const onnx_fee
 }
 
 /* Without NAME=, the file is for the model's only input, or else for the one that it names. */
-static void read_input(onnx_context *ctx, const char *text, port_list inputs, feed_list *feeds) {
+static void read_input(onnx_context *ctx, const char *text, const port_index *inputs, feed_list *feeds) {
   const char *equals = find_separator(text, inputs);
   const char *name = "";
   const char *path = text;
   if (equals) {
     name = c_string(ctx, (onnx_string){text, (size_t)(equals - text)});
     path = equals + 1;
-  } else if (inputs.count == 1) {
-    name = inputs.data[0].name;
+  } else if (inputs->list.count == 1) {
+    name = inputs->list.data[0].name;
   }
 
   const char *stored_name;
-  onnx_array *value = read_value(ctx, path, find_port(inputs, name), &stored_name);
+  onnx_array *value = read_value(ctx, path, find_port(inputs, onnx_text(name)), &stored_name);
   if (!value) return;
   if (!name[0]) name = stored_name;
   if (!name[0]) {
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "say which input %s is for: --input NAME=FILE", text);
     return;
   }
-  const onnx_feed *input = find_port(inputs, name);
+  const onnx_feed *input = find_port(inputs, onnx_text(name));
   if (input) narrow_to_float(ctx, value, input);
-  set_feed(ctx, feeds, name, value);
+  add_feed(ctx, feeds, name, value);
 }
 
 /* ---- All inputs of a run ---- */
 
 static void make_up_inputs(onnx_context *ctx, port_list inputs, const feed_list *shapes,
                            feed_list *feeds) {
+  const port_index index = index_ports(ctx, inputs);
   for (size_t i = 0; i < shapes->count; i++) {
     const char *name = shapes->data[i].name;
-    if (!find_port(inputs, name)) {
+    if (!find_port(&index, onnx_text(name))) {
       onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "--input-shape: the model has no input '%s'", name);
     }
   }
-  size_t added = add_random_feeds(ctx, inputs, ports_of(shapes), 1, feeds);
-  if (added && !onnx_failed(ctx)) {
+  add_random_feeds(ctx, inputs, ports_of(shapes), 1, feeds);
+  if (inputs.count && !onnx_failed(ctx)) {
     notice("no inputs are given, so it runs on seeded random ones; an open size is 1 unless "
            "--input-shape sets it");
   }
@@ -113,5 +113,7 @@ void gather_inputs(const invocation *call, const onnx_model *model, port_list in
   if (folder) read_data_set(call->ctx, model, folder, DATA_SET_INPUTS, inputs, feeds);
   size_t cursor = 0;
   const char *text;
-  while (next_option(call, "--input", &cursor, &text)) read_input(call->ctx, text, inputs, feeds);
+  const port_index index = index_ports(call->ctx, inputs);
+  while (next_option(call, "--input", &cursor, &text)) read_input(call->ctx, text, &index, feeds);
+  merge_repeated_feeds(call->ctx, feeds);
 }

@@ -19,6 +19,11 @@ onnx_session *switch_to_target(const invocation *call, const onnx_model *model,
 const onnx_array **run_session(onnx_context *ctx, onnx_session *session, const feed_list *feeds,
                                port_list fetches);
 
+/* ---- unknown_attributes.c ---- */
+
+/* Names each attribute that its operator or function does not have, once for each of those. */
+void notice_unknown_attributes(onnx_context *ctx, const onnx_model *model, const char *path);
+
 /* ---- threads.c ---- */
 
 /* Grows the pool to `count` threads, of which the calling thread is one. */

@@ -36,10 +36,11 @@ static const onnx_array **run_original(const invocation *call, const onnx_model 
 }
 
 /* A pass may have renamed the inputs, so they are matched by position. */
-static void rename_feeds(feed_list *feeds, port_list old_inputs, port_list new_inputs) {
+static void rename_feeds(onnx_context *ctx, feed_list *feeds, port_list old_inputs, port_list new_inputs) {
   if (old_inputs.count != new_inputs.count) return;
+  const port_index index = index_ports(ctx, old_inputs);
   for (size_t i = 0; i < feeds->count; i++) {
-    const onnx_feed *old = find_port(old_inputs, feeds->data[i].name);
+    const onnx_feed *old = find_port(&index, onnx_text(feeds->data[i].name));
     if (old) feeds->data[i].name = new_inputs.data[old - old_inputs.data].name;
   }
 }
@@ -69,7 +70,7 @@ double verify(const invocation *call, onnx_model *original, const onnx_model *re
   const onnx_array **expected = run_original(call, original, before, shapes, &feeds);
   if (expected) {
     onnx_session *after = open_session(ctx, rewritten, &options);
-    rename_feeds(&feeds, inputs_of(before), inputs_of(after));
+    rename_feeds(ctx, &feeds, inputs_of(before), inputs_of(after));
     compare_outputs(ctx, after, &feeds, expected, &within);
     if (onnx_failed(ctx)) onnx_locate(ctx, "nothing is written, as --verify found a difference: ");
     onnx_session_close(after);

@@ -1,10 +1,16 @@
 /* The cpu session. Each run applies the rules anew, so shapes may change. A value's memory goes
- * back to the cache when its last reader is done. Constants stay, and so does what kernels prepare
- * from them. */
+ * back to the cache when its last reader is done. The constants that later runs read stay, and so
+ * does what kernels prepare from them. */
 #include "counted.h"
 #include "fusion.h"
 
 enum { CPU_FLAGGED_INPUTS = 32 }; /* the bits in a call's constant_inputs */
+
+/* Computed constants may take this much for good. Any more are computed anew in each run. */
+enum {
+  CPU_KEPT_SPARE_BYTES = 32 << 20,
+  CPU_KEPT_PER_WEIGHT_BYTE = 16 /* Weights of two bits grow so much when they become floats. */
+};
 
 typedef struct {
   onnx_context *ctx;
@@ -17,6 +23,9 @@ typedef struct {
   const onnx_array **results;  /* of the latest run */
   size_t result_count;
   uint64_t iterations; /* of all bodies in this run */
+  uint64_t weight_bytes; /* of the weights that were read so far */
+  uint64_t kept_bytes; /* of the computed constants that stay */
+  onnx_map packed_weights; /* those that this run has packed; it lies in the run's scratch memory */
 } cpu_session;
 
 /* What a call's `host` points to. */
@@ -30,8 +39,11 @@ typedef struct {
 /* A weight becomes an array when it is first read. Returns null for a value that is not known. */
 static onnx_array *cpu_slot_value(cpu_session *session, onnxi_slot *slot) {
   if (slot->value) return slot->value;
-  if (slot->weight && !slot->weight_array)
-    slot->weight_array = onnx_array_from_tensor(session->ctx, slot->weight);
+  if (onnxi_is_weight_unread(slot)) {
+    onnxi_read_weight(session->ctx, slot);
+    if (onnx_failed(session->ctx)) return NULL;
+    session->weight_bytes += onnx_array_bytes(slot->weight_array);
+  }
   if (!slot->weight_array) return NULL;
   slot->value = onnxi_new_counted(&session->cache);
   if (slot->value) *slot->value = *slot->weight_array;
@@ -42,8 +54,26 @@ static const onnx_array *cpu_read_constant(void *session, onnxi_slot *slot) {
   return cpu_slot_value((cpu_session *)session, slot);
 }
 
+static int cpu_is_kept(const onnxi_slot *slot) { return slot->retention == ONNXI_SLOT_KEPT; }
+
+/* Notes a read that each run repeats. A constant without one is only a step towards others. */
+static void cpu_note_repeated_read(onnxi_slot *slot) {
+  if (slot && slot->constant && !cpu_is_kept(slot)) slot->retention = ONNXI_SLOT_WORTH_KEEPING;
+}
+
+/* Keeps a constant for later runs, if it fits the budget. A view of a weight costs nothing. */
+static void cpu_try_to_keep(cpu_session *session, onnxi_slot *slot, const onnx_array *value) {
+  uint64_t budget = CPU_KEPT_SPARE_BYTES + CPU_KEPT_PER_WEIGHT_BYTE * session->weight_bytes;
+  size_t half_of_memory = session->config.max_memory / 2;
+  if (half_of_memory && budget > half_of_memory) budget = half_of_memory;
+  size_t size = onnxi_data_holder(value)->block ? onnx_array_bytes(value) : 0;
+  if (session->kept_bytes + size > budget) return;
+  session->kept_bytes += size;
+  slot->retention = ONNXI_SLOT_KEPT;
+}
+
 static void cpu_drop_value(cpu_session *session, onnxi_slot *slot) {
-  if (slot->constant) return;
+  if (cpu_is_kept(slot)) return;
   onnxi_release_counted(&session->cache, slot->value);
   slot->value = NULL;
 }
@@ -65,13 +95,18 @@ static int reads_only_constant_slots(const onnxi_instruction *instruction) {
 
 /* Marks all that follows from the constant weights, and forgets what kernels have prepared. */
 static void mark_constant_instructions(const onnxi_program *program) {
-  if (program->outer)
-    for (size_t i = 0; i < program->graph->input.count; i++) program->inputs[i]->constant = 0;
+  for (size_t i = 0; program->outer && i < program->graph->input.count; i++) {
+    program->inputs[i]->constant = 0;
+    program->inputs[i]->retention = ONNXI_SLOT_TRANSIENT;
+  }
   for (size_t i = 0; i < program->instructions.count; i++) {
     onnxi_instruction *instruction = program->instructions.data[i];
     instruction->constant =
         onnxi_is_deterministic(instruction) && reads_only_constant_slots(instruction);
     instruction->state = NULL;
+    if (!instruction->constant)
+      for (size_t k = 0; k < instruction->reads.count; k++)
+        cpu_note_repeated_read(instruction->reads.data[k]);
     for (size_t k = 0; k < instruction->node->output.count; k++) {
       onnxi_slot *slot = instruction->writes[k];
       if (slot) slot->constant = instruction->constant && !slot->ever_fed;
@@ -88,7 +123,9 @@ static void cpu_reset_slots(cpu_session *session) {
     slot->pending_reads = 0;
     slot->fed = 0;
     slot->constant = (slot->weight || slot->weight_array) && !slot->ever_fed;
+    slot->retention = slot->constant ? ONNXI_SLOT_KEPT : ONNXI_SLOT_TRANSIENT;
   }
+  session->kept_bytes = 0;
   mark_constant_instructions(session->program);
 }
 
@@ -157,7 +194,7 @@ static const onnxi_driver cpu_driver = {
 
 /* Whether a slot holds a tensor of the session's own that nothing will read after this call. */
 static int cpu_may_overwrite(const onnxi_program *program, const onnxi_slot *slot) {
-  if (!slot || slot->program != program || slot->pending_reads != 1 || slot->constant) return 0;
+  if (!slot || slot->program != program || slot->pending_reads != 1 || cpu_is_kept(slot)) return 0;
   if (!slot->value || slot->value->kind != ONNX_IS_TENSOR) return 0;
   const onnxi_counted_array *holder = onnxi_data_holder(slot->value);
   return onnxi_as_counted(slot->value)->references == 1 && holder->references == 1 && holder->block;
@@ -185,7 +222,7 @@ static uint32_t cpu_constant_inputs(const onnxi_instruction *instruction) {
   uint32_t bits = 0;
   for (size_t i = 0; i < instruction->node->input.count && i < CPU_FLAGGED_INPUTS; i++) {
     const onnxi_slot *slot = instruction->reads.data[i];
-    if (slot && slot->value && slot->constant) bits |= (uint32_t)1 << i;
+    if (slot && slot->value && cpu_is_kept(slot)) bits |= (uint32_t)1 << i;
   }
   return bits;
 }
@@ -223,6 +260,8 @@ static void cpu_call_operator(cpu_session *session, const onnxi_program *program
   call.outputs = outputs;
   call.constant_inputs = cpu_constant_inputs(instruction);
   call.state = &instruction->state;
+  call.stored_inputs = inputs;
+  call.packed_weights = &session->packed_weights;
   call.tuned = !config->portable;
   call.parallel_for = config->parallel_for;
   call.threads = config->threads;
@@ -237,9 +276,23 @@ static void cpu_call_operator(cpu_session *session, const onnxi_program *program
   if (onnx_failed(session->ctx)) onnxi_locate_call(&call);
 }
 
+/* Decides which results of a constant instruction stay. One that has taken memory for good, as for
+ * strings, keeps them all, since it would take that memory again each time it ran. */
+static void cpu_keep_constants(cpu_session *session, const onnxi_instruction *instruction,
+                               onnx_array *const *outputs, int took_lasting_memory) {
+  for (size_t i = 0; i < instruction->node->output.count; i++) {
+    onnxi_slot *slot = instruction->writes[i];
+    if (!slot || !slot->constant) continue;
+    if (took_lasting_memory)
+      slot->retention = ONNXI_SLOT_KEPT;
+    else if (slot->retention == ONNXI_SLOT_WORTH_KEEPING)
+      cpu_try_to_keep(session, slot, outputs[i]);
+  }
+}
+
 /* An output goes at once if nothing will read it, or if its slot was fed. */
 static void cpu_store_output(cpu_session *session, onnxi_slot *slot, onnx_array *output) {
-  if (slot && !slot->value && (slot->pending_reads || slot->constant))
+  if (slot && !slot->value && (slot->pending_reads || cpu_is_kept(slot)))
     slot->value = output;
   else
     onnxi_release_counted(&session->cache, output);
@@ -265,8 +318,11 @@ static void cpu_execute(cpu_session *session, const onnxi_program *program,
     outputs[i] = instruction->writes[i] ? onnxi_new_counted(&session->cache) : NULL;
   if (onnx_failed(session->ctx)) return;
 
+  const onnxi_block *lasting_blocks = session->session_blocks;
   cpu_call_operator(session, program, instruction, inputs, outputs);
   if (onnx_failed(session->ctx)) return;
+  if (instruction->constant)
+    cpu_keep_constants(session, instruction, outputs, session->session_blocks != lasting_blocks);
   for (size_t i = 0; i < node->output.count; i++)
     cpu_store_output(session, instruction->writes[i], outputs[i]);
   for (size_t i = 0; i < instruction->reads.count; i++)
@@ -288,8 +344,11 @@ typedef struct {
 static void cpu_run_program(cpu_session *session, const onnxi_program *program,
                             const cpu_request *request, const onnx_array **results) {
   onnx_context *ctx = session->ctx;
-  for (size_t i = 0; i < request->fetch_count; i++)
-    if (request->fetched[i]->program == program) request->fetched[i]->pending_reads++;
+  for (size_t i = 0; i < request->fetch_count; i++) {
+    onnxi_slot *slot = request->fetched[i];
+    if (slot->program == program) slot->pending_reads++;
+    cpu_note_repeated_read(slot);
+  }
   onnxi_mark_needed(ctx, program);
   for (size_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++) {
     onnxi_instruction *instruction = program->instructions.data[i];
@@ -320,12 +379,15 @@ static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_ar
   }
   const onnxi_program *body = cpu_host_of(call)->instruction->bodies;
   while (body->graph != graph) body = body->sibling;
-  for (size_t i = 0; i < graph->input.count; i++) {
+  /* Trailing inputs that have initializers may be left out, and the list then ends with a null. */
+  size_t given = 0;
+  while (given < graph->input.count && inputs[given]) given++;
+  for (size_t i = 0; i < given; i++) {
     onnx_array *value = onnxi_new_counted(&session->cache);
     body->inputs[i]->value = value;
     if (value) onnxi_share(call, value, inputs[i]);
   }
-  cpu_request request = {body->inputs, graph->input.count, body->outputs, graph->output.count};
+  cpu_request request = {body->inputs, given, body->outputs, graph->output.count};
   cpu_run_program(session, body, &request, outputs);
 }
 
@@ -399,6 +461,7 @@ static void cpu_run(onnx_context *ctx, void *state, const onnx_feed *feeds, size
   onnxi_block *previous_run_blocks = session->run_blocks;
   session->run_blocks = NULL;
   session->iterations = 0;
+  memset(&session->packed_weights, 0, sizeof session->packed_weights);
   cpu_take_feeds(session, feeds, &request);
   if (!onnx_failed(ctx)) cpu_run_program(session, session->program, &request, results);
   if (!onnx_failed(ctx)) cpu_detach_results(session, results, fetch_count);

@@ -10,11 +10,20 @@ size_t onnxi_plan_aligned(size_t size) {
 
 int onnxi_place_region(onnxi_memory_plan *plan, onnxi_region *region, size_t size,
                        uint32_t readers) {
+  return onnxi_place_region_after(plan, NULL, region, size, readers);
+}
+
+int onnxi_place_region_after(onnxi_memory_plan *plan, onnxi_region *earlier, onnxi_region *region,
+                             size_t size, uint32_t readers) {
   if (size > PLAN_MAX_BYTES || plan->size > PLAN_MAX_BYTES) return 0;
   size = onnxi_plan_aligned(size);
 
   size_t offset = 0;
   onnxi_region **link = &plan->live;
+  if (earlier) {
+    offset = earlier->offset + earlier->size;
+    link = &earlier->next;
+  }
   while (*link && (*link)->offset - offset < size) {
     offset = (*link)->offset + (*link)->size;
     link = &(*link)->next;

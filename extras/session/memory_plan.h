@@ -29,6 +29,9 @@ ONNX_LINKAGE size_t onnxi_plan_aligned(size_t size);
  * and changes nothing if the region or the arena is so large that offsets could overflow. */
 ONNX_LINKAGE int onnxi_place_region(onnxi_memory_plan *plan, onnxi_region *region, size_t size,
                                     uint32_t readers);
+/* The same, but the search starts behind `earlier`, which is a live region or null. */
+ONNX_LINKAGE int onnxi_place_region_after(onnxi_memory_plan *plan, onnxi_region *earlier,
+                                          onnxi_region *region, size_t size, uint32_t readers);
 /* Frees the regions that have no readers left, and returns how many stay live. Both functions take
  * time in proportion to that number, so the caller should limit it. */
 ONNX_LINKAGE size_t onnxi_retire_regions(onnxi_memory_plan *plan);

@@ -4,8 +4,7 @@
 
 enum {
   PROGRAM_SPARE_NODES = 1000000, /* what functions may add to a graph, if max_nodes is not set */
-  PROGRAM_LEVELS_PER_GRAPH = 3,  /* a subgraph or a call nests a node, an attribute and a graph */
-  PROGRAM_MAX_SPARSE_BYTES = 0x7fffffff
+  PROGRAM_LEVELS_PER_GRAPH = 3  /* a subgraph or a call nests a node, an attribute and a graph */
 };
 
 /* The names of one graph, or of one call of a function. */
@@ -22,6 +21,10 @@ typedef struct {
   onnxi_library library;
   onnx_map operators;  /* from each op_type to the last instruction that looked it up */
   onnxi_slot left_out; /* stands for a function's input that its caller does not give */
+  onnx_map weights; /* those that slots may share */
+  onnx_map random_outputs; /* the names that have seeded a random stream */
+  uint64_t numbered_streams;
+  size_t call_depth; /* how many functions are being expanded */
   size_t nodes_left;
   char unsupported[300]; /* the operators that have no kernel, each as " Name," */
 } program_builder;
@@ -68,6 +71,15 @@ static onnxi_slot *new_slot(program_builder *builder, onnxi_program *program, sl
   builder->main->slots = slot;
   bind_slot(builder, scope, name, slot);
   return slot;
+}
+
+static void add_weight_slot(program_builder *builder, onnxi_program *program, slot_scope *scope,
+                            onnx_string name, const onnx_tensor *weight) {
+  onnxi_slot *slot = new_slot(builder, program, scope, name);
+  if (!slot) return;
+  slot->weight = weight;
+  if (builder->call_depth)
+    slot->weight_array = onnxi_share_weight(builder->ctx, &builder->weights, weight);
 }
 
 /* A value from an outer graph is also read by each node whose body lies in between. */
@@ -200,6 +212,20 @@ static void connect_writes(program_builder *builder, onnxi_program *program, slo
   }
 }
 
+/* A random node without a seed starts its stream from its output's name. But that name repeats in
+ * each call of a function, and may repeat in subgraphs. So each repetition starts from a number. */
+static void separate_random_stream(program_builder *builder, onnxi_instruction *instruction) {
+  const onnx_node *node = instruction->node;
+  if (!node->output.count || onnx_find_attribute(node, "seed")) return;
+  void **entry = onnx_map_put(builder->ctx, &builder->random_outputs, node->output.data[0]);
+  if (!entry) return;
+  if (*entry) {
+    builder->numbered_streams++;
+    instruction->random_state = builder->numbered_streams;
+  }
+  *entry = instruction;
+}
+
 static void add_instruction(program_builder *builder, onnxi_program *program, slot_scope *scope,
                             const onnx_node *node) {
   onnx_context *ctx = builder->ctx;
@@ -210,6 +236,7 @@ static void add_instruction(program_builder *builder, onnxi_program *program, sl
   instruction->node = node;
   instruction->writes = writes;
   choose_operator(builder, scope, instruction);
+  if (instruction->random) separate_random_stream(builder, instruction);
   connect_reads(builder, program, scope, instruction);
   connect_bodies(builder, program, scope, instruction);
   connect_writes(builder, program, scope, instruction);
@@ -236,7 +263,9 @@ static void add_function_body(program_builder *builder, onnxi_program *program, 
     if (!slot) slot = &builder->left_out;
     bind_slot(builder, &inner, body->input.data[i]->name, slot);
   }
+  builder->call_depth++;
   add_instructions(builder, program, &inner, body);
+  builder->call_depth--;
   for (size_t i = 0; i < caller->output.count; i++) {
     if (!caller->output.data[i].size) continue;
     onnxi_slot *slot = slot_to_read(builder, &inner, body->output.data[i]->name);
@@ -260,8 +289,7 @@ static void add_instructions(program_builder *builder, onnxi_program *program, s
     if (function) {
       add_function_body(builder, program, scope, function, node);
     } else if (weight) {
-      onnxi_slot *slot = new_slot(builder, program, scope, node->output.data[0]);
-      if (slot) slot->weight = weight;
+      add_weight_slot(builder, program, scope, node->output.data[0], weight);
     } else {
       add_instruction(builder, program, scope, node);
     }
@@ -273,11 +301,8 @@ static void add_instructions(program_builder *builder, onnxi_program *program, s
 
 static void add_weight_slots(program_builder *builder, onnxi_program *program, slot_scope *scope) {
   const onnx_tensors *weights = &program->graph->initializer;
-  for (size_t i = 0; i < weights->count; i++) {
-    onnxi_slot *slot = new_slot(builder, program, scope, weights->data[i]->name);
-    if (!slot) return;
-    slot->weight = weights->data[i];
-  }
+  for (size_t i = 0; i < weights->count; i++)
+    add_weight_slot(builder, program, scope, weights->data[i]->name, weights->data[i]);
 }
 
 static void add_sparse_weight_slots(program_builder *builder, onnxi_program *program,
@@ -286,11 +311,8 @@ static void add_sparse_weight_slots(program_builder *builder, onnxi_program *pro
   onnx_string sparse;
   while (onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse)) {
     onnx_string name;
-    onnx_array *dense =
-        onnxi_array_from_sparse(builder->ctx, sparse, PROGRAM_MAX_SPARSE_BYTES, &name);
-    if (dense && !dense->data)
-      onnx_fail(builder->ctx, ONNX_ERROR_LIMIT, "sparse tensor '%.*s' would take 2 GiB or more",
-                ONNX_FORMAT(name));
+    onnx_array *dense = onnxi_share_sparse_weight(builder->ctx, &builder->weights, sparse, &name);
+    if (!dense) return;
     onnxi_slot *slot = new_slot(builder, program, scope, name);
     if (slot) slot->weight_array = dense;
   }

@@ -11,13 +11,20 @@
 typedef struct onnxi_program onnxi_program;
 typedef struct onnxi_instruction onnxi_instruction;
 
+/* Whether a slot's value outlasts its last read. */
+enum {
+  ONNXI_SLOT_TRANSIENT,
+  ONNXI_SLOT_WORTH_KEEPING, /* a constant that later runs would have to compute again */
+  ONNXI_SLOT_KEPT
+};
+
 /* One named value of a graph. */
 typedef struct onnxi_slot {
   onnx_string name;
   const onnxi_program *program; /* the one that defines it */
   const onnx_value_info *info;  /* the declaration, if it is an input */
   const onnx_tensor *weight;    /* the tensor, if it is an initializer or a Constant */
-  onnx_array *weight_array;     /* a weight once it is needed, or a sparse initializer made dense */
+  onnx_array *weight_array;     /* see onnxi_read_weight */
   onnxi_instruction *producer;
   onnxi_instruction *last_reader;
   onnx_array *value;
@@ -25,6 +32,7 @@ typedef struct onnxi_slot {
   uint8_t fed;             /* whether the caller gave its value in this run */
   uint8_t constant;        /* whether it is the same in every run */
   uint8_t ever_fed;        /* whether the caller gave its value in any run */
+  uint8_t retention; /* ONNXI_SLOT_TRANSIENT and so on */
   struct onnxi_slot *next; /* in the main program's list of all slots */
 } onnxi_slot;
 
@@ -67,6 +75,25 @@ struct onnxi_program {
 ONNX_LINKAGE onnxi_program *onnxi_build_program(onnx_context *ctx, const onnx_model *model,
                                                 const onnx_graph *graph,
                                                 const onnx_session_config *config);
+
+/* ---- weights.c ---- */
+
+/* A weight of up to this many bytes is cheap enough to read even if only its size is asked for. */
+enum { ONNXI_SMALL_WEIGHT_BYTES = 1024 };
+
+/* Builders. Each gives a value for a slot's `weight_array`, whose elements may be read only later.
+ * All who ask for the same weight with the same map `known` get the same array. */
+ONNX_LINKAGE onnx_array *onnxi_share_weight(onnx_context *ctx, onnx_map *known,
+                                            const onnx_tensor *tensor);
+ONNX_LINKAGE onnx_array *onnxi_share_sparse_weight(onnx_context *ctx, onnx_map *known,
+                                                   onnx_string sparse, onnx_string *name);
+/* Whether the slot has a weight whose elements have not been read yet. */
+ONNX_LINKAGE int onnxi_is_weight_unread(const onnxi_slot *slot);
+/* Builder. Gives an unread weight's `weight_array` its elements. */
+ONNX_LINKAGE void onnxi_read_weight(onnx_context *ctx, onnxi_slot *slot);
+/* Builder. The memory that reading would take for an unread weight of `size` bytes. It is 0 if the
+ * weight is shared, and was measured for another slot. */
+ONNX_LINKAGE size_t onnxi_measure_weight(onnx_context *ctx, const onnxi_slot *slot, size_t size);
 
 /* ---- feeds.c ---- */
 

@@ -9,7 +9,7 @@
 enum {
   STATIC_MAX_FOLDED_FLOATS = 8, /* in a result that is computed while planning */
   STATIC_MAX_LIVE_VALUES = 1024,
-  STATIC_MAX_MEASURED_COPY = 1024, /* Measuring counts the bytes of a larger weight, uncopied. */
+  STATIC_MAX_FIRST_FIT_OUTPUTS = 64, /* A node's later outputs each go behind the one before. */
   STATIC_CONTEXT_ALIGNMENT = 8     /* onnx_alloc rounds sizes up to this. */
 };
 
@@ -31,6 +31,8 @@ typedef struct {
   char *workspace_end;
   size_t workspace_size; /* what the call that is being planned has asked for */
   size_t copied_weights; /* the bytes of those that measuring has counted and not copied */
+  size_t dense_weights; /* the same for sparse weights */
+  onnxi_region *latest_region;
   int measuring;
   void (*observe)(void *user, const onnx_node *node, int done);
   void *user;
@@ -99,54 +101,80 @@ static void start_static_call(static_session *session, onnx_call *call,
 
 /* ---- Planning the weights and the inputs ---- */
 
-/* Describes a weight where it lies. Returns 0 if it has to be copied, or has no valid shape. */
-static int plan_weight_in_place(static_session *session, const onnx_tensor *weight,
-                                onnx_array *array) {
+/* Describes a weight, with its data if that can be used where it lies. Returns 0 if the weight has
+ * no valid shape. */
+static int describe_planned_weight(const onnxi_slot *slot) {
+  const onnx_tensor *weight = slot->weight;
+  onnx_array *array = slot->value;
+  if (!weight) {
+    *array = *slot->weight_array;
+    return 1;
+  }
   if (weight->dims.count > ONNX_MAX_RANK || onnx_tensor_count(weight) < 0) return 0;
   const void *view = onnx_view_tensor(weight);
   array->type = weight->data_type;
   array->rank = (int32_t)weight->dims.count;
   if (array->rank) memcpy(array->dims, weight->dims.data, weight->dims.count * sizeof(onnx_size));
   memcpy(&array->data, &view, sizeof view); /* This drops the const; no kernel writes an input. */
-  if (view) return 1;
-
-  size_t size = onnx_array_bytes(array);
-  if (!session->measuring || size <= STATIC_MAX_MEASURED_COPY) return 0;
-  size_t padding = (0 - size) % STATIC_CONTEXT_ALIGNMENT;
-  session->copied_weights += size + padding + sizeof *array;
   return 1;
 }
 
-/* An input has its shape from the config, or else as declared. Sizes that stay open are 1. */
-static void plan_input_shape(onnx_context *ctx, const onnxi_slot *slot,
-                             const onnx_session_config *config) {
-  onnx_array *array = slot->value;
-  onnxi_array_of_type(ctx, array, &slot->info->type);
-  for (size_t i = 0; i < config->shape_count; i++) {
-    const onnx_feed *shape = &config->shapes[i];
-    if (!onnx_is(slot->name, shape->name) || shape->value.rank > ONNX_MAX_RANK) continue;
-    array->rank = shape->value.rank;
-    memcpy(array->dims, shape->value.dims, sizeof array->dims);
+/* Measuring only counts the bytes of a large weight that would have to be copied. */
+static void plan_weight(static_session *session, onnxi_slot *slot) {
+  if (describe_planned_weight(slot)) {
+    if (slot->value->data) return;
+    size_t size = onnx_array_bytes(slot->value);
+    if (session->measuring && size > ONNXI_SMALL_WEIGHT_BYTES) {
+      size_t *total = slot->weight ? &session->copied_weights : &session->dense_weights;
+      *total += onnxi_measure_weight(session->ctx, slot, size);
+      return;
+    }
   }
-  for (int32_t i = 0; i < array->rank; i++)
-    if (array->dims[i] < 0) array->dims[i] = 1;
-  if (onnx_array_count(array) < 0 || array->optional)
-    onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
-              "a static session needs a tensor's shape for input '%.*s'", ONNX_FORMAT(slot->name));
+  if (onnxi_is_weight_unread(slot)) onnxi_read_weight(session->ctx, slot);
+  if (!onnx_failed(session->ctx)) *slot->value = *slot->weight_array;
+}
+
+static int is_planned_input(const onnxi_slot *slot) {
+  return slot && slot->info && !slot->constant;
 }
 
 /* Gives each slot its array, and fills in those that no instruction writes. */
-static void plan_slots(static_session *session, const onnx_session_config *config) {
+static void plan_slots(static_session *session) {
   onnx_context *ctx = session->ctx;
   for (onnxi_slot *slot = session->program->slots; slot; slot = slot->next) {
     slot->value = (onnx_array *)onnx_alloc(ctx, 1, sizeof(planned_value));
     if (!slot->value) return;
     if (slot->producer || slot->program != session->program) continue;
     slot->constant = slot->weight || slot->weight_array;
-    if (!slot->constant) plan_input_shape(ctx, slot, config);
-    if (slot->weight && !plan_weight_in_place(session, slot->weight, slot->value))
-      slot->weight_array = onnx_array_from_tensor(ctx, slot->weight);
-    if (slot->weight_array) *slot->value = *slot->weight_array;
+    if (slot->constant)
+      plan_weight(session, slot);
+    else
+      onnxi_array_of_type(ctx, slot->value, &slot->info->type);
+  }
+}
+
+/* An input has its shape from the config, or else as declared. Sizes that stay open are 1. */
+static void plan_input_shapes(static_session *session, const onnx_session_config *config) {
+  const onnxi_program *program = session->program;
+  if (onnx_failed(session->ctx)) return;
+  for (size_t i = 0; i < config->shape_count; i++) {
+    const onnx_feed *shape = &config->shapes[i];
+    const onnxi_slot *slot =
+        (const onnxi_slot *)onnx_map_get(&program->names, onnx_text(shape->name));
+    if (!is_planned_input(slot) || shape->value.rank > ONNX_MAX_RANK) continue;
+    slot->value->rank = shape->value.rank;
+    memcpy(slot->value->dims, shape->value.dims, sizeof shape->value.dims);
+  }
+  for (size_t i = 0; i < program->graph->input.count; i++) {
+    const onnxi_slot *slot = program->inputs[i];
+    if (!is_planned_input(slot)) continue;
+    onnx_array *array = slot->value;
+    for (int32_t axis = 0; axis < array->rank; axis++)
+      if (array->dims[axis] < 0) array->dims[axis] = 1;
+    if (onnx_array_count(array) < 0 || array->optional)
+      onnx_fail(session->ctx, ONNX_ERROR_UNSUPPORTED,
+                "a static session needs a tensor's shape for input '%.*s'",
+                ONNX_FORMAT(slot->name));
   }
 }
 
@@ -164,10 +192,13 @@ static void validate_planned_shapes(static_session *session, const onnx_session_
 
 /* ---- Planning an instruction ---- */
 
+/* The region goes into the first gap behind the latest one, or of all if that is null. */
 static onnxi_region *new_planned_region(static_session *session, size_t size, uint32_t readers) {
   onnxi_region *region = (onnxi_region *)onnx_alloc(session->ctx, 1, sizeof *region);
-  if (region && !onnxi_place_region(&session->plan, region, size, readers))
+  if (!region) return NULL;
+  if (!onnxi_place_region_after(&session->plan, session->latest_region, region, size, readers))
     onnx_fail(session->ctx, ONNX_ERROR_LIMIT, "an output is too large");
+  session->latest_region = region;
   return region;
 }
 
@@ -262,10 +293,12 @@ static void plan_instruction(static_session *session, onnxi_instruction *instruc
   }
   for (size_t i = 0; i < call.node->output.count; i++) {
     onnxi_slot *slot = instruction->writes[i];
+    if (i < STATIC_MAX_FIRST_FIT_OUTPUTS) session->latest_region = NULL;
     if (!slot) continue;
     slot->constant = instruction->constant;
     if (!slot->constant) plan_output(session, instruction, i);
   }
+  session->latest_region = NULL;
   if (session->workspace_size)
     instruction->state = new_planned_region(session, session->workspace_size, 0);
   for (size_t i = 0; i < instruction->reads.count; i++) {
@@ -281,7 +314,10 @@ static void plan_instruction(static_session *session, onnxi_instruction *instruc
 
 /* A graph output counts as a read that never comes, so that its region is never reused. */
 static void count_planned_reads(const onnxi_program *program) {
-  for (size_t i = 0; i < program->graph->output.count; i++) program->outputs[i]->pending_reads++;
+  for (size_t i = 0; i < program->graph->output.count; i++) {
+ program->outputs[i]->pending_reads++;
+ program->outputs[i]->retention = ONNXI_SLOT_KEPT;
+}
   for (size_t i = 0; i < program->instructions.count; i++) {
     const onnxi_slots *reads = &program->instructions.data[i]->reads;
     for (size_t k = 0; k < reads->count; k++)
@@ -305,7 +341,8 @@ static static_session *plan_static_session(onnx_context *ctx, const onnx_model *
   session->outputs = (onnx_array **)onnx_alloc(ctx, arity, sizeof *session->outputs);
   session->trial_outputs = (onnx_array *)onnx_alloc(ctx, arity, sizeof(onnx_array));
 
-  plan_slots(session, config);
+  plan_slots(session);
+  plan_input_shapes(session, config);
   validate_planned_shapes(session, config);
   count_planned_reads(program);
   for (size_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++)
@@ -360,8 +397,7 @@ static void static_take_feed(static_session *session, const onnx_feed *feed) {
 /* The position of the last instruction that may run without overwriting a fetched value. */
 static size_t last_safe_position(const onnxi_program *program, const onnxi_slot *slot) {
   if (slot->fed || !planned_value_of(slot)->region) return SIZE_MAX;
-  for (size_t i = 0; i < program->graph->output.count; i++)
-    if (program->outputs[i] == slot) return SIZE_MAX;
+  if (slot->retention == ONNXI_SLOT_KEPT) return SIZE_MAX;
   size_t position = 0;
   while (program->instructions.data[position] != slot->producer) position++;
   return position;
@@ -463,7 +499,8 @@ static void *static_measure(onnx_context *ctx, const onnx_model *model,
   if (!session) return NULL;
   size_t arena_size = session->plan.size + STATIC_CONTEXT_ALIGNMENT;
   needs->copied_weights = session->copied_weights;
-  needs->buffer_size = onnx_peak_memory(ctx) + session->copied_weights + arena_size;
+  size_t weights_size = session->copied_weights + session->dense_weights;
+  needs->buffer_size = onnx_peak_memory(ctx) + weights_size + arena_size;
   return session;
 }
 

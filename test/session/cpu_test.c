@@ -80,3 +80,58 @@ TEST(a_session_survives_the_failure_of_each_allocation) {
     }
   }
 }
+
+TEST(a_chain_of_constants_keeps_only_its_last_link) {
+  const char *text = repeated(ctx, "in x float[]; const c0 float[25000]{1};", "c#=Neg(c$);", 200,
+                              "t=Add(x,c200); y=ReduceMax(t) keepdims=0; out y");
+  size_t nodes = 0;
+  onnx_session_config config = {.max_memory = 1 << 20, .observe = count_nodes, .user = &nodes};
+  onnx_session *s = open_on(ctx, NULL, text, config);
+  onnx_feed x = feed(ctx, "x", "float[]{2}");
+  CHECK_TEXT(fetch(ctx, s, "y", &x, 1), "float[]{3}");
+  CHECK_TEXT(fetch(ctx, s, "y", &x, 1), "float[]{3}");
+  CHECK_INT(nodes, 200 + 2 * 2);
+
+  /* A link that is fetched is computed again, and then stays too. */
+  nodes = 0;
+  CHECK_HAS(fetch(ctx, s, "c3", NULL, 0), "float[25000]{-1,-1,");
+  CHECK_HAS(fetch(ctx, s, "c3", NULL, 0), "float[25000]{-1,-1,");
+  CHECK_INT(nodes, 3);
+  onnx_session_close(s);
+}
+
+TEST(constants_past_the_budget_are_computed_in_each_run) {
+  const char *text =
+      repeated(ctx, "in t0 float[]; const c0 float[25000]{1}; const one float[]{1};",
+               "c#=Add(c$,one); t#=Add(t$,c#);", 50, "y=ReduceMax(t50) keepdims=0; out y");
+  onnx_session *s = open_on(ctx, NULL, text, (onnx_session_config){.max_memory = 2 << 20});
+  onnx_feed x = feed(ctx, "t0", "float[]{0}");
+  for (int run = 0; run < 3; run++) CHECK_TEXT(fetch(ctx, s, "y", &x, 1), "float[]{1325}");
+  onnx_session_close(s);
+}
+
+TEST(nodes_that_share_a_weight_share_its_packed_copy) {
+  const char *steps[] = {"t#=MatMul(t$,w);", "t#=Gemm(t$,w) transB=1;"};
+  for (size_t i = 0; i < COUNT(steps); i++) {
+    const char *text =
+        repeated(ctx, "in t0 float[8,128]; const w float[128,128]{0.0078125};", steps[i], 40,
+                 "y=ReduceMax(t40) keepdims=0; out y");
+    onnx_session *s = open_on(ctx, NULL, text, (onnx_session_config){.max_memory = 1 << 20});
+    onnx_feed x = feed(ctx, "t0", "float[8,128]{3}");
+    for (int run = 0; run < 3; run++) CHECK_TEXT(fetch(ctx, s, "y", &x, 1), "float[]{3}");
+    onnx_session_close(s);
+  }
+}
+
+/* Weights of float16 pass through one and the same workspace on their way to being packed. */
+TEST(packed_copies_of_other_weights_or_layouts_stay_apart) {
+  onnx_session *s = open_on(
+      ctx, NULL,
+      "in x float16[8,64]; const v float16[64,64]{1,0}; const w float16[64,64]{0,0,2,0};"
+      "a=Gemm(x,v); b=Gemm(x,w); c=Gemm(x,v) transB=1; y=Sum(a,b,c); out y",
+      PLAIN);
+  onnx_feed x = feed(ctx, "x", "float16[8,64]{1}");
+  for (int run = 0; run < 3; run++)
+    CHECK_HAS(fetch(ctx, s, "y", &x, 1), "float16[8,64]{96,32,224,32,");
+  onnx_session_close(s);
+}

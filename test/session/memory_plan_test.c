@@ -38,3 +38,16 @@ TEST(live_regions_never_overlap) {
   }
   CHECK_INT(overlaps, 0);
 }
+
+TEST(a_search_behind_a_region_skips_the_gaps_before_it) {
+  (void)ctx;
+  onnxi_memory_plan plan = {0};
+  onnxi_region regions[4];
+  onnxi_place_region(&plan, &regions[0], ONNXI_PLAN_ALIGNMENT, 0);
+  onnxi_place_region(&plan, &regions[1], ONNXI_PLAN_ALIGNMENT, 1);
+  onnxi_retire_regions(&plan);
+  onnxi_place_region_after(&plan, &regions[1], &regions[2], ONNXI_PLAN_ALIGNMENT, 1);
+  onnxi_place_region(&plan, &regions[3], ONNXI_PLAN_ALIGNMENT, 1);
+  CHECK_INT(regions[2].offset, 2 * ONNXI_PLAN_ALIGNMENT);
+  CHECK_INT(regions[3].offset, 0);
+}

@@ -46,3 +46,29 @@ TEST(what_replaces_a_random_operator_is_computed_in_every_run) {
   CHECK_TEXT(fetch(ctx, s, "y", NULL, 0), "float[1]{2}");
   onnx_session_close(s);
 }
+
+TEST(each_call_and_each_subgraph_has_its_own_random_stream) {
+  const char *calls = "import my 1; function {in i; o=RandomUniformLike(i); out o} F my;"
+                      "in x float[1]; a=my.F(x); b=my.F(x); c=my.F(x);"
+                      "p=Equal(a,b); q=Equal(b,c); y=Or(p,q); out y";
+  onnx_feed x = feed(ctx, "x", "float[1]{0}");
+  for (int target = 0; target < 2; target++) {
+    onnx_session *s = open_on(ctx, target ? "static" : "cpu", calls, PLAIN);
+    CHECK_TEXT(fetch(ctx, s, "y", &x, 1), "bool[1]{0}");
+    onnx_session_close(s);
+  }
+  const char *branches = repeated(ctx, "const c bool[]{1};",
+                                  "r$=If(c) then_branch={o=RandomNormal() shape=[1]; out o} "
+                                  "else_branch={o=RandomNormal() shape=[1]; out o};",
+                                  2, "y=Equal(r0,r1); out y");
+  onnx_session *s = open_on(ctx, NULL, branches, PLAIN);
+  CHECK_TEXT(fetch(ctx, s, "y", NULL, 0), "bool[1]{0}");
+  onnx_session_close(s);
+}
+
+TEST(a_seed_in_a_function_draws_what_it_draws_outside) {
+  CHECK_TEXT(computed(ctx, "import my 1; function {in i; o=RandomUniformLike(i) seed=3.0; out o} F my;"
+                           "const x float[1]{0}; a=my.F(x); b=my.F(x);"
+                           "c=RandomUniformLike(x) seed=3.0; y=Equal(b,c)"),
+             "bool[1]{1}");
+}

@@ -26,6 +26,27 @@ static inline onnx_session *open_on(onnx_context *ctx, const char *target, const
                              &status);
 }
 
+/* A model's text: `head`, then `step` for each i below `count`, then `tail`. In `step`, a $ stands
+ * for i and a # for i + 1. */
+static inline const char *repeated(onnx_context *ctx, const char *head, const char *step, int count,
+                                   const char *tail) {
+  const size_t max_digits = 10;
+  size_t capacity = strlen(head) + (size_t)count * strlen(step) * max_digits + strlen(tail) + 1;
+  char *text = onnx_alloc(ctx, capacity, 1);
+  size_t size = (size_t)snprintf(text, capacity, "%s", head);
+  for (int i = 0; i < count; i++) {
+    for (const char *at = step; *at; at++) {
+      if (*at == '$' || *at == '#') {
+        size += (size_t)snprintf(text + size, capacity - size, "%d", *at == '$' ? i : i + 1);
+      } else {
+        text[size++] = *at;
+      }
+    }
+  }
+  snprintf(text + size, capacity - size, "%s", tail);
+  return text;
+}
+
 #define FEEDS(...) ONNX_ITEMS(onnx_feed, __VA_ARGS__)
 #define PLAIN ((onnx_session_config){0})
 

@@ -11,7 +11,7 @@ enum { NO_BOX = 0 };
 typedef struct {
   size_t box; /* The box that it comes from. */
   const onnx_tensor *weight;
-  const onnx_type *type;
+  onnx_string type; /* The start of its type's text, or nothing. */
 } drawn_value;
 
 typedef struct drawn_scope {
@@ -22,7 +22,7 @@ typedef struct drawn_scope {
 typedef struct {
   size_t from;
   size_t to;
-  const onnx_type *type;
+  onnx_string type;
   int is_dashed;
 } drawn_edge;
 
@@ -87,9 +87,10 @@ static void label(const char *prefix, onnx_string text) {
 static const char *before_item(size_t index) { return index == 0 ? " = " : ", "; }
 
 static void label_weight(onnx_context *ctx, const onnx_tensor *tensor) {
-  label(": ", tensor_text(ctx, tensor));
+  label(": ", tensor_text_start(ctx, tensor, MAX_LABEL_BYTES));
+  if (tensor->dims.count > 1) return;
   int64_t count = onnx_tensor_count(tensor);
-  int is_short_vector = tensor->dims.count <= 1 && count >= 1 && count <= MAX_WEIGHT_VALUES;
+  int is_short_vector = count >= 1 && count <= MAX_WEIGHT_VALUES;
   if (!is_short_vector || onnx_failed(ctx)) return;
   double values[MAX_WEIGHT_VALUES];
   if (onnx_read_tensor(ctx, tensor, ONNX_DOUBLE, values, (size_t)count)) {
@@ -158,7 +159,8 @@ static void define_weights(drawing *canvas, drawn_scope *scope, const onnx_tenso
 static void define_types(drawing *canvas, drawn_scope *scope, const onnx_value_infos *infos) {
   for (size_t i = 0; i < infos->count; i++) {
     drawn_value *value = define_value(canvas, scope, infos->data[i]->name);
-    if (value) value->type = &infos->data[i]->type;
+    const onnx_type *type = &infos->data[i]->type;
+    if (value && type->present) value->type = type_text_start(canvas->ctx, type, MAX_LABEL_BYTES);
   }
 }
 
@@ -262,14 +264,50 @@ static void draw_graph(drawing *canvas, const onnx_graph *graph, const drawn_sco
   }
 }
 
-static void draw_edge(onnx_context *ctx, const drawn_edge *edge) {
+static void draw_edge(const drawn_edge *edge) {
   printf("  n%zu -> n%zu [", edge->from, edge->to);
   if (edge->is_dashed) printf("style=dashed");
-  if (edge->type && edge->type->present) {
-    label("label=\" ", type_text(ctx, edge->type));
+  if (edge->type.size) {
+    label("label=\" ", edge->type);
     putchar('"');
   }
   puts("];");
+}
+
+/* ---- Long names of sizes ----
+ * Inference may copy a size's name for each value, and no label shows much of it. So a long one is
+ * first cut to a little more than a label, and numbered to keep it apart from the others. */
+
+static void shorten_size_name(onnx_context *ctx, onnx_map *short_names, onnx_dimension *dim) {
+  if (!dim->dim_param || dim->dim_param->size <= MAX_LABEL_BYTES) return;
+  void **slot = onnx_map_put(ctx, short_names, *dim->dim_param);
+  if (!slot) return;
+  if (!*slot) {
+    onnx_string *name = onnx_alloc(ctx, 1, sizeof *name);
+    if (!name) return;
+    text_buffer text = {0};
+    append_string(ctx, &text, (onnx_string){dim->dim_param->data, MAX_LABEL_BYTES});
+    append(ctx, &text, "_%zu", (size_t)short_names->items.count);
+    *name = contents(&text);
+    *slot = name;
+  }
+  dim->dim_param = *slot;
+}
+
+static void shorten_declared_sizes(onnx_context *ctx, onnx_map *short_names,
+                                   const onnx_value_infos *infos) {
+  for (size_t i = 0; i < infos->count; i++) {
+    onnx_shape *shape = &infos->data[i]->type.tensor_type.shape;
+    for (size_t axis = 0; axis < shape->dim.count; axis++) {
+      shorten_size_name(ctx, short_names, &shape->dim.data[axis]);
+    }
+  }
+}
+
+static void shorten_size_names(onnx_context *ctx, onnx_graph *graph, void *short_names) {
+  shorten_declared_sizes(ctx, short_names, &graph->input);
+  shorten_declared_sizes(ctx, short_names, &graph->output);
+  shorten_declared_sizes(ctx, short_names, &graph->value_info);
 }
 
 /* ---- The command ---- */
@@ -278,6 +316,8 @@ static int run_draw(const invocation *call) {
   onnx_context *ctx = call->ctx;
   onnx_model *model = open_model(call, call->operands[0], NEEDS_GRAPH);
   if (!model) return EXIT_FAILED;
+  onnx_map short_names = {0};
+  onnx_visit_graphs(ctx, model->graph, shorten_size_names, &short_names);
   /* A model whose shapes do not fit together is still worth drawing. */
   if (onnx_infer_shapes(ctx, model, NULL)) {
     notice("shapes are not inferred: %s", onnx_message(ctx));
@@ -292,7 +332,7 @@ static int run_draw(const invocation *call) {
       "  node [shape=box, style=\"rounded,filled\", fontname=Helvetica, fontsize=10, height=0.3];");
   puts("  edge [fontname=Helvetica, fontsize=9, fontcolor=gray30, color=gray40, arrowsize=0.7];");
   draw_graph(&canvas, model->graph, NULL, NO_BOX);
-  for (size_t i = 0; i < canvas.edges.count; i++) draw_edge(ctx, &canvas.edges.data[i]);
+  for (size_t i = 0; i < canvas.edges.count; i++) draw_edge(&canvas.edges.data[i]);
   puts("}");
   return EXIT_OK;
 }

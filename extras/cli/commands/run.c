@@ -61,13 +61,15 @@ static int read_options(const invocation *call, run_settings *settings) {
 static port_list choose_fetches(const invocation *call, port_list outputs) {
   static const onnx_array undeclared = {0};
   if (!has_option(call, "--output")) return outputs;
+  const port_index index = index_ports(call->ctx, outputs);
   feed_list fetches = {0};
   size_t cursor = 0;
   const char *name;
   while (next_option(call, "--output", &cursor, &name)) {
-    const onnx_feed *output = find_port(outputs, name);
-    set_feed(call->ctx, &fetches, name, output ? &output->value : &undeclared);
+    const onnx_feed *output = find_port(&index, onnx_text(name));
+    add_feed(call->ctx, &fetches, name, output ? &output->value : &undeclared);
   }
+  merge_repeated_feeds(call->ctx, &fetches);
   return ports_of(&fetches);
 }
 
@@ -149,6 +151,7 @@ static int run_model(const invocation *call) {
 
   double start = milliseconds();
   const onnx_model *model = open_model(call, call->operands[0], NEEDS_GRAPH | NEEDS_WEIGHTS);
+  if (model) notice_unknown_attributes(ctx, model, call->operands[0]);
   onnx_session *session = open_session(ctx, model, &session_options);
   if (!session) return EXIT_FAILED;
   feed_list feeds = {0};

@@ -10,7 +10,7 @@ static const option_spec options[] = {
     TARGET_OPTION,
     {"--rtol", "R", "Relative tolerance: data.json's, or 0.001"},
     {"--atol", "A", "Absolute tolerance: data.json's, or 1e-7"},
-    {"--share", "S", "Also S times the largest value; 0.001 with several nodes"},
+    {"--share", "S", "Also S times the largest; 0.001 with several nodes; 0 is strict"},
     TRUST_LINKS_OPTION,
 };
 
@@ -19,6 +19,7 @@ static const option_spec options[] = {
 
 typedef struct {
   size_t passed;
+  size_t passed_by_share; /* Those of the passed that would fail with --share 0. */
   size_t failed;
   size_t skipped;
 } tally;
@@ -111,8 +112,8 @@ static tolerance tolerance_for(const invocation *call, const char *folder, onnx_
 /* ---- Cases ---- */
 
 /* Returns the number of outputs that the data set expects. */
-static size_t test_data_set(const invocation *call, const onnx_model *model, const char *folder,
-                            tolerance within) {
+static size_t run_data_set(const invocation *call, const onnx_model *model, const char *folder,
+                            tolerance *within) {
   onnx_context *ctx = call->ctx;
   onnx_session_options session_options = {0};
   onnx_session *session = open_session(ctx, model, &session_options);
@@ -126,7 +127,7 @@ static size_t test_data_set(const invocation *call, const onnx_model *model, con
   const onnx_array **results = run_session(ctx, session, &feeds, ports_of(&expected));
   size_t result_count = results ? expected.count : 0;
   for (size_t i = 0; i < result_count; i++) {
-    compare_values(ctx, results[i], &expected.data[i].value, &within);
+    compare_values(ctx, results[i], &expected.data[i].value, within);
     if (onnx_failed(ctx)) {
       const char *set_name = strrchr(folder, '/') + 1;
       onnx_locate(ctx, "%s: output '%s' is wrong: ", set_name, expected.data[i].name);
@@ -137,16 +138,32 @@ static size_t test_data_set(const invocation *call, const onnx_model *model, con
   return expected.count;
 }
 
-/* Returns the number of outputs that it compared. */
-static size_t test_data_sets(const invocation *call, const char *folder) {
+/* Runs a data set in a context of its own, so that its files and values are freed before the next. */
+static size_t test_data_set(const invocation *call, const onnx_model *model, const char *folder,
+                            tolerance *within) {
+  onnx_context *ctx = onnx_create(NULL);
+  invocation set_call = *call;
+  set_call.ctx = ctx;
+  size_t mark = onnx_begin(ctx);
+  size_t compared = run_data_set(&set_call, model, folder, within);
+  int error = onnx_end(ctx, mark);
+  if (error) onnx_fail(call->ctx, error, "%s", onnx_message(ctx));
+  onnx_destroy(ctx);
+  return compared;
+}
+
+/* Sets `within`, and returns the number of outputs that it compared. */
+static size_t test_data_sets(const invocation *call, const char *folder, tolerance *within) {
   onnx_context *ctx = call->ctx;
   const char *path = join_path(ctx, folder, "model.onnx");
   onnx_model *model = open_model(call, path, NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return 0;
+  notice_unknown_attributes(ctx, model, path);
+  *within = tolerance_for(call, folder, model);
   const path_list sets = list_folders(ctx, folder, "test_data_set_");
   size_t compared = 0;
   for (size_t i = 0; i < sets.count && !onnx_failed(ctx); i++) {
-    compared += test_data_set(call, model, sets.data[i], tolerance_for(call, folder, model));
+    compared += test_data_set(call, model, sets.data[i], within);
   }
   return compared;
 }
@@ -159,20 +176,34 @@ static void print_verdict(const char *verdict, const char *folder, const char *r
   (void)fflush(stdout);
 }
 
+static void report_pass(const char *folder, const tolerance *within, tally *cases) {
+  cases->passed++;
+  if (!within->within_share_only) {
+    print_verdict("ok", folder, NULL);
+    return;
+  }
+  cases->passed_by_share++;
+  char reason[MAX_DESCRIPTION];
+  (void)snprintf(reason, sizeof reason,
+                 "only by the share %g of the largest value; %zu values are outside rtol %g and atol %g",
+                 within->share, within->within_share_only, within->relative, within->absolute);
+  print_verdict("ok", folder, reason);
+}
+
 /* A case has its own context, so that its memory and its failure end with it. */
 static void test_case(const invocation *call, const char *folder, tally *cases) {
   onnx_context *ctx = onnx_create(NULL);
   invocation case_call = *call;
   case_call.ctx = ctx;
   size_t mark = onnx_begin(ctx);
-  size_t compared = test_data_sets(&case_call, folder);
+  tolerance within = {0};
+  size_t compared = test_data_sets(&case_call, folder, &within);
   int error = onnx_end(ctx, mark);
   if (error) {
     print_verdict(error == ONNX_ERROR_UNSUPPORTED ? "REFUSED" : "FAIL", folder, onnx_message(ctx));
     cases->failed++;
   } else if (compared) {
-    print_verdict("ok", folder, NULL);
-    cases->passed++;
+    report_pass(folder, &within, cases);
   } else {
     print_verdict("skipped", folder, "it has no expected outputs");
     cases->skipped++;
@@ -204,6 +235,9 @@ static int run_test(const invocation *call) {
   }
   printf("%zu passed, %zu failed", cases.passed, cases.failed);
   if (cases.skipped) printf(", %zu skipped", cases.skipped);
+  if (cases.passed_by_share) {
+    printf("; %zu of the passed only by the share, and not with --share 0", cases.passed_by_share);
+  }
   puts("");
   if (cases.failed || !cases.passed) return EXIT_FAILED;
   return EXIT_OK;

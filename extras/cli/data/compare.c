@@ -65,9 +65,11 @@ static int numbers_agree(const tensor_comparison *comparison, double got, double
   double difference = fabs(got - expected);
   within->largest_difference = fmax(within->largest_difference, difference);
   if (!comparison->is_float || !isfinite(expected)) return 0;
-  double allowed = within->absolute + within->relative * fabs(expected) +
-                   within->share * comparison->largest_expected;
-  return difference <= allowed;
+  double allowed = within->absolute + within->relative * fabs(expected);
+  if (difference <= allowed) return 1;
+  int is_within_share = difference <= allowed + within->share * comparison->largest_expected;
+  if (is_within_share) within->within_share_only++;
+  return is_within_share;
 }
 
 static int elements_agree(const tensor_comparison *comparison, size_t index) {

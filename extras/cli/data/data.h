@@ -23,9 +23,21 @@ typedef struct {
 port_list inputs_of(const onnx_session *session);
 port_list outputs_of(const onnx_session *session);
 port_list ports_of(const feed_list *feeds);
-const onnx_feed *find_port(port_list ports, const char *name);
-/* Adds a value, or replaces the one of that name. It borrows the name and the value's data. */
-void set_feed(onnx_context *ctx, feed_list *feeds, const char *name, const onnx_array *value);
+
+/* Named values by their names, in scratch memory. It borrows the list, which must not grow. */
+typedef struct {
+  port_list list;
+  onnx_map by_name; /* It leads to the position of the first that has the name. */
+} port_index;
+
+port_index index_ports(onnx_context *ctx, port_list ports);
+/* Returns null if there is none of that name. */
+const onnx_feed *find_port(const port_index *ports, onnx_string name);
+
+/* Adds a value. It borrows the name and the value's data. */
+void add_feed(onnx_context *ctx, feed_list *feeds, const char *name, const onnx_array *value);
+/* Leaves one value for each name: the last, in the place of the first. */
+void merge_repeated_feeds(onnx_context *ctx, feed_list *feeds);
 
 /* ---- npy.c ---- */
 
@@ -59,9 +71,9 @@ void read_data_set(onnx_context *ctx, const onnx_model *model, const char *folde
 
 /* ---- random_feeds.c ---- */
 
-/* Adds seeded values for the inputs that have none in `feeds`, and returns how many. `shapes` go
+/* Adds a seeded value for each of the inputs. `shapes` go
  * before the declared ones. An open size is 1 on the first axis, and `open_size` on the others. */
-size_t add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int64_t open_size,
+void add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int64_t open_size,
                         feed_list *feeds);
 
 /* ---- compare.c ---- */
@@ -75,6 +87,7 @@ typedef struct {
   double absolute;
   double share;
   double largest_difference; /* Comparisons raise this to the largest that they have seen. */
+  size_t within_share_only; /* They count here the values that would differ without the share. */
 } tolerance;
 
 /* The share within which a whole network's results can be expected to agree, by its types. */

@@ -35,9 +35,9 @@ static void fill_randomly(onnx_context *ctx, onnx_array *value, uint64_t *state)
   onnx_convert(value->type, value->data, ONNX_FLOAT, numbers, count);
 }
 
-static onnx_array shape_for(const onnx_feed *input, port_list shapes, int64_t open_size) {
+static onnx_array shape_for(const onnx_feed *input, const port_index *shapes, int64_t open_size) {
   onnx_array value = input->value;
-  const onnx_feed *given = find_port(shapes, input->name);
+  const onnx_feed *given = find_port(shapes, onnx_text(input->name));
   if (given) {
     value = given->value;
     value.type = input->value.type;
@@ -48,14 +48,14 @@ static onnx_array shape_for(const onnx_feed *input, port_list shapes, int64_t op
   return value;
 }
 
-size_t add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int64_t open_size,
+void add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int64_t open_size,
                         feed_list *feeds) {
   uint64_t state = 1;
-  size_t added = 0;
+  const port_index given_shapes = index_ports(ctx, shapes);
+  if (!onnx_reserve(ctx, feeds, inputs.count, sizeof *feeds->data)) return;
   for (size_t i = 0; i < inputs.count; i++) {
     const onnx_feed *input = &inputs.data[i];
-    if (find_port(ports_of(feeds), input->name)) continue;
-    onnx_array value = shape_for(input, shapes, open_size);
+    onnx_array value = shape_for(input, &given_shapes, open_size);
     int64_t count = onnx_array_count(&value);
     if (count < 0 || count > MAX_RANDOM_ELEMENTS || value.type == ONNX_UNDEFINED) {
       onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "input '%s' cannot be made up: give it in a file",
@@ -63,8 +63,7 @@ size_t add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, i
       break;
     }
     fill_randomly(ctx, &value, &state);
-    set_feed(ctx, feeds, input->name, &value);
-    added++;
+    add_feed(ctx, feeds, input->name, &value);
   }
-  return added;
+  merge_repeated_feeds(ctx, feeds);
 }

@@ -56,16 +56,23 @@ static const char *data_set_path(onnx_context *ctx, const char *folder, data_set
   return contents(&path).data;
 }
 
-/* An input may also override an initializer, which a session does not list among its inputs. */
-static int is_known_name(const onnx_model *model, data_set_side side, port_list ports,
-                         const char *name) {
-  if (find_port(ports, name)) return 1;
-  return side == DATA_SET_INPUTS && onnx_find_initializer(model->graph, onnx_text(name));
+static onnx_map index_initializers(onnx_context *ctx, const onnx_graph *graph) {
+  onnx_map by_name = {0};
+  for (size_t i = 0; i < graph->initializer.count; i++) {
+    void **slot = onnx_map_put(ctx, &by_name, graph->initializer.data[i]->name);
+    if (slot) *slot = graph->initializer.data[i];
+  }
+  return by_name;
 }
 
 void read_data_set(onnx_context *ctx, const onnx_model *model, const char *folder,
                    data_set_side side, port_list ports, feed_list *values) {
   if (!path_exists(folder)) onnx_fail(ctx, ONNX_ERROR_IO, "there is no folder %s", folder);
+  const port_index index = index_ports(ctx, ports);
+  /* An input may also override an initializer, which a session does not list among its inputs. */
+  onnx_map initializers = {0};
+  if (side == DATA_SET_INPUTS) initializers = index_initializers(ctx, model->graph);
+
   size_t max_files = ports.count + model->graph->input.count;
   for (size_t i = 0; i < max_files; i++) {
     const char *path = data_set_path(ctx, folder, side, i);
@@ -75,7 +82,10 @@ void read_data_set(onnx_context *ctx, const onnx_model *model, const char *folde
     const char *name;
     const onnx_array *value = read_value(ctx, path, port, &name);
     if (!value) return;
-    if (port && !is_known_name(model, side, ports, name)) name = port->name;
-    set_feed(ctx, values, name, value);
+    onnx_string own_name = onnx_text(name);
+    int is_known = find_port(&index, own_name) || onnx_map_get(&initializers, own_name);
+    if (port && !is_known) name = port->name;
+    add_feed(ctx, values, name, value);
   }
+  merge_repeated_feeds(ctx, values);
 }

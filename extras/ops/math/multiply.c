@@ -1,6 +1,8 @@
 /* Runs products of floats for a call: with its workspace, its threads and its instruction set. */
 #include "products.h"
 
+#include "../runtime/driver.h"
+
 enum {
   CACHE_LINE_BYTES = 64,
   CACHE_LINE_FLOATS = CACHE_LINE_BYTES / sizeof(float),
@@ -23,6 +25,47 @@ float *onnxi_aligned_floats(onnx_call *call, size_t count, size_t times) {
   return floats ? align_to_cache_line(floats) : NULL;
 }
 
+/* ---- Packed weights ---- */
+
+enum { PACKED_INPUT = 1 }; /* B is this input of MatMul and of Gemm. */
+
+/* What decides the bytes of a packed copy. Its members are equally wide, so it has no padding. */
+typedef struct {
+  const void *stored;
+  size_t type;
+  size_t k;
+  size_t n;
+  ptrdiff_t row_step;
+  ptrdiff_t column_step;
+} packing_key;
+
+/* The place for the copy that all nodes share which read this weight in this way, or null. */
+static void **shared_packing(onnx_call *call, const onnxi_product *product) {
+  if (!call->packed_weights) return NULL;
+  packing_key *key = (packing_key *)onnx_scratch(call->ctx, 1, sizeof *key);
+  if (!key) return NULL;
+  const onnx_array *weight = call->stored_inputs[PACKED_INPUT];
+  key->stored = weight->data;
+  key->type = (size_t)weight->type;
+  key->k = product->k;
+  key->n = product->n;
+  key->row_step = product->b.row_step;
+  key->column_step = product->b.column_step;
+  onnx_string bytes = {(const char *)key, sizeof *key};
+  return onnx_map_put(call->ctx, call->packed_weights, bytes);
+}
+
+static float *pack_weight(onnx_call *call, const onnxi_simd *simd, const onnxi_product *product) {
+  void **shared = shared_packing(call, product);
+  if (shared && *shared) return (float *)*shared;
+  size_t panel_rows = onnxi_ceil_divide(product->n, ONNXI_PANEL) * product->k;
+  float *packed = (float *)onnxi_kept_memory(call, panel_rows, ONNXI_PANEL * sizeof(float));
+  if (!packed) return NULL;
+  simd->pack(product->b, product->k, product->n, packed);
+  if (shared) *shared = packed;
+  return packed;
+}
+
 void onnxi_keep_packed(onnx_call *call, onnxi_product *product) {
   const onnxi_simd *simd = onnxi_simd_of(call);
   if (!simd) return;
@@ -35,11 +78,7 @@ void onnxi_keep_packed(onnx_call *call, onnxi_product *product) {
     *state = onnxi_kept_memory(call, 1, sizeof *packed);
     return;
   }
-  if (!*packed) {
-    size_t panel_rows = onnxi_ceil_divide(product->n, ONNXI_PANEL) * product->k;
-    *packed = (float *)onnxi_kept_memory(call, panel_rows, ONNXI_PANEL * sizeof(float));
-    if (*packed) simd->pack(product->b, product->k, product->n, *packed);
-  }
+  if (!*packed) *packed = pack_weight(call, simd, product);
   product->packed = *packed;
 }
 

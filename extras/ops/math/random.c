@@ -1,8 +1,8 @@
 /* Random operators, and Dropout.
  *
  * Each node has a stream of its own, which goes on from run to run. It starts from the node's seed,
- * or else from the name of its output, so a session's results can be repeated. The specification
- * fixes only the distributions: other runtimes draw other numbers from the same seed. */
+ * or else from the name of its output, so a session's results can be repeated. Where that name
+ * repeats, as in the calls of a function, the session starts the stream. The specification fixes only the distributions: other runtimes draw other numbers from the same seed. */
 #include "../tensor/copy.h"
 
 #include <math.h>

@@ -65,6 +65,9 @@ struct onnx_call {
   onnxi_body_function infer_body;
   onnxi_widening *widening; /* A driver that infers bodies must have one. */
   void **state;
+  onnx_map *packed_weights; /* It lets nodes share packed copies. It may be null. */
+  /* These come with `packed_weights`. They are the inputs as they were before any conversion. */
+  const onnx_array *const *stored_inputs;
   uint64_t *random_state;
   const float *clamp; /* It points to the low and the high bound, or is null. */
   int tuned;

@@ -35,3 +35,32 @@ TEST(the_test_command_takes_tolerances) {
   CHECK_REFUSES("test . --rtol -1", 2, "--rtol takes a number");
   CHECK_REFUSES("test . --atol 1x", 2, "--atol takes a number");
 }
+
+TEST(the_test_command_says_when_a_case_passes_only_by_the_share) {
+  const char *two_nodes = "opset 13; in x float[2]; t = Neg(x); y = Identity(t); out y float[2]";
+  write_case(ctx, "float[2]{-1.05,-100}");
+  CHECK_PRINTS("test cases", 1, "1 failed");
+  write_model(ctx, "cases/neg/model.onnx", two_nodes);
+  const char *out = CHECK_RUN("test cases", "ok      cases/neg: only by the share 0.001 of the");
+  CHECK_HAS(out, "1 passed, 0 failed; 1 of the passed only by the share");
+  CHECK_PRINTS("test cases --share 0", 1, "0 passed, 1 failed\n");
+  write_tensor(ctx, "cases/neg/test_data_set_0/output_0.pb", "float[2]{-1.0005,-100}");
+  CHECK_TEXT(CHECK_RUN("test cases", ""), "ok      cases/neg\n1 passed, 0 failed\n");
+}
+
+TEST(the_test_command_names_an_unknown_attribute) {
+  write_case(ctx, "float[2]{-1,-100}");
+  write_model(ctx, "cases/neg/model.onnx", "opset 13; in x float[2]; y = Neg(x) future=1; out y");
+  CHECK_RUN("test cases", "1 passed");
+  CHECK_HAS(command_errors(ctx), "cases/neg/model.onnx: attribute 'future' of Neg");
+}
+
+TEST(the_test_command_names_the_data_set_that_fails) {
+  make_test_folder("sets");
+  make_test_folder("sets/test_data_set_0");
+  make_test_folder("sets/test_data_set_1");
+  write_model(ctx, "sets/model.onnx", "opset 13; const x float[]{1}; y = Neg(x); out y");
+  write_tensor(ctx, "sets/test_data_set_0/output_0.pb", "float[]{-1}");
+  write_tensor(ctx, "sets/test_data_set_1/output_0.pb", "float[]{1}");
+  CHECK_PRINTS("test sets", 1, "FAIL    sets: test_data_set_1: output 'y' is wrong");
+}
