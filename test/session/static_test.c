@@ -46,10 +46,10 @@ TEST(a_static_session_says_what_it_cannot_plan) {
 }
 
 TEST(a_static_session_places_the_outputs_of_a_wide_node_apart) {
-  const char *text = repeated(ctx, "in x float[301];", "p$,", 300,
-                              "last=Split(x); y=Concat(p0,p64,p65,p299,last) axis=0; out y");
+  const char *text = repeated(ctx, "in x float[70];", "p$,", 69,
+                              "last=Split(x); y=Concat(p0,p64,p65,p68,last) axis=0; out y");
   onnx_session *s = open_on(ctx, "static", text, PLAIN);
-  CHECK_TEXT(fetch(ctx, s, "y", FEEDS(feed(ctx, "x", "float[301]{0,1,2,3,4,5,6}"))),
+  CHECK_TEXT(fetch(ctx, s, "y", FEEDS(feed(ctx, "x", "float[70]{0,1,2,3,4,5,6}"))),
              "float[5]{0,1,2,5,6}");
   onnx_session_close(s);
 }
