@@ -153,9 +153,9 @@ void print_name(const char *name);
 /* ---- describe.c ---- */
 
 int has_dim_value(const onnx_dimension *dim);
-onnx_string type_text(onnx_context *ctx, const onnx_type *type);       /* float[batch,3] */
-const char *size_text(onnx_context *ctx, uint64_t bytes);              /* 1.2 MB */
-uint64_t tensor_size(const onnx_tensor *tensor);                       /* In bytes. */
+onnx_string type_text(onnx_context *ctx, const onnx_type *type); /* float[batch,3] */
+const char *size_text(onnx_context *ctx, uint64_t bytes);        /* 1.2 MB */
+uint64_t tensor_size(const onnx_tensor *tensor);                 /* In bytes. */
 /* These cost little however long the whole text is. They give all of it, or a start of it that has
  * more than `length` bytes. */
 onnx_string type_text_start(onnx_context *ctx, const onnx_type *type, size_t length);

@@ -10,13 +10,15 @@ int has_dim_value(const onnx_dimension *dim) {
   return dim->dim_value != 0 || (dim->rare && dim->rare->present);
 }
 
-/* Here and below, only the first `length` bytes of the text are wanted, and one more if it has more. */
+/* Here and below, only the first `length` bytes of the text are wanted, and one more if it has
+ * more. */
 static void append_name(onnx_context *ctx, text_buffer *text, onnx_string name, size_t length) {
   if (name.size > length) name.size = length + 1;
   append_string(ctx, text, name);
 }
 
-static void append_dimension(onnx_context *ctx, text_buffer *text, const onnx_dimension *dim, size_t length) {
+static void append_dimension(onnx_context *ctx, text_buffer *text, const onnx_dimension *dim,
+                             size_t length) {
   if (dim->dim_param) {
     append_name(ctx, text, *dim->dim_param, length);
   } else if (has_dim_value(dim)) {
@@ -26,7 +28,8 @@ static void append_dimension(onnx_context *ctx, text_buffer *text, const onnx_di
   }
 }
 
-static void append_tensor_type(onnx_context *ctx, text_buffer *text, const onnx_tensor_type *type, size_t length) {
+static void append_tensor_type(onnx_context *ctx, text_buffer *text, const onnx_tensor_type *type,
+                               size_t length) {
   append(ctx, text, "%s", onnx_data_type_name(type->elem_type));
   if (!type->shape.present) return;
   append(ctx, text, "[");
@@ -49,7 +52,8 @@ static const char *wrapper_name(uint32_t member) {
   }
 }
 
-static void append_type(onnx_context *ctx, text_buffer *text, const onnx_type *type, size_t length) {
+static void append_type(onnx_context *ctx, text_buffer *text, const onnx_type *type,
+                        size_t length) {
   if (!type || text->count > length) return;
   const onnx_type_parts parts = onnx_decode_type(ctx, type);
   const char *wrapper = wrapper_name(parts.member);

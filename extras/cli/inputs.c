@@ -61,7 +61,8 @@ static void narrow_to_float(onnx_context *ctx, onnx_array *value, const onnx_fee
 }
 
 /* Without NAME=, the file is for the model's only input, or else for the one that it names. */
-static void read_input(onnx_context *ctx, const char *text, const port_index *inputs, feed_list *feeds) {
+static void read_input(onnx_context *ctx, const char *text, const port_index *inputs,
+                       feed_list *feeds) {
   const char *equals = find_separator(text, inputs);
   const char *name = "";
   const char *path = text;

@@ -1,5 +1,6 @@
 /* The machine's clock and memory. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #define _DEFAULT_SOURCE
 #include "cli.h"
 

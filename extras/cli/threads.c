@@ -1,5 +1,6 @@
 /* A pool of threads for a session's parallel_for. Each call of that is one round of tasks. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "running.h"
 
 #include <pthread.h>

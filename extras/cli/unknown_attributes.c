@@ -5,7 +5,7 @@
 typedef struct {
   const char *path;
   onnxi_library library;
-  onnx_map *declared; /* For each function of the library, the names of its attributes. */
+  onnx_map *declared;         /* For each function of the library, the names of its attributes. */
   const onnx_opsets *imports; /* Those of the model, or of the function that is being searched. */
   onnx_map noticed; /* For each operator's qualified name, a map of its attributes' names. */
 } attribute_search;
@@ -78,8 +78,9 @@ static void search_node(onnx_context *ctx, attribute_search *search, const onnx_
     int is_known = declared ? onnx_map_get(declared, name) != NULL
                             : onnx_signature_attribute(&signature, name) != ONNX_ATTR_UNDEFINED;
     if (is_known || !add_to_set(ctx, noticed, name)) continue;
-    notice("%s: attribute '%.*s' of %.*s is unknown, so the results may not be what the model means",
-           search->path, ONNX_FORMAT(name), ONNX_FORMAT(operator_name));
+    notice(
+        "%s: attribute '%.*s' of %.*s is unknown, so the results may not be what the model means",
+        search->path, ONNX_FORMAT(name), ONNX_FORMAT(operator_name));
   }
 }
 

@@ -36,7 +36,8 @@ static const onnx_array **run_original(const invocation *call, const onnx_model 
 }
 
 /* A pass may have renamed the inputs, so they are matched by position. */
-static void rename_feeds(onnx_context *ctx, feed_list *feeds, port_list old_inputs, port_list new_inputs) {
+static void rename_feeds(onnx_context *ctx, feed_list *feeds, port_list old_inputs,
+                         port_list new_inputs) {
   if (old_inputs.count != new_inputs.count) return;
   const port_index index = index_ports(ctx, old_inputs);
   for (size_t i = 0; i < feeds->count; i++) {

@@ -1,6 +1,7 @@
 /* The cpu session. Each run applies the rules anew, so shapes may change. A value's memory goes
  * back to the cache when its last reader is done. The constants that later runs read stay, and so
  * does what kernels prepare from them. */
+#include "body_shapes.h"
 #include "counted.h"
 #include "fusion.h"
 
@@ -22,9 +23,9 @@ typedef struct {
   onnxi_block *session_blocks; /* the kernels' state, and the strings of constants */
   const onnx_array **results;  /* of the latest run */
   size_t result_count;
-  uint64_t iterations; /* of all bodies in this run */
-  uint64_t weight_bytes; /* of the weights that were read so far */
-  uint64_t kept_bytes; /* of the computed constants that stay */
+  uint64_t iterations;     /* of all bodies in this run */
+  uint64_t weight_bytes;   /* of the weights that were read so far */
+  uint64_t kept_bytes;     /* of the computed constants that stay */
   onnx_map packed_weights; /* those that this run has packed; it lies in the run's scratch memory */
 } cpu_session;
 
@@ -186,6 +187,11 @@ static void cpu_append(onnx_call *call, onnx_array *longer, const onnx_array *se
 static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_array *const *inputs,
                          const onnx_array **outputs);
 
+static void cpu_infer_body(onnx_call *call, const onnx_graph *graph,
+                           const onnx_array *const *inputs, const onnx_array **outputs) {
+  onnxi_infer_body_shapes(call, cpu_host_of(call)->instruction, graph, inputs, outputs);
+}
+
 static const onnxi_driver cpu_driver = {
     cpu_memory,   cpu_fill, cpu_create_array, onnxi_retain_counted, cpu_release,
     cpu_run_body, NULL,     cpu_append};
@@ -259,6 +265,7 @@ static void cpu_call_operator(cpu_session *session, const onnxi_program *program
   call.inputs = inputs;
   call.outputs = outputs;
   call.constant_inputs = cpu_constant_inputs(instruction);
+  call.infer_body = cpu_infer_body;
   call.state = &instruction->state;
   call.stored_inputs = inputs;
   call.packed_weights = &session->packed_weights;
@@ -380,14 +387,14 @@ static void cpu_run_body(onnx_call *call, const onnx_graph *graph, const onnx_ar
   const onnxi_program *body = cpu_host_of(call)->instruction->bodies;
   while (body->graph != graph) body = body->sibling;
   /* Trailing inputs that have initializers may be left out, and the list then ends with a null. */
-  size_t given = 0;
-  while (given < graph->input.count && inputs[given]) given++;
-  for (size_t i = 0; i < given; i++) {
+  size_t count = 0;
+  while (count < graph->input.count && inputs[count]) count++;
+  for (size_t i = 0; i < count; i++) {
     onnx_array *value = onnxi_new_counted(&session->cache);
     body->inputs[i]->value = value;
     if (value) onnxi_share(call, value, inputs[i]);
   }
-  cpu_request request = {body->inputs, given, body->outputs, graph->output.count};
+  cpu_request request = {body->inputs, count, body->outputs, graph->output.count};
   cpu_run_program(session, body, &request, outputs);
 }
 

@@ -4,7 +4,7 @@
 
 enum {
   PROGRAM_SPARE_NODES = 1000000, /* what functions may add to a graph, if max_nodes is not set */
-  PROGRAM_LEVELS_PER_GRAPH = 3  /* a subgraph or a call nests a node, an attribute and a graph */
+  PROGRAM_LEVELS_PER_GRAPH = 3   /* a subgraph or a call nests a node, an attribute and a graph */
 };
 
 /* The names of one graph, or of one call of a function. */
@@ -19,9 +19,9 @@ typedef struct {
   const onnx_session_config *config;
   onnxi_program *main;
   onnxi_library library;
-  onnx_map operators;  /* from each op_type to the last instruction that looked it up */
-  onnxi_slot left_out; /* stands for a function's input that its caller does not give */
-  onnx_map weights; /* those that slots may share */
+  onnx_map operators;      /* from each op_type to the last instruction that looked it up */
+  onnxi_slot left_out;     /* stands for a function's input that its caller does not give */
+  onnx_map weights;        /* those that slots may share */
   onnx_map random_outputs; /* the names that have seeded a random stream */
   uint64_t numbered_streams;
   size_t call_depth; /* how many functions are being expanded */
@@ -253,7 +253,7 @@ static void add_instruction(program_builder *builder, onnxi_program *program, sl
 static void add_function_body(program_builder *builder, onnxi_program *program, slot_scope *scope,
                               const onnx_function *function, const onnx_node *caller) {
   const onnx_graph *body =
-      onnxi_expand_call(builder->ctx, &builder->library, function, caller, builder->nodes_left);
+      onnxi_read_call(builder->ctx, &builder->library, function, caller, builder->nodes_left);
   if (!body) return;
   slot_scope inner;
   open_slot_scope(&inner, NULL, &function->opset_import);
@@ -377,6 +377,8 @@ onnxi_program *onnxi_build_program(onnx_context *ctx, const onnx_model *model,
   builder.nodes_left = (size_t)graph->node.count + PROGRAM_SPARE_NODES;
   if (config->max_nodes) builder.nodes_left = config->max_nodes + 1;
   onnxi_open_library(ctx, &builder.library, model);
+  onnxi_validate_expansion(ctx, &builder.library, graph, builder.nodes_left,
+                           sizeof(onnxi_instruction));
 
   slot_scope scope;
   open_slot_scope(&scope, NULL, &model->opset_import);

@@ -32,7 +32,7 @@ typedef struct onnxi_slot {
   uint8_t fed;             /* whether the caller gave its value in this run */
   uint8_t constant;        /* whether it is the same in every run */
   uint8_t ever_fed;        /* whether the caller gave its value in any run */
-  uint8_t retention; /* ONNXI_SLOT_TRANSIENT and so on */
+  uint8_t retention;       /* ONNXI_SLOT_TRANSIENT and so on */
   struct onnxi_slot *next; /* in the main program's list of all slots */
 } onnxi_slot;
 

@@ -10,7 +10,7 @@ enum {
   STATIC_MAX_FOLDED_FLOATS = 8, /* in a result that is computed while planning */
   STATIC_MAX_LIVE_VALUES = 1024,
   STATIC_MAX_FIRST_FIT_OUTPUTS = 64, /* A node's later outputs each go behind the one before. */
-  STATIC_CONTEXT_ALIGNMENT = 8     /* onnx_alloc rounds sizes up to this. */
+  STATIC_CONTEXT_ALIGNMENT = 8       /* onnx_alloc rounds sizes up to this. */
 };
 
 /* What a slot's `value` points to. */
@@ -31,7 +31,7 @@ typedef struct {
   char *workspace_end;
   size_t workspace_size; /* what the call that is being planned has asked for */
   size_t copied_weights; /* the bytes of those that measuring has counted and not copied */
-  size_t dense_weights; /* the same for sparse weights */
+  size_t dense_weights;  /* the same for sparse weights */
   onnxi_region *latest_region;
   int measuring;
   void (*observe)(void *user, const onnx_node *node, int done);
@@ -315,9 +315,9 @@ static void plan_instruction(static_session *session, onnxi_instruction *instruc
 /* A graph output counts as a read that never comes, so that its region is never reused. */
 static void count_planned_reads(const onnxi_program *program) {
   for (size_t i = 0; i < program->graph->output.count; i++) {
- program->outputs[i]->pending_reads++;
- program->outputs[i]->retention = ONNXI_SLOT_KEPT;
-}
+    program->outputs[i]->pending_reads++;
+    program->outputs[i]->retention = ONNXI_SLOT_KEPT;
+  }
   for (size_t i = 0; i < program->instructions.count; i++) {
     const onnxi_slots *reads = &program->instructions.data[i]->reads;
     for (size_t k = 0; k < reads->count; k++)

@@ -8,7 +8,8 @@
 static int runs_in_little_memory(const char *arguments) {
   int can_be_limited = system("{ (" LIMITED "passes); }" SILENTLY) == 0;
   char command[200];
-  snprintf(command, sizeof command, "%s%s" SILENTLY, can_be_limited ? LIMITED : "$ONNXC ", arguments);
+  snprintf(command, sizeof command, "%s%s" SILENTLY, can_be_limited ? LIMITED : "$ONNXC ",
+           arguments);
   return system(command) == 0;
 }
 
@@ -41,7 +42,8 @@ TEST(the_draw_command_does_not_copy_a_long_name_for_each_value) {
   enum { NAME_BYTES = 1000000, NODES = 100, MAX_STATEMENT = 64 };
   char text[NODES * MAX_STATEMENT] = "opset 13; in x float[N]; y = Neg(x); out y";
   for (int i = 0; i < NODES; i++) {
-    snprintf(text + strlen(text), MAX_STATEMENT, "; s%d = SequenceConstruct(y); n%d = SequenceLength(s%d)", i, i, i);
+    snprintf(text + strlen(text), MAX_STATEMENT,
+             "; s%d = SequenceConstruct(y); n%d = SequenceLength(s%d)", i, i, i);
   }
   onnx_model *model = parse_model(ctx, text);
   char *letters = onnx_alloc(ctx, NAME_BYTES, 1);

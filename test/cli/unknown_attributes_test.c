@@ -8,12 +8,13 @@ static size_t count_of(const char *text, const char *part) {
 }
 
 TEST(a_run_names_each_unknown_attribute_once) {
-  write_model(ctx, "future.onnx",
-              "opset 13; import my 1; const x float[1]{1}; const c bool[]{1};"
-              "function {in i; o = Abs(i) inner=1; out o} F my;"
-              "a = Transpose(x) future=1 perm=[0]; b = Transpose(a) future=2; d = Neg(b) future=1;"
-              "e = my.F(d) extra=1; out y;"
-              "y = If(c) then_branch={t = Relu(e) nested=1; out t} else_branch={u = Neg(e); out u}");
+  write_model(
+      ctx, "future.onnx",
+      "opset 13; import my 1; const x float[1]{1}; const c bool[]{1};"
+      "function {in i; o = Abs(i) inner=1; out o} F my;"
+      "a = Transpose(x) future=1 perm=[0]; b = Transpose(a) future=2; d = Neg(b) future=1;"
+      "e = my.F(d) extra=1; out y;"
+      "y = If(c) then_branch={t = Relu(e) nested=1; out t} else_branch={u = Neg(e); out u}");
   CHECK_RUN("run future.onnx", "y: float[1] = 1\n");
   const char *errors = command_errors(ctx);
   CHECK_HAS(errors, "future.onnx: attribute 'future' of Transpose is unknown");
@@ -25,10 +26,14 @@ TEST(a_run_names_each_unknown_attribute_once) {
 }
 
 TEST(an_attribute_is_known_only_in_the_opsets_that_have_it) {
-  write_model(ctx, "old.onnx", "opset 14; const x float[1]{1}; const s int64[1]{1}; y = Reshape(x,s) allowzero=1; out y");
+  write_model(
+      ctx, "old.onnx",
+      "opset 14; const x float[1]{1}; const s int64[1]{1}; y = Reshape(x,s) allowzero=1; out y");
   CHECK_RUN("run old.onnx", "y: ");
   CHECK_TEXT(command_errors(ctx), "");
-  write_model(ctx, "old.onnx", "opset 13; const x float[1]{1}; const s int64[1]{1}; y = Reshape(x,s) allowzero=1; out y");
+  write_model(
+      ctx, "old.onnx",
+      "opset 13; const x float[1]{1}; const s int64[1]{1}; y = Reshape(x,s) allowzero=1; out y");
   CHECK_RUN("run old.onnx", "y: ");
   CHECK_HAS(command_errors(ctx), "'allowzero' of Reshape");
 }

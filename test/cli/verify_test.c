@@ -15,7 +15,8 @@ TEST(verifying_finds_a_difference_and_writes_nothing) {
   CHECK_OK(onnx_write_file(ctx, "override/input_1.pb", bytes.data, bytes.size));
 
   CHECK_RUN("optimize default.onnx kept.onnx --verify --data override", "Verified");
-  CHECK_REFUSES("optimize default.onnx frozen.onnx --verify --data override --add freeze_initializers", 1,
-                "found a difference: output 'y': 1 of 2 values differ; number 1 is -2, not -5");
+  CHECK_REFUSES(
+      "optimize default.onnx frozen.onnx --verify --data override --add freeze_initializers", 1,
+      "found a difference: output 'y': 1 of 2 values differ; number 1 is -2, not -5");
   CHECK(!file_exists("frozen.onnx"));
 }

@@ -113,9 +113,8 @@ TEST(constants_past_the_budget_are_computed_in_each_run) {
 TEST(nodes_that_share_a_weight_share_its_packed_copy) {
   const char *steps[] = {"t#=MatMul(t$,w);", "t#=Gemm(t$,w) transB=1;"};
   for (size_t i = 0; i < COUNT(steps); i++) {
-    const char *text =
-        repeated(ctx, "in t0 float[8,128]; const w float[128,128]{0.0078125};", steps[i], 40,
-                 "y=ReduceMax(t40) keepdims=0; out y");
+    const char *text = repeated(ctx, "in t0 float[8,128]; const w float[128,128]{0.0078125};",
+                                steps[i], 40, "y=ReduceMax(t40) keepdims=0; out y");
     onnx_session *s = open_on(ctx, NULL, text, (onnx_session_config){.max_memory = 1 << 20});
     onnx_feed x = feed(ctx, "t0", "float[8,128]{3}");
     for (int run = 0; run < 3; run++) CHECK_TEXT(fetch(ctx, s, "y", &x, 1), "float[]{3}");
@@ -125,11 +124,11 @@ TEST(nodes_that_share_a_weight_share_its_packed_copy) {
 
 /* Weights of float16 pass through one and the same workspace on their way to being packed. */
 TEST(packed_copies_of_other_weights_or_layouts_stay_apart) {
-  onnx_session *s = open_on(
-      ctx, NULL,
-      "in x float16[8,64]; const v float16[64,64]{1,0}; const w float16[64,64]{0,0,2,0};"
-      "a=Gemm(x,v); b=Gemm(x,w); c=Gemm(x,v) transB=1; y=Sum(a,b,c); out y",
-      PLAIN);
+  onnx_session *s =
+      open_on(ctx, NULL,
+              "in x float16[8,64]; const v float16[64,64]{1,0}; const w float16[64,64]{0,0,2,0};"
+              "a=Gemm(x,v); b=Gemm(x,w); c=Gemm(x,v) transB=1; y=Sum(a,b,c); out y",
+              PLAIN);
   onnx_feed x = feed(ctx, "x", "float16[8,64]{1}");
   for (int run = 0; run < 3; run++)
     CHECK_HAS(fetch(ctx, s, "y", &x, 1), "float16[8,64]{96,32,224,32,");

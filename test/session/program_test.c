@@ -67,8 +67,9 @@ TEST(each_call_and_each_subgraph_has_its_own_random_stream) {
 }
 
 TEST(a_seed_in_a_function_draws_what_it_draws_outside) {
-  CHECK_TEXT(computed(ctx, "import my 1; function {in i; o=RandomUniformLike(i) seed=3.0; out o} F my;"
-                           "const x float[1]{0}; a=my.F(x); b=my.F(x);"
-                           "c=RandomUniformLike(x) seed=3.0; y=Equal(b,c)"),
+  CHECK_TEXT(computed(ctx,
+                      "import my 1; function {in i; o=RandomUniformLike(i) seed=3.0; out o} F my;"
+                      "const x float[1]{0}; a=my.F(x); b=my.F(x);"
+                      "c=RandomUniformLike(x) seed=3.0; y=Equal(b,c)"),
              "bool[1]{1}");
 }

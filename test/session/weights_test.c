@@ -63,7 +63,8 @@ TEST(a_sparse_weight_fits_the_measured_buffer) {
   onnx_static_needs needs;
   REQUIRE(!onnx_measure_static(model, NULL, &needs, NULL));
   onnx_session_options options = {
-      "static", {.buffer = onnx_alloc(ctx, needs.buffer_size, 1), .buffer_size = needs.buffer_size}};
+      "static",
+      {.buffer = onnx_alloc(ctx, needs.buffer_size, 1), .buffer_size = needs.buffer_size}};
   onnx_feed x = feed(ctx, "x", "float[]{1}");
   onnx_session *fixed = onnx_session_create(model, &options, &status);
   CHECK_TEXT(fetch(ctx, fixed, "y", &x, 1), "float[]{6}");

@@ -1,5 +1,6 @@
 /* onnxc test: runs case folders, as ONNX's backend tests lay them out, and compares the outputs. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "../running.h"
 
 #include <dirent.h>
@@ -16,6 +17,7 @@ static const option_spec options[] = {
 
 #define NUMBER_START "0123456789."
 #define MAX_TOLERANCE 1e300
+#define BFLOAT16_TOLERANCE (1.0 / 64) /* Two units in the last place, as in ONNX's test runner. */
 
 typedef struct {
   size_t passed;
@@ -102,6 +104,7 @@ static tolerance tolerance_for(const invocation *call, const char *folder, onnx_
   tolerance within = {.relative = 1e-3, .absolute = 1e-7};
   int is_given = has_option(call, "--rtol") || has_option(call, "--atol");
   if (model->graph->node.count > 1 && !is_given) within.share = rounding_share(call->ctx, model);
+  if (!has_option(call, "--rtol")) within.bfloat16_relative = BFLOAT16_TOLERANCE;
   read_data_json(call->ctx, folder, &within);
   read_number(option(call, "--rtol"), &within.relative);
   read_number(option(call, "--atol"), &within.absolute);
@@ -113,7 +116,7 @@ static tolerance tolerance_for(const invocation *call, const char *folder, onnx_
 
 /* Returns the number of outputs that the data set expects. */
 static size_t run_data_set(const invocation *call, const onnx_model *model, const char *folder,
-                            tolerance *within) {
+                           tolerance *within) {
   onnx_context *ctx = call->ctx;
   onnx_session_options session_options = {0};
   onnx_session *session = open_session(ctx, model, &session_options);
@@ -138,7 +141,8 @@ static size_t run_data_set(const invocation *call, const onnx_model *model, cons
   return expected.count;
 }
 
-/* Runs a data set in a context of its own, so that its files and values are freed before the next. */
+/* Runs a data set in a context of its own, so that its files and values are freed before the next.
+ */
 static size_t test_data_set(const invocation *call, const onnx_model *model, const char *folder,
                             tolerance *within) {
   onnx_context *ctx = onnx_create(NULL);
@@ -184,9 +188,10 @@ static void report_pass(const char *folder, const tolerance *within, tally *case
   }
   cases->passed_by_share++;
   char reason[MAX_DESCRIPTION];
-  (void)snprintf(reason, sizeof reason,
-                 "only by the share %g of the largest value; %zu values are outside rtol %g and atol %g",
-                 within->share, within->within_share_only, within->relative, within->absolute);
+  (void)snprintf(
+      reason, sizeof reason,
+      "only by the share %g of the largest value; %zu values are outside rtol %g and atol %g",
+      within->share, within->within_share_only, within->relative, within->absolute);
   print_verdict("ok", folder, reason);
 }
 

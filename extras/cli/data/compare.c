@@ -8,6 +8,11 @@ enum { MAX_ELEMENTS_IN_BYTE = 8 };
 
 double number_at(const onnx_array *array, size_t index) {
   const char *bytes = array->data;
+  if (array->type == ONNX_FLOAT) {
+    float number;
+    memcpy(&number, bytes + index * sizeof number, sizeof number);
+    return (double)number;
+  }
   size_t bits = (size_t)onnx_data_type_bits(array->type);
   double numbers[MAX_ELEMENTS_IN_BYTE];
   if (bits >= 8) {
@@ -65,7 +70,9 @@ static int numbers_agree(const tensor_comparison *comparison, double got, double
   double difference = fabs(got - expected);
   within->largest_difference = fmax(within->largest_difference, difference);
   if (!comparison->is_float || !isfinite(expected)) return 0;
-  double allowed = within->absolute + within->relative * fabs(expected);
+  double relative = within->relative;
+  if (comparison->got->type == ONNX_BFLOAT16) relative = fmax(relative, within->bfloat16_relative);
+  double allowed = within->absolute + relative * fabs(expected);
   if (difference <= allowed) return 1;
   int is_within_share = difference <= allowed + within->share * comparison->largest_expected;
   if (is_within_share) within->within_share_only++;
@@ -93,6 +100,8 @@ static int elements_agree(const tensor_comparison *comparison, size_t index) {
 /* The tensors have the same type and shape. */
 static void compare_tensors(onnx_context *ctx, const onnx_array *got, const onnx_array *expected,
                             tolerance *within) {
+  size_t size = onnx_array_bytes(got);
+  if (size == 0 || memcmp(got->data, expected->data, size) == 0) return;
   tensor_comparison comparison = {got, expected, within, onnx_is_float(got->type), 0};
   if (comparison.is_float) comparison.largest_expected = largest_finite_magnitude(expected);
 

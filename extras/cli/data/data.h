@@ -74,7 +74,7 @@ void read_data_set(onnx_context *ctx, const onnx_model *model, const char *folde
 /* Adds a seeded value for each of the inputs. `shapes` go
  * before the declared ones. An open size is 1 on the first axis, and `open_size` on the others. */
 void add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int64_t open_size,
-                        feed_list *feeds);
+                      feed_list *feeds);
 
 /* ---- compare.c ---- */
 
@@ -86,8 +86,9 @@ typedef struct {
   double relative;
   double absolute;
   double share;
+  double bfloat16_relative;  /* For bfloat16, this replaces a smaller `relative`. */
   double largest_difference; /* Comparisons raise this to the largest that they have seen. */
-  size_t within_share_only; /* They count here the values that would differ without the share. */
+  size_t within_share_only;  /* They count here the values that would differ without the share. */
 } tolerance;
 
 /* The share within which a whole network's results can be expected to agree, by its types. */

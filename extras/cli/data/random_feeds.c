@@ -49,7 +49,7 @@ static onnx_array shape_for(const onnx_feed *input, const port_index *shapes, in
 }
 
 void add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int64_t open_size,
-                        feed_list *feeds) {
+                      feed_list *feeds) {
   uint64_t state = 1;
   const port_index given_shapes = index_ports(ctx, shapes);
   if (!onnx_reserve(ctx, feeds, inputs.count, sizeof *feeds->data)) return;

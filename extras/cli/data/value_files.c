@@ -1,5 +1,6 @@
 /* Reads values from files: one .npy or .pb file, or the files of a test data set. */
 #define _POSIX_C_SOURCE 200809L
+#define _FILE_OFFSET_BITS 64
 #include "../file_guard.h"
 #include "data.h"
 #include "onnx_files.h"

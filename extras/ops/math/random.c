@@ -2,7 +2,8 @@
  *
  * Each node has a stream of its own, which goes on from run to run. It starts from the node's seed,
  * or else from the name of its output, so a session's results can be repeated. Where that name
- * repeats, as in the calls of a function, the session starts the stream. The specification fixes only the distributions: other runtimes draw other numbers from the same seed. */
+ * repeats, as in the calls of a function, the session starts the stream. The specification fixes
+ * only the distributions: other runtimes draw other numbers from the same seed. */
 #include "../tensor/copy.h"
 
 #include <math.h>

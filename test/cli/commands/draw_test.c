@@ -22,9 +22,12 @@ TEST(the_draw_command_colours_a_node_by_its_kind) {
 
 TEST(the_draw_command_cuts_long_names_of_sizes_and_keeps_them_apart) {
   char text[400];
-  snprintf(text, sizeof text,
-           "opset 13; in a float[n%060d]; in b float[n%060d]; c = Add(a,a); d = Add(a,b); out c; out d", 1, 2);
+  snprintf(
+      text, sizeof text,
+      "opset 13; in a float[n%060d]; in b float[n%060d]; c = Add(a,a); d = Add(a,b); out c; out d",
+      1, 2);
   write_model(ctx, "draw.onnx", text);
-  const char *out = CHECK_RUN("draw draw.onnx", "\" float[n00000000000000000000000000000000000000...\"");
+  const char *out =
+      CHECK_RUN("draw draw.onnx", "\" float[n00000000000000000000000000000000000000...\"");
   CHECK_HAS(out, "n2 -> n6 [label=\" float[unk__");
 }

@@ -64,3 +64,14 @@ TEST(the_test_command_names_the_data_set_that_fails) {
   write_tensor(ctx, "sets/test_data_set_1/output_0.pb", "float[]{1}");
   CHECK_PRINTS("test sets", 1, "FAIL    sets: test_data_set_1: output 'y' is wrong");
 }
+
+TEST(the_test_command_allows_bfloat16_two_units_in_the_last_place) {
+  make_test_folder("brief");
+  make_test_folder("brief/test_data_set_0");
+  write_model(ctx, "brief/model.onnx", "opset 13; const x bfloat16[]{1}; y = Identity(x); out y");
+  write_tensor(ctx, "brief/test_data_set_0/output_0.pb", "bfloat16[]{1.0078125}");
+  CHECK_RUN("test brief", "1 passed");
+  CHECK_PRINTS("test brief --rtol 0.001", 1, "1 failed");
+  write_tensor(ctx, "brief/test_data_set_0/output_0.pb", "bfloat16[]{1.03125}");
+  CHECK_PRINTS("test brief", 1, "1 failed");
+}

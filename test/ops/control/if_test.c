@@ -22,3 +22,11 @@ TEST(if_runs_one_branch) {
   CHECK_TEXT(computed(ctx, "const c bool[]{0};" BRANCHES("float[1]{1}", "float[2]{2}")),
              "float[2]{2,2}");
 }
+
+TEST(if_branch_may_list_its_initializers_as_inputs) {
+  const char *model =
+      "ir 3; const c bool[]{1}; const x float[2]{1,2}; y=If(c) then_branch={in g "
+      "float[2]; const g float[2]{3}; u=Mul(x,g); out u} else_branch={v=Neg(x); out v}";
+  CHECK_TEXT(inferred(ctx, model), "float[2]");
+  CHECK_TEXT(computed(ctx, model), "float[2]{3,6}");
+}

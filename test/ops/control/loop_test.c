@@ -77,3 +77,27 @@ TEST(nested_loops_whose_shapes_grow_are_checked_in_few_passes) {
   const onnx_value_info *outermost = onnx_find_value_info(model->graph, onnx_text("y0"));
   CHECK_INT(outermost->type.tensor_type.shape.dim.count, 1);
 }
+
+TEST(loop_of_no_trips_gives_the_shape_that_its_body_infers) {
+  CHECK_TEXT(computed(ctx, "const n int64[]{0}; const x float[4]{1}; y=Loop(n,) body={in i; in c; "
+                           "w=Neg(x); out c; out w float}"),
+             "float[0,4]{}");
+  /* This body could not run, as x has no row. */
+  CHECK_TEXT(computed(ctx, "const n int64[]{0}; const x float[0,3]{}; y=Loop(n,) body={in i; in c; "
+                           "const b float[2,1]{1}; r=Gather(x,i); w=Add(r,b); out c; out w}"),
+             "float[0,2,3]{}");
+  CHECK_TEXT(computed(ctx,
+                      "import my 1; function {in a; in g; b=If(g) then_branch={t=Neg(a); out t} "
+                      "else_branch={e=Abs(a); out e}; out b} F my; const n int64[]{0}; "
+                      "const x float[5]{1}; z,y=Loop(n,,x)" BODY("w=my.F(v,c); out w float[K]")),
+             "float[0,5]{}");
+}
+
+TEST(loop_body_may_list_its_initializers_as_last_inputs) {
+#define SCALING(rest) "ir 3; const n int64[]{2}; const x float[2]{1,3}; y=Loop(n,,x)" BODY(rest)
+  CHECK_TEXT(inferred(ctx, SCALING("in g float[2]; const g float[2]{2}; w=Mul(v,g)")), "float[2]");
+  CHECK_TEXT(computed(ctx, SCALING("in g float[2]; const g float[2]{2}; w=Mul(v,g)")),
+             "float[2]{4,12}");
+  CHECK_HAS(computed(ctx, SCALING("in g; in k; const g float[2]{2}; w=Mul(v,g)")),
+            "must have 3 inputs");
+}

@@ -29,3 +29,16 @@ TEST(scan_of_opset_8_pads_short_rows) {
   CHECK_TEXT(inferred(ctx, "opset 8; in h float[B,2]; in x float[B,T,2]; z,y=Scan(,h,x)" SUMS),
              "float[B,T,2]");
 }
+
+TEST(scan_body_may_list_its_initializers_as_last_inputs) {
+  const char *model = "ir 3; const x float[2,1]{1,2}; y=Scan(x) num_scan_inputs=1 body={in e; in g "
+                      "float[1]; const g float[1]{3}; u=Mul(e,g); out u}";
+  CHECK_TEXT(inferred(ctx, model), "float[2,1]");
+  CHECK_TEXT(computed(ctx, model), "float[2,1]{3,6}");
+}
+
+TEST(scan_of_no_slices_infers_a_body_that_cannot_run) {
+  CHECK_TEXT(computed(ctx, "const x int64[0]{}; const t float[0,3]{}; y=Scan(x) num_scan_inputs=1 "
+                           "body={in e; u=Gather(t,e); out u}"),
+             "float[0,3]{}");
+}

@@ -12,3 +12,11 @@ TEST(sequence_map_applies_its_body_to_each_item) {
       inferred(ctx, "in a float[3,N]; s=SequenceConstruct(a,a); m=SequenceMap(s,a)" ADD_EACH),
       "float[6,N]");
 }
+
+TEST(sequence_map_body_may_list_its_initializers_as_last_inputs) {
+  CHECK_TEXT(computed(ctx,
+                      "const x float[1]{2}; s=SequenceConstruct(x,x); m=SequenceMap(s) body={in "
+                      "e; in g float[1]; const g float[1]{3}; u=Mul(e,g); out u}; "
+                      "y=ConcatFromSequence(m) axis=0"),
+             "float[2]{6,6}");
+}
