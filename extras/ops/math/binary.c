@@ -304,7 +304,10 @@ static void div_kernel(onnx_call *call) { run_binary(call, onnxi_div_floats, onn
 static void pow_kernel(onnx_call *call) { run_binary(call, onnxi_pow_floats, pow); }
 
 static void mod_kernel(onnx_call *call) {
-  run_binary(call, NULL, binary_operation(call) == ONNXI_BINARY_FMOD ? fmod : onnxi_mod_double);
+  if (binary_operation(call) == ONNXI_BINARY_FMOD)
+    run_binary(call, NULL, fmod);
+  else
+    run_binary(call, NULL, onnxi_mod_double);
 }
 
 static void prelu_kernel(onnx_call *call) {
