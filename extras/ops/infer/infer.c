@@ -151,8 +151,10 @@ static int has_attribute_beyond_signature(const cached_operator *cached, const o
   return 0;
 }
 #else
+/* onnxruntime has some operators, such as LayerNormalization, before the standard does. */
 static void cache_signature(cached_operator *cached, const onnx_node *node) {
-  onnx_find_signature(node->domain, node->op_type, cached->opset, &cached->signature);
+  if (onnx_find_signature(node->domain, node->op_type, cached->opset, &cached->signature)) return;
+  onnx_find_signature(node->domain, node->op_type, ONNX_NEWEST_OPSET, &cached->signature);
 }
 
 /* An attribute that we do not know may change any shape. One whose name starts with two underscores

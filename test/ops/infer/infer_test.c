@@ -76,6 +76,9 @@ TEST(a_node_with_an_unknown_attribute_has_no_rule) {
   CHECK(!onnx_find_value_info(model->graph, onnx_text("a")));
   CHECK_TEXT(describe_type(ctx, onnx_find_value_info(model->graph, onnx_text("y"))), "float[6]");
   CHECK_TEXT(inferred(ctx, "in x float[2,3]; y=Transpose(x) __note=1"), "float[3,2]");
+  model = parse_model(ctx, "opset 12; in x float[2]; y=LayerNormalization(x,x) future=1");
+  CHECK_OK(onnx_infer_shapes(ctx, model, NULL));
+  CHECK(!onnx_find_value_info(model->graph, onnx_text("y")));
 }
 
 TEST(a_wide_split_is_inferred_in_linear_memory) {
