@@ -32,12 +32,14 @@ static int validate_flex_result(onnx_call *call, const char *attribute, const on
 static void modify_flex_scores(onnx_call *call, const char *attribute, int32_t type,
                                const onnx_size *dims, double *scores) {
   if (!onnx_find_attribute(NODE(call), attribute)) return;
+  if (!onnxi_validate_body(call, attribute, 1, 1)) return;
   const onnx_array *argument = onnxi_new_array(call, type, dims, FLEX_RANK);
   if (!argument) return;
   size_t count = scores ? onnxi_elements(argument) : 0;
   if (count) onnx_convert(type, argument->data, ONNX_DOUBLE, scores, count);
+  const onnx_array *const arguments[] = {argument, NULL};
   const onnx_array *result = NULL;
-  if (onnxi_run_body(call, attribute, &argument, 1, &result, 1) &&
+  if (onnxi_run_body(call, attribute, arguments, &result, 1) &&
       validate_flex_result(call, attribute, argument, result) && count)
     onnx_convert(ONNX_DOUBLE, scores, type, result->data, count);
   onnxi_release(call, result);
