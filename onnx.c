@@ -698,6 +698,7 @@ static stored_numbers numbers_of_tensor(const onnx_tensor *tensor) {
     stored.bytes = tensor->external_bytes;
     return stored;
   }
+  if (tensor->data_type == ONNX_STRING) return stored;
   const data_type_row *type = data_type_of(tensor->data_type);
   stored.bytes = *(const onnx_string *)(const void *)((const char *)tensor + type->field);
   stored.are_varints = typed_field_has_varints(type);
@@ -707,13 +708,14 @@ static stored_numbers numbers_of_tensor(const onnx_tensor *tensor) {
 /* One entry of a typed field holds one value, or one byte of packed values. */
 static unsigned entry_bytes(int32_t type) { return (data_type_of(type)->bits + 7U) / 8; }
 
-/* The size that the stored numbers have as an array. */
-static uint64_t stored_array_size(const onnx_tensor *tensor) {
-  stored_numbers stored = numbers_of_tensor(tensor);
-  if (!stored.are_varints) return stored.bytes.size;
+/* Values of six bits are packed only in raw_data. In int32_data each has an entry of its own. */
+enum { FLOAT6_BITS = 6 };
+static int is_float6(int32_t type) { return data_type_of(type)->bits == FLOAT6_BITS; }
+
+static uint64_t count_varints(onnx_string bytes) {
   uint64_t entries = 0;
-  for (uint64_t entry; onnx_next_varint(&stored.bytes, &entry);) entries++;
-  return entries * entry_bytes(tensor->data_type);
+  for (uint64_t entry; onnx_next_varint(&bytes, &entry);) entries++;
+  return entries;
 }
 
 /* Why a tensor's values cannot even be counted, or null if they can. */
@@ -740,10 +742,15 @@ static int validate_storage(onnx_context *ctx, const onnx_tensor *tensor) {
   const char *unit = "strings";
   uint64_t needed = (uint64_t)count;
   uint64_t held = tensor->string_data.count;
-  if (tensor->data_type != ONNX_STRING) {
+  stored_numbers stored = numbers_of_tensor(tensor);
+  if (stored.are_varints && is_float6(tensor->data_type)) {
+    unit = "values";
+    held = count_varints(stored.bytes);
+  } else if (tensor->data_type != ONNX_STRING) {
     unit = "bytes of data";
     needed = bytes_in(tensor->data_type, needed);
-    held = stored_array_size(tensor);
+    held = stored.bytes.size;
+    if (stored.are_varints) held = count_varints(stored.bytes) * entry_bytes(tensor->data_type);
   }
   if (held == needed) return 1;
   onnx_fail(ctx, ONNX_ERROR_INVALID, "tensor '%.*s': its shape needs %lld %s, but it has %lld",
@@ -751,19 +758,20 @@ static int validate_storage(onnx_context *ctx, const onnx_tensor *tensor) {
   return 0;
 }
 
-/* Takes the next `size` bytes of an array, in the host's byte order, off the stored numbers. */
-static void unpack_numbers(stored_numbers *stored, int32_t type, void *array, size_t size) {
+/* Takes the next `count` values, as an array in the host's byte order, off the stored numbers. */
+static void unpack_numbers(stored_numbers *stored, int32_t type, void *array, size_t count) {
+  size_t size = (size_t)bytes_in(type, count);
   if (!stored->are_varints) {
     memcpy(array, stored->bytes.data, size);
     order_bytes(type, array, size);
     stored->bytes = string_of(stored->bytes.data + size, stored->bytes.size - size);
     return;
   }
-  unsigned width = entry_bytes(type);
-  for (size_t i = 0; i * width < size; i++) {
+  unsigned entry_bits = is_float6(type) ? (unsigned)FLOAT6_BITS : entry_bytes(type) * 8;
+  for (size_t i = 0; i * entry_bits < count * data_type_of(type)->bits; i++) {
     uint64_t entry = 0;
     onnx_next_varint(&stored->bytes, &entry);
-    store_bits(array, i, width * 8, entry);
+    store_bits(array, i, entry_bits, entry);
   }
 }
 
@@ -779,7 +787,7 @@ static void read_numbers(const onnx_tensor *tensor, int32_t to_type, char *to, s
     uint64_t block[BLOCK_COUNT] = {0};
     size_t count = reals - done;
     if (count > BLOCK_COUNT) count = BLOCK_COUNT;
-    unpack_numbers(&stored, type, block, (size_t)bytes_in(type, count));
+    unpack_numbers(&stored, type, block, count);
     onnx_convert(to_type, to + bytes_in(real_type(to_type), done), type, block, count);
   }
 }
@@ -831,8 +839,19 @@ static uint64_t load_little_endian(const char *bytes, size_t width) {
   return value;
 }
 
+/* A code of six bits is its own varint. */
+static onnx_string float6_codes_as_varints(onnx_context *ctx, const onnx_tensor *tensor) {
+  size_t count = (size_t)onnx_tensor_count(tensor);
+  char *codes = (char *)onnx_alloc(ctx, count, 1);
+  if (!codes) return onnx_text(NULL);
+  for (size_t i = 0; i < count; i++)
+    codes[i] = (char)load_bits(tensor->raw_data.data, i, FLOAT6_BITS);
+  return string_of(codes, count);
+}
+
 /* Encodes a tensor's raw_data as the varints of its typed field. */
 static onnx_string raw_data_as_varints(onnx_context *ctx, const onnx_tensor *tensor) {
+  if (is_float6(tensor->data_type)) return float6_codes_as_varints(ctx, tensor);
   const data_type_row *type = data_type_of(tensor->data_type);
   onnx_string raw = tensor->raw_data;
   size_t width = entry_bytes(tensor->data_type);
@@ -1603,6 +1622,128 @@ int onnx_sort_nodes(onnx_context *ctx, onnx_graph *graph) {
   return onnx_end(ctx, mark);
 }
 
+/* ---- Messages that stay encoded ----
+ * Functions, sparse tensors and the types of containers lie in the unknown bytes of a part. This
+ * finds the text and the data types in them, without allocating or linking the decoder. */
+
+/* A field holds a message of one of the kinds in onnx.h, or one of these. */
+enum {
+  HOLDS_TEXT = ONNX_KIND_ENTRY + 1,
+  HOLDS_DATA_TYPE,
+  HOLDS_FUNCTION,
+  HOLDS_TRAINING,
+  HOLDS_SPARSE,
+  HOLDS_ANNOTATION,
+  HOLDS_DEVICES,
+  HOLDS_NODE_DEVICES,
+  HOLDS_SHARDING,
+  HOLDS_SEQUENCE,
+  HOLDS_OPTIONAL,
+  HOLDS_SPARSE_TYPE,
+  HOLDS_MAP,
+  HOLDS_OPAQUE,
+  HOLDS_OTHER
+};
+
+typedef struct {
+  uint8_t message;
+  uint8_t content;
+  uint8_t numbers[7]; /* These are the message's fields in onnx.proto that have this content. */
+} encoded_fields_row;
+
+/* clang-format off */
+static const encoded_fields_row encoded_fields[] = {
+  {ONNX_KIND_NODE,        HOLDS_TEXT,            {1, 2, 3, 4, 6, 7, 8}},
+  {ONNX_KIND_NODE,        ONNX_KIND_ATTRIBUTE,   {5}},
+  {ONNX_KIND_NODE,        ONNX_KIND_ENTRY,       {9}},
+  {ONNX_KIND_NODE,        HOLDS_NODE_DEVICES,    {10}},
+  {ONNX_KIND_ATTRIBUTE,   HOLDS_TEXT,            {1, 13, 21}},
+  {ONNX_KIND_ATTRIBUTE,   ONNX_KIND_TENSOR,      {5, 10}},
+  {ONNX_KIND_ATTRIBUTE,   ONNX_KIND_GRAPH,       {6, 11}},
+  {ONNX_KIND_ATTRIBUTE,   ONNX_KIND_TYPE,        {14, 15}},
+  {ONNX_KIND_ATTRIBUTE,   HOLDS_SPARSE,          {22, 23}},
+  {ONNX_KIND_TENSOR,      HOLDS_DATA_TYPE,       {2}},
+  {ONNX_KIND_TENSOR,      HOLDS_TEXT,            {8, 12}},
+  {ONNX_KIND_TENSOR,      ONNX_KIND_ENTRY,       {13, 16}},
+  {ONNX_KIND_GRAPH,       ONNX_KIND_NODE,        {1}},
+  {ONNX_KIND_GRAPH,       HOLDS_TEXT,            {2, 10}},
+  {ONNX_KIND_GRAPH,       ONNX_KIND_TENSOR,      {5}},
+  {ONNX_KIND_GRAPH,       ONNX_KIND_VALUE_INFO,  {11, 12, 13}},
+  {ONNX_KIND_GRAPH,       HOLDS_ANNOTATION,      {14}},
+  {ONNX_KIND_GRAPH,       HOLDS_SPARSE,          {15}},
+  {ONNX_KIND_GRAPH,       ONNX_KIND_ENTRY,       {16}},
+  {ONNX_KIND_VALUE_INFO,  HOLDS_TEXT,            {1, 3}},
+  {ONNX_KIND_VALUE_INFO,  ONNX_KIND_TYPE,        {2}},
+  {ONNX_KIND_VALUE_INFO,  ONNX_KIND_ENTRY,       {4}},
+  {ONNX_KIND_TYPE,        ONNX_KIND_TENSOR_TYPE, {1}},
+  {ONNX_KIND_TYPE,        HOLDS_SEQUENCE,        {4}},
+  {ONNX_KIND_TYPE,        HOLDS_MAP,             {5}},
+  {ONNX_KIND_TYPE,        HOLDS_TEXT,            {6}},
+  {ONNX_KIND_TYPE,        HOLDS_OPAQUE,          {7}},
+  {ONNX_KIND_TYPE,        HOLDS_SPARSE_TYPE,     {8}},
+  {ONNX_KIND_TYPE,        HOLDS_OPTIONAL,        {9}},
+  {ONNX_KIND_TENSOR_TYPE, HOLDS_DATA_TYPE,       {1}},
+  {ONNX_KIND_TENSOR_TYPE, ONNX_KIND_SHAPE,       {2}},
+  {ONNX_KIND_SHAPE,       ONNX_KIND_DIMENSION,   {1}},
+  {ONNX_KIND_DIMENSION,   HOLDS_TEXT,            {2, 3}},
+  {ONNX_KIND_OPSET,       HOLDS_TEXT,            {1}},
+  {ONNX_KIND_ENTRY,       HOLDS_TEXT,            {1, 2}},
+  {ONNX_KIND_MODEL,       HOLDS_TRAINING,        {20}},
+  {ONNX_KIND_MODEL,       HOLDS_FUNCTION,        {25}},
+  {ONNX_KIND_MODEL,       HOLDS_DEVICES,         {26}},
+  {HOLDS_FUNCTION,        HOLDS_TEXT,            {1, 4, 5, 6, 8, 10, 13}},
+  {HOLDS_FUNCTION,        ONNX_KIND_NODE,        {7}},
+  {HOLDS_FUNCTION,        ONNX_KIND_OPSET,       {9}},
+  {HOLDS_FUNCTION,        ONNX_KIND_ATTRIBUTE,   {11}},
+  {HOLDS_FUNCTION,        ONNX_KIND_VALUE_INFO,  {12}},
+  {HOLDS_FUNCTION,        ONNX_KIND_ENTRY,       {14}},
+  {HOLDS_TRAINING,        ONNX_KIND_GRAPH,       {1, 2}},
+  {HOLDS_TRAINING,        ONNX_KIND_ENTRY,       {3, 4}},
+  {HOLDS_SPARSE,          ONNX_KIND_TENSOR,      {1, 2}},
+  {HOLDS_ANNOTATION,      HOLDS_TEXT,            {1}},
+  {HOLDS_ANNOTATION,      ONNX_KIND_ENTRY,       {2}},
+  {HOLDS_DEVICES,         HOLDS_TEXT,            {1, 3}},
+  {HOLDS_NODE_DEVICES,    HOLDS_TEXT,            {1}},
+  {HOLDS_NODE_DEVICES,    HOLDS_SHARDING,        {2}},
+  {HOLDS_SHARDING,        HOLDS_TEXT,            {1}},
+  {HOLDS_SEQUENCE,        ONNX_KIND_TYPE,        {1}},
+  {HOLDS_OPTIONAL,        ONNX_KIND_TYPE,        {1}},
+  {HOLDS_SPARSE_TYPE,     HOLDS_DATA_TYPE,       {1}},
+  {HOLDS_SPARSE_TYPE,     ONNX_KIND_SHAPE,       {2}},
+  {HOLDS_MAP,             HOLDS_DATA_TYPE,       {1}},
+  {HOLDS_MAP,             ONNX_KIND_TYPE,        {2}},
+  {HOLDS_OPAQUE,          HOLDS_TEXT,            {1, 2}}};
+/* clang-format on */
+
+static int content_of_field(int message, const onnx_field *field) {
+  for (size_t i = 0; i < sizeof encoded_fields / sizeof *encoded_fields; i++) {
+    const encoded_fields_row *row = &encoded_fields[i];
+    if (row->message != message) continue;
+    int is_number = row->content == HOLDS_DATA_TYPE;
+    if (field->wire_type != (is_number ? ONNX_WIRE_VARINT : ONNX_WIRE_BYTES)) continue;
+    for (size_t k = 0; k < sizeof row->numbers; k++)
+      if (row->numbers[k] == field->number) return row->content;
+  }
+  return HOLDS_OTHER;
+}
+
+typedef void (*encoded_visitor)(onnx_context *ctx, int content, const onnx_field *field,
+                                void *user);
+
+/* Visits the fields that the table lists, at any depth. */
+static void visit_fields(onnx_context *ctx, int message, onnx_string bytes, encoded_visitor visit,
+                         void *user) {
+  if (!bytes.size || !onnx_nest(ctx, 1)) return;
+  for (onnx_field field; !onnx_failed(ctx) && onnx_next_field(&bytes, &field);) {
+    int content = content_of_field(message, &field);
+    if (content == HOLDS_OTHER) continue;
+    visit(ctx, content, &field, user);
+    if (content != HOLDS_TEXT && content != HOLDS_DATA_TYPE)
+      visit_fields(ctx, content, field.bytes, visit, user);
+  }
+  onnx_nest(ctx, -1);
+}
+
 /* ---- Models ---- */
 
 int onnx_is_default_domain(onnx_string domain) {
@@ -1677,16 +1818,80 @@ static void raise_ir_for_data_type(onnx_model *model, int32_t data_type) {
   raise_ir(model, data_type_of(data_type)->ir_version);
 }
 
-static void raise_ir_for_infos(onnx_model *model, const onnx_value_infos *infos) {
-  for (size_t i = 0; i < infos->count; i++) {
-    const onnx_type *type = &infos->data[i]->type;
-    onnx_string rest = onnx_unknown(type);
-    raise_ir_for_data_type(model, type->tensor_type.elem_type);
-    for (onnx_field field; onnx_next_field(&rest, &field);) {
-      if (field.number == ONNX_FIELD_TYPE_OPTIONAL_TYPE ||
-          field.number == ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE)
-        raise_ir(model, IR_OPTIONAL_AND_SPARSE_TYPES);
-    }
+static onnx_opset encoded_import(onnx_string bytes) {
+  enum { FIELD_DOMAIN = 1, FIELD_VERSION };
+  onnx_opset import = {NULL, first_bytes(bytes, FIELD_DOMAIN), 0};
+  for (onnx_field field; onnx_next_field(&bytes, &field);)
+    if (field.number == FIELD_VERSION) import.version = (int64_t)field.value;
+  return import;
+}
+
+/* A function's imports also cover the data types that its nodes name in attributes. */
+static void raise_ir_for_field(onnx_context *ctx, int content, const onnx_field *field,
+                               void *user) {
+  onnx_model *model = (onnx_model *)user;
+  (void)ctx;
+  if (content == HOLDS_DATA_TYPE) raise_ir_for_data_type(model, (int32_t)field->value);
+  if (content == HOLDS_SPARSE) raise_ir(model, IR_SPARSE_INITIALIZERS);
+  if (content == HOLDS_TRAINING) raise_ir(model, IR_TRAINING);
+  if (content == HOLDS_FUNCTION) raise_ir(model, IR_FUNCTIONS);
+  if (content == HOLDS_OPTIONAL || content == HOLDS_SPARSE_TYPE)
+    raise_ir(model, IR_OPTIONAL_AND_SPARSE_TYPES);
+  if (content == ONNX_KIND_OPSET) {
+    onnx_opset import = encoded_import(field->bytes);
+    raise_ir(model, ir_of_import(&import));
+  }
+}
+
+static void raise_ir_for_unknown(onnx_context *ctx, onnx_model *model, int kind, const void *part) {
+  visit_fields(ctx, kind, onnx_unknown(part), raise_ir_for_field, model);
+}
+
+static void raise_ir_for_type(onnx_context *ctx, onnx_model *model, const onnx_type *type) {
+  if (!type) return;
+  raise_ir_for_data_type(model, type->tensor_type.elem_type);
+  raise_ir_for_unknown(ctx, model, ONNX_KIND_TYPE, type);
+}
+
+static void raise_ir_for_infos(onnx_context *ctx, onnx_model *model,
+                               const onnx_value_infos *infos) {
+  for (size_t i = 0; i < infos->count; i++) raise_ir_for_type(ctx, model, &infos->data[i]->type);
+}
+
+static void raise_ir_for_tensor(onnx_model *model, const onnx_tensor *tensor) {
+  if (tensor) raise_ir_for_data_type(model, tensor->data_type);
+}
+
+/* Whether an integer attribute of this node is a data type, as Cast's `to` is. */
+static int names_data_type(const onnx_node *node, const onnx_attribute *attribute) {
+  static const char *const names[] = {
+      "to",         "dtype",     "output_dtype",     "output_datatype",
+      "stash_type", "precision", "softmax_precision"};
+  if (attribute->value.i < 0 || attribute->value.i > ONNX_NEWEST_DATA_TYPE) return 0;
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (onnx_is(attribute->name, names[i])) return onnx_is_default_domain(node->domain);
+  return 0;
+}
+
+static void raise_ir_for_attribute(onnx_context *ctx, onnx_model *model, const onnx_node *node,
+                                   const onnx_attribute *attribute) {
+  raise_ir_for_unknown(ctx, model, ONNX_KIND_ATTRIBUTE, attribute);
+  switch (attribute->type) {
+  case ONNX_ATTR_INT:
+    if (names_data_type(node, attribute))
+      raise_ir_for_data_type(model, (int32_t)attribute->value.i);
+    break;
+  case ONNX_ATTR_TENSOR: raise_ir_for_tensor(model, attribute->value.t); break;
+  case ONNX_ATTR_TYPE_PROTO: raise_ir_for_type(ctx, model, attribute->value.tp); break;
+  case ONNX_ATTR_TENSORS:
+    for (size_t i = 0; i < attribute->value.tensors.count; i++)
+      raise_ir_for_tensor(model, attribute->value.tensors.data[i]);
+    break;
+  case ONNX_ATTR_TYPE_PROTOS:
+    for (size_t i = 0; i < attribute->value.type_protos.count; i++)
+      raise_ir_for_type(ctx, model, attribute->value.type_protos.data[i]);
+    break;
+  default: break;
   }
 }
 
@@ -1702,15 +1907,11 @@ static int is_graph_input(const onnx_graph *graph, onnx_string name, size_t *pos
 
 static void raise_ir_for_graph(onnx_context *ctx, onnx_graph *graph, void *user) {
   onnx_model *model = (onnx_model *)user;
-  onnx_string rest = onnx_unknown(graph);
-  onnx_string sparse;
   size_t position = 0;
-  (void)ctx;
-  if (onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse))
-    raise_ir(model, IR_SPARSE_INITIALIZERS);
-  raise_ir_for_infos(model, &graph->input);
-  raise_ir_for_infos(model, &graph->output);
-  raise_ir_for_infos(model, &graph->value_info);
+  raise_ir_for_unknown(ctx, model, ONNX_KIND_GRAPH, graph);
+  raise_ir_for_infos(ctx, model, &graph->input);
+  raise_ir_for_infos(ctx, model, &graph->output);
+  raise_ir_for_infos(ctx, model, &graph->value_info);
   for (size_t i = 0; i < graph->initializer.count; i++) {
     const onnx_tensor *tensor = graph->initializer.data[i];
     raise_ir_for_data_type(model, tensor->data_type);
@@ -1720,11 +1921,8 @@ static void raise_ir_for_graph(onnx_context *ctx, onnx_graph *graph, void *user)
   }
   for (size_t i = 0; i < graph->node.count; i++) {
     const onnx_node *node = graph->node.data[i];
-    for (size_t k = 0; k < node->attribute.count; k++) {
-      const onnx_attribute *attribute = &node->attribute.data[k];
-      if (attribute->type == ONNX_ATTR_TENSOR && attribute->value.t)
-        raise_ir_for_data_type(model, attribute->value.t->data_type);
-    }
+    for (size_t k = 0; k < node->attribute.count; k++)
+      raise_ir_for_attribute(ctx, model, node, &node->attribute.data[k]);
   }
 }
 
@@ -1739,8 +1937,7 @@ void onnx_require_ir(onnx_context *ctx, onnx_model *model) {
   if (!require_argument(ctx, model, "the model")) return;
   for (size_t i = 0; i < model->opset_import.count; i++)
     raise_ir(model, ir_of_import(&model->opset_import.data[i]));
-  if (first_bytes(onnx_unknown(model), ONNX_FIELD_MODEL_FUNCTIONS).data)
-    raise_ir(model, IR_FUNCTIONS);
+  raise_ir_for_unknown(ctx, model, ONNX_KIND_MODEL, model);
   raise_ir_for_graphs(ctx, model);
 }
 
@@ -2443,7 +2640,153 @@ static void check_signature(onnx_context *ctx, const onnx_node *node, int64_t op
   }
 }
 
+/* ---- The checker: text ---- */
+
+/* Returns the size of the character of several bytes that starts the text, or 0 if none does. */
+static size_t multibyte_character_size(onnx_string text) {
+  const uint8_t *bytes = (const uint8_t *)text.data;
+  int is_c1_control = text.size >= 2 && bytes[0] == 0xc2 && bytes[1] >= 0x80 && bytes[1] < 0xa0;
+  return is_c1_control ? 2 : onnx_printable(text);
+}
+
+static void check_utf8(onnx_context *ctx, onnx_string text) {
+  for (size_t at = 0; at < text.size;) {
+    int is_ascii = (uint8_t)text.data[at] < 0x80;
+    size_t size =
+        is_ascii ? 1 : multibyte_character_size(string_of(text.data + at, text.size - at));
+    if (!size) {
+      REJECT(ctx, "byte %zu is not valid UTF-8 in the text '%.*s'", at, ONNX_FORMAT(text));
+      return;
+    }
+    at += size;
+  }
+}
+
+static void check_utf8_of_field(onnx_context *ctx, int content, const onnx_field *field,
+                                void *user) {
+  (void)user;
+  if (content == HOLDS_TEXT) check_utf8(ctx, field->bytes);
+}
+
+static void check_utf8_of_entries(onnx_context *ctx, const onnx_entries *entries) {
+  for (size_t i = 0; i < entries->count; i++) {
+    check_utf8(ctx, entries->data[i].key);
+    check_utf8(ctx, entries->data[i].value);
+  }
+}
+
+static void check_utf8_of_rare(onnx_context *ctx, int kind, const onnx_rare *rare) {
+  if (!rare) return;
+  check_utf8(ctx, rare->doc_string);
+  check_utf8(ctx, rare->denotation);
+  check_utf8(ctx, rare->overload);
+  check_utf8(ctx, rare->ref_attr_name);
+  check_utf8_of_entries(ctx, &rare->metadata_props);
+  visit_fields(ctx, kind, rare->unknown, check_utf8_of_field, NULL);
+}
+
+static void check_utf8_of_tensor(onnx_context *ctx, const onnx_tensor *tensor) {
+  if (!tensor) return;
+  check_utf8(ctx, tensor->name);
+  check_utf8_of_entries(ctx, &tensor->external_data);
+  check_utf8_of_rare(ctx, ONNX_KIND_TENSOR, tensor->rare);
+}
+
+static void check_utf8_of_type(onnx_context *ctx, const onnx_type *type) {
+  if (!type) return;
+  check_utf8_of_rare(ctx, ONNX_KIND_TYPE, type->rare);
+  const onnx_shape *shape = &type->tensor_type.shape;
+  for (size_t i = 0; i < shape->dim.count; i++) {
+    const onnx_dimension *dim = &shape->dim.data[i];
+    if (dim->dim_param) check_utf8(ctx, *dim->dim_param);
+    check_utf8_of_rare(ctx, ONNX_KIND_DIMENSION, dim->rare);
+  }
+}
+
+static void check_utf8_of_infos(onnx_context *ctx, const onnx_value_infos *infos) {
+  for (size_t i = 0; i < infos->count; i++) {
+    check_utf8(ctx, infos->data[i]->name);
+    check_utf8_of_type(ctx, &infos->data[i]->type);
+    check_utf8_of_rare(ctx, ONNX_KIND_VALUE_INFO, infos->data[i]->rare);
+  }
+}
+
+/* The strings that are an attribute's value may be any bytes. */
+static void check_utf8_of_attribute(onnx_context *ctx, const onnx_attribute *attribute) {
+  check_utf8(ctx, attribute->name);
+  check_utf8_of_rare(ctx, ONNX_KIND_ATTRIBUTE, attribute->rare);
+  if (attribute->type == ONNX_ATTR_TENSOR) check_utf8_of_tensor(ctx, attribute->value.t);
+  if (attribute->type == ONNX_ATTR_TYPE_PROTO) check_utf8_of_type(ctx, attribute->value.tp);
+  if (attribute->type == ONNX_ATTR_TENSORS) {
+    const onnx_tensors *tensors = &attribute->value.tensors;
+    for (size_t i = 0; i < tensors->count; i++) check_utf8_of_tensor(ctx, tensors->data[i]);
+  }
+  if (attribute->type == ONNX_ATTR_TYPE_PROTOS) {
+    const onnx_types *types = &attribute->value.type_protos;
+    for (size_t i = 0; i < types->count; i++) check_utf8_of_type(ctx, types->data[i]);
+  }
+}
+
+/* A node's inputs are left out, since each must be a name that is checked where it is defined. */
+static void check_utf8_of_node(onnx_context *ctx, const onnx_node *node) {
+  check_utf8(ctx, node->name);
+  check_utf8(ctx, node->op_type);
+  check_utf8(ctx, node->domain);
+  check_utf8_of_rare(ctx, ONNX_KIND_NODE, node->rare);
+  for (size_t i = 0; i < node->output.count; i++) check_utf8(ctx, node->output.data[i]);
+  for (size_t i = 0; i < node->attribute.count; i++)
+    check_utf8_of_attribute(ctx, &node->attribute.data[i]);
+}
+
+/* This leaves the nodes to check_node. */
+static void check_utf8_of_graph(onnx_context *ctx, const onnx_graph *graph) {
+  check_utf8(ctx, graph->name);
+  check_utf8_of_rare(ctx, ONNX_KIND_GRAPH, graph->rare);
+  check_utf8_of_infos(ctx, &graph->input);
+  check_utf8_of_infos(ctx, &graph->output);
+  check_utf8_of_infos(ctx, &graph->value_info);
+  for (size_t i = 0; i < graph->initializer.count; i++)
+    check_utf8_of_tensor(ctx, graph->initializer.data[i]);
+}
+
 /* ---- The checker: tensors and types ---- */
+
+typedef struct {
+  onnx_context *ctx;
+  int64_t ir_version;
+  onnx_map imports; /* from each domain that is in force to its onnx_opset */
+  /* In a function, this leads from the name of each of its attributes to a declared_attribute. */
+  const onnx_map *attributes;
+  int is_in_default; /* whether the default of a function's attribute is being checked */
+} model_checker;
+
+static void check_data_type(const model_checker *checker, int32_t type) {
+  if (type == ONNX_UNDEFINED) return;
+  if (!is_known_data_type(type)) REJECT(checker->ctx, "data_type %d is unknown", (int)type);
+  int needed = data_type_of(type)->ir_version;
+  if (needed > IR_OPSET_IMPORTS && checker->ir_version < needed) {
+    REJECT(checker->ctx, "%s needs ir_version %d or more, but the model has %lld",
+           onnx_data_type_name(type), needed, (long long)checker->ir_version);
+  }
+}
+
+static void check_data_type_field(onnx_context *ctx, int content, const onnx_field *field,
+                                  void *user) {
+  (void)ctx;
+  if (content == HOLDS_DATA_TYPE)
+    check_data_type((const model_checker *)user, (int32_t)field->value);
+}
+
+static void check_declared_types(model_checker *checker, const onnx_value_infos *infos,
+                                 const char *what) {
+  onnx_context *ctx = checker->ctx;
+  for (size_t i = 0; i < infos->count && !onnx_failed(ctx); i++) {
+    const onnx_value_info *info = infos->data[i];
+    check_data_type(checker, info->type.tensor_type.elem_type);
+    visit_fields(ctx, ONNX_KIND_TYPE, onnx_unknown(&info->type), check_data_type_field, checker);
+    if (onnx_failed(ctx)) onnx_locate(ctx, "%s[%zu]: '%.*s': ", what, i, ONNX_FORMAT(info->name));
+  }
+}
 
 /* Whether a part has a number field, which it may have even as zero. */
 static int is_present(int64_t value, const onnx_rare *rare, unsigned number) {
@@ -2451,28 +2794,36 @@ static int is_present(int64_t value, const onnx_rare *rare, unsigned number) {
   return rare && (rare->present & (1U << number));
 }
 
-static int contains_two_dots(onnx_string text) {
-  for (size_t i = 1; i < text.size; i++)
-    if (text.data[i - 1] == '.' && text.data[i] == '.') return 1;
+/* Windows splits a name at backslashes, and may take a part of only dots and spaces for "..". */
+static int may_climb_on_windows(onnx_string name) {
+  while (name.size) {
+    onnx_string part = next_token(&name, '\\');
+    size_t blanks = 0;
+    while (blanks < part.size && (part.data[blanks] == '.' || part.data[blanks] == ' ')) blanks++;
+    if (part.size && blanks == part.size) return 1;
+  }
   return 0;
 }
 
-/* Like the reference, this also refuses two dots within a name. */
-static int stays_within_folder(onnx_string location) {
+static int names_file_within_folder(onnx_string location) {
   if (!location.size || location.data[0] == '/') return 0;
+  char last = location.data[location.size - 1];
+  if (last == '/' || last == '\\') return 0;
   size_t depth = 0;
+  int is_name = 0;
   while (location.size) {
     onnx_string component = next_token(&location, '/');
+    is_name = 0;
     if (onnx_is(component, "..")) {
       if (depth == 0) return 0;
       depth--;
-    } else if (contains_two_dots(component)) {
-      return 0;
     } else if (component.size && !onnx_is(component, ".")) {
+      if (may_climb_on_windows(component)) return 0;
+      is_name = 1;
       depth++;
     }
   }
-  return 1;
+  return is_name;
 }
 
 static int count_value_fields(const onnx_tensor *tensor) {
@@ -2487,19 +2838,48 @@ static int count_value_fields(const onnx_tensor *tensor) {
   return count;
 }
 
-static void check_external_storage(onnx_context *ctx, const onnx_tensor *tensor) {
+/* Returns the number in the last entry of external_data with this key, or else `fallback`. */
+static uint64_t external_number(onnx_context *ctx, const onnx_tensor *tensor, const char *key,
+                                uint64_t fallback) {
+  const onnx_string *text = NULL;
+  for (size_t i = 0; i < tensor->external_data.count; i++) {
+    const onnx_entry *entry = &tensor->external_data.data[i];
+    if (onnx_is(entry->key, key)) text = &entry->value;
+  }
+  if (!text) return fallback;
+  uint64_t number = 0;
+  int is_valid = text->size != 0;
+  for (size_t i = 0; i < text->size && is_valid; i++) {
+    is_valid = text->data[i] >= '0' && text->data[i] <= '9' && number <= INT64_MAX / 10;
+    number = number * 10 + (uint64_t)(text->data[i] - '0');
+  }
+  if (!is_valid || number > INT64_MAX)
+    REJECT(ctx, "external %s '%.*s' must be a number of bytes", key, ONNX_FORMAT(*text));
+  return number;
+}
+
+static void check_external_storage(onnx_context *ctx, const onnx_tensor *tensor, uint64_t count) {
   int has_location = 0;
   if (count_value_fields(tensor)) REJECT(ctx, "it is external, and so must hold no data itself");
+  if (tensor->data_type == ONNX_STRING) REJECT(ctx, "strings cannot be external");
   for (size_t i = 0; i < tensor->external_data.count; i++) {
     const onnx_entry *entry = &tensor->external_data.data[i];
     if (!onnx_is(entry->key, "location") || !entry->value.data) continue;
     has_location = 1;
-    if (!stays_within_folder(entry->value)) {
+    if (!names_file_within_folder(entry->value)) {
       REJECT(ctx, "external location '%.*s' must be a relative path within the model's folder",
              ONNX_FORMAT(entry->value));
     }
   }
   if (!has_location) REJECT(ctx, "it is external, but its external_data has no location");
+  uint64_t needed = bytes_in(tensor->data_type, count);
+  uint64_t offset = external_number(ctx, tensor, "offset", 0);
+  uint64_t length = external_number(ctx, tensor, "length", needed);
+  if (offset + length > INT64_MAX) REJECT(ctx, "its external data ends past the largest file");
+  if (length < needed) {
+    REJECT(ctx, "its shape needs %lld bytes of data, but its external length is %lld",
+           (long long)needed, (long long)length);
+  }
 }
 
 static int uses_its_typed_field(const onnx_tensor *tensor) {
@@ -2507,45 +2887,86 @@ static int uses_its_typed_field(const onnx_tensor *tensor) {
   return numbers_of_tensor(tensor).bytes.size != 0;
 }
 
-static void check_inline_storage(onnx_context *ctx, const onnx_tensor *tensor, int is_empty) {
+/* Like the reference, this lets a tensor hold more than it needs, and takes an entry of int32_data
+ * for 32 bits of packed values. Reading a tensor is stricter. */
+static void check_amount_of_data(onnx_context *ctx, const onnx_tensor *tensor, uint64_t count) {
+  int32_t type = tensor->data_type;
+  stored_numbers stored = numbers_of_tensor(tensor);
+  const char *unit = "bytes of data";
+  uint64_t needed = bytes_in(type, count);
+  uint64_t held = stored.bytes.size;
+  if (type == ONNX_STRING) {
+    unit = "strings";
+    needed = count;
+    held = tensor->string_data.count;
+  } else if (stored.are_varints) {
+    int shares_entries = data_type_of(type)->bits < FLOAT6_BITS;
+    unit = "entries";
+    needed = shares_entries ? (needed + sizeof(int32_t) - 1) / sizeof(int32_t) : count;
+    held = count_varints(stored.bytes);
+  }
+  if (held < needed)
+    REJECT(ctx, "its shape needs %lld %s, but it has %lld", (long long)needed, unit,
+           (long long)held);
+}
+
+static void check_float6_spare_bits(onnx_context *ctx, const onnx_tensor *tensor, uint64_t count) {
+  onnx_string entries = tensor->int32_data;
+  for (uint64_t entry; onnx_next_varint(&entries, &entry);)
+    if ((uint32_t)entry >> FLOAT6_BITS) REJECT(ctx, "an entry of int32_data has more than 6 bits");
+  unsigned used_bits = (unsigned)(count * FLOAT6_BITS % 8);
+  if (onnx_failed(ctx) || !tensor->raw_data.size || !used_bits) return;
+  uint8_t last = (uint8_t)tensor->raw_data.data[bytes_in(tensor->data_type, count) - 1];
+  if (last >> used_bits) REJECT(ctx, "the bits that pad its raw_data must be zero");
+}
+
+static void check_inline_storage(onnx_context *ctx, const onnx_tensor *tensor, uint64_t count) {
   int fields = count_value_fields(tensor);
-  if (is_empty && fields != 0) {
-    REJECT(ctx, "it has no elements, yet holds data");
-  } else if (!is_empty && fields != 1) {
-    REJECT(ctx, "it must hold its values in exactly one field");
-  } else if (tensor->raw_data.size) {
-    if (tensor->data_type == ONNX_STRING)
-      REJECT(ctx, "strings belong in string_data, not raw_data");
-  } else if (!is_known_data_type(tensor->data_type)) {
-    REJECT(ctx, "data_type %d is unknown", (int)tensor->data_type);
-  } else if (!is_empty && !uses_its_typed_field(tensor)) {
+  if (count == 0) {
+    if (fields != 0) REJECT(ctx, "it has no elements, yet holds data");
+    return;
+  }
+  if (fields != 1) REJECT(ctx, "it must hold its values in exactly one field");
+  if (tensor->raw_data.size && tensor->data_type == ONNX_STRING)
+    REJECT(ctx, "strings belong in string_data, not raw_data");
+  if (!uses_its_typed_field(tensor)) {
     REJECT(ctx, "its values are in a field that is not for %s: use raw_data",
            onnx_data_type_name(tensor->data_type));
   }
+  check_amount_of_data(ctx, tensor, count);
+  if (is_float6(tensor->data_type)) check_float6_spare_bits(ctx, tensor, count);
 }
 
-static void check_tensor(onnx_context *ctx, const onnx_tensor *tensor) {
+/* Returns how many of its `count` elements a tensor stores, which is all unless it is a segment. */
+static uint64_t count_in_segment(onnx_context *ctx, const onnx_tensor *tensor, int64_t count) {
+  enum { FIELD_BEGIN = 1, FIELD_END = 2, FIELD_SEGMENT = 3 };
+  onnx_string segment = first_bytes(onnx_unknown(tensor), FIELD_SEGMENT);
+  if (!segment.data) return (uint64_t)count;
+  int64_t begin = -1;
+  int64_t end = -1;
+  for (onnx_field field; onnx_next_field(&segment, &field);) {
+    if (field.wire_type != ONNX_WIRE_VARINT) continue;
+    if (field.number == FIELD_BEGIN) begin = (int64_t)field.value;
+    if (field.number == FIELD_END) end = (int64_t)field.value;
+  }
+  if (begin >= 0 && begin <= end && end <= count) return (uint64_t)(end - begin);
+  REJECT(ctx, "its segment needs a begin and an end within its %lld elements", (long long)count);
+  return 0;
+}
+
+static void check_tensor(const model_checker *checker, const onnx_tensor *tensor) {
+  onnx_context *ctx = checker->ctx;
   if (onnx_failed(ctx)) return;
-  int is_empty = 0;
-  int has_negative_dim = 0; /* The reference accepts these. */
-  for (size_t i = 0; i < tensor->dims.count; i++) {
-    if (tensor->dims.data[i] == 0) is_empty = 1;
-    if (tensor->dims.data[i] < 0) has_negative_dim = 1;
-  }
   int64_t count = onnx_tensor_count(tensor);
-  if (count < 0 && !has_negative_dim) REJECT(ctx, "its dims multiply to 2^56 or more");
+  if (count < 0) REJECT(ctx, "its dims are negative, or multiply to 2^56 or more");
   if (!tensor->data_type) REJECT(ctx, "it has no data_type");
+  check_data_type(checker, tensor->data_type);
+  uint64_t stored = count_in_segment(ctx, tensor, count);
   if (tensor->data_location == ONNX_EXTERNAL)
-    check_external_storage(ctx, tensor);
+    check_external_storage(ctx, tensor, stored);
   else
-    check_inline_storage(ctx, tensor, is_empty);
-  if (onnx_failed(ctx)) {
-    onnx_locate(ctx, "tensor '%.*s': ", ONNX_FORMAT(tensor->name));
-    return;
-  }
-  /* The amount of data is checked only for packed types. */
-  int is_packed_type = onnx_data_type_bits(tensor->data_type) % 8 != 0;
-  if (is_packed_type && count > 0 && count_value_fields(tensor)) validate_storage(ctx, tensor);
+    check_inline_storage(ctx, tensor, stored);
+  if (onnx_failed(ctx)) onnx_locate(ctx, "tensor '%.*s': ", ONNX_FORMAT(tensor->name));
 }
 
 /* A SparseTensorProto, decoded. */
@@ -2563,28 +2984,33 @@ static int has_sparse_index_shape(const checked_sparse *sparse) {
   return shape->count == 1 || shape->data[1] == sparse->dims.count;
 }
 
+static int coordinates_ascend(const int64_t *before, const int64_t *after, size_t width) {
+  for (size_t k = 0; k < width; k++)
+    if (before[k] != after[k]) return before[k] < after[k];
+  return 0;
+}
+
 static void check_sparse_order(onnx_context *ctx, const checked_sparse *sparse,
                                const int64_t *coordinates, size_t count, size_t width) {
   uint64_t dense_count = 1;
-  for (size_t k = 0; k < sparse->dims.count; k++) dense_count *= (uint64_t)sparse->dims.data[k];
-  uint64_t least_position = 0;
+  for (size_t k = 0; k < sparse->dims.count; k++)
+    dense_count = multiply_counts(dense_count, (uint64_t)sparse->dims.data[k]);
   for (size_t i = 0; i < count; i++) {
-    uint64_t position = 0;
+    const int64_t *index = coordinates + i * width;
     for (size_t k = 0; k < width; k++) {
-      uint64_t coordinate = (uint64_t)coordinates[i * width + k];
       uint64_t limit = width == 1 ? dense_count : (uint64_t)sparse->dims.data[k];
-      if (coordinate >= limit) REJECT(ctx, "a sparse tensor's index %zu is out of range", i);
-      position = position * limit + coordinate;
+      if ((uint64_t)index[k] >= limit)
+        REJECT(ctx, "a sparse tensor's index %zu is out of range", i);
     }
-    if (position < least_position)
+    if (i > 0 && !coordinates_ascend(index - width, index, width))
       REJECT(ctx, "a sparse tensor's index %zu is not in ascending order", i);
-    least_position = position + 1;
   }
 }
 
 static void check_sparse_indices(onnx_context *ctx, const checked_sparse *sparse) {
   const onnx_tensor *indices = sparse->indices;
-  check_tensor(ctx, indices);
+  if (indices->data_location == ONNX_EXTERNAL)
+    REJECT(ctx, "a sparse tensor's indices must not be external");
   if (indices->data_type != ONNX_INT64 || !has_sparse_index_shape(sparse))
     REJECT(ctx, "a sparse tensor's indices must be int64, of shape [values] or [values, rank]");
   /* The storage is validated first, so that nothing is allocated for values that are not there. */
@@ -2612,7 +3038,8 @@ static void decode_sparse_field(onnx_context *ctx, checked_sparse *sparse, onnx_
 }
 
 /* Checks an encoded sparse tensor, and returns its name. */
-static onnx_string check_sparse(onnx_context *ctx, onnx_string bytes) {
+static onnx_string check_sparse(const model_checker *checker, onnx_string bytes) {
+  onnx_context *ctx = checker->ctx;
   checked_sparse sparse = {NULL, NULL, {NULL, 0, 0}};
   onnx_toggle_scratch(ctx);
   for (onnx_field field; onnx_next_field(&bytes, &field);) decode_sparse_field(ctx, &sparse, field);
@@ -2622,16 +3049,13 @@ static onnx_string check_sparse(onnx_context *ctx, onnx_string bytes) {
     REJECT(ctx, "a sparse tensor needs dims, and values of rank 1");
     return onnx_text(NULL);
   }
-  check_tensor(ctx, values);
+  check_tensor(checker, values);
+  if (sparse.indices) check_tensor(checker, sparse.indices);
   if (sparse.indices)
     check_sparse_indices(ctx, &sparse);
   else if (values->dims.data[0] != 0)
     REJECT(ctx, "a sparse tensor has values, but no indices");
   return values->name;
-}
-
-static int has_elem_type(const onnx_tensor_type *type) {
-  return is_present(type->elem_type, type->rare, ONNX_FIELD_TENSOR_TYPE_ELEM_TYPE);
 }
 
 /* What the type of an input or output of the main graph lacks, or null if it is complete. */
@@ -2642,31 +3066,27 @@ static const char *missing_from_type(onnx_context *ctx, const onnx_type *type) {
   const onnx_tensor_type *tensor = parts.tensor_type;
   switch (parts.member) {
   case ONNX_FIELD_TYPE_TENSOR_TYPE:
-    if (!has_elem_type(tensor)) return "an elem_type";
+    if (!tensor->elem_type) return "an elem_type";
     if (!has_shape(tensor)) return "a shape, though its sizes may be unknown";
     return NULL;
   case ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE:
-    if (!tensor || !has_elem_type(tensor) || !has_shape(tensor)) return "an elem_type and a shape";
+    if (!tensor || !tensor->elem_type || !has_shape(tensor)) return "an elem_type and a shape";
     return NULL;
   case ONNX_FIELD_TYPE_SEQUENCE_TYPE:
   case ONNX_FIELD_TYPE_OPTIONAL_TYPE:
     if (!parts.inner) return "an elem_type";
     return NULL;
   case ONNX_FIELD_TYPE_MAP_TYPE:
-    if (!parts.has_key_type || !parts.inner) return "a key_type and a value_type";
+    if (!parts.key_type || !parts.inner) return "a key_type and a value_type";
     return NULL;
-  case ONNX_FIELD_TYPE_OPAQUE_TYPE: return NULL;
+  case ONNX_FIELD_TYPE_OPAQUE_TYPE:
+    if (!parts.name.size) return "a name for its opaque type";
+    return NULL;
   default: return "a type";
   }
 }
 
 /* ---- The checker: attributes ---- */
-
-typedef struct {
-  onnx_context *ctx;
-  int64_t ir_version;
-  onnx_map imports; /* from each domain that is in force to its onnx_opset */
-} model_checker;
 
 static void check_graph(model_checker *checker, const onnx_graph *graph, const name_scope *outer);
 
@@ -2723,7 +3143,9 @@ static int union_holds_value(const onnx_attribute *attribute) {
 
 /* Checks the values among an attribute's unknown bytes, and returns whether there are any. They
  * must be of the attribute's type, or all of one type if it states none. */
-static int check_encoded_values(onnx_context *ctx, const onnx_attribute *attribute, int has_type) {
+static int check_encoded_values(const model_checker *checker, const onnx_attribute *attribute,
+                                int has_type) {
+  onnx_context *ctx = checker->ctx;
   int32_t expected = attribute->type;
   int has_values = 0;
   onnx_string rest = onnx_unknown(attribute);
@@ -2735,10 +3157,51 @@ static int check_encoded_values(onnx_context *ctx, const onnx_attribute *attribu
       REJECT(ctx, "its type is %s, but it holds %s", attribute_type_name(expected),
              attribute_type_name(type));
     }
-    if (list_type_of(type) == ONNX_ATTR_SPARSE_TENSORS) check_sparse(ctx, field.bytes);
+    if (list_type_of(type) == ONNX_ATTR_SPARSE_TENSORS) check_sparse(checker, field.bytes);
     has_values = 1;
   }
   return has_values;
+}
+
+typedef struct {
+  const onnx_attribute *default_value; /* This may be null. */
+  int is_checked;
+} declared_attribute;
+
+static void check_attribute(model_checker *checker, const onnx_attribute *attribute,
+                            const name_scope *scope);
+
+/* A default is checked once, with the names that are defined where it is first used. */
+static void check_default(model_checker *checker, declared_attribute *declared,
+                          const name_scope *scope) {
+  if (!declared->default_value || declared->is_checked || onnx_failed(checker->ctx)) return;
+  declared->is_checked = 1;
+  checker->is_in_default = 1;
+  check_attribute(checker, declared->default_value, scope);
+  checker->is_in_default = 0;
+  if (onnx_failed(checker->ctx))
+    onnx_locate(checker->ctx,
+                "the default of '%.*s': ", ONNX_FORMAT(declared->default_value->name));
+}
+
+static void check_reference(model_checker *checker, const onnx_attribute *attribute,
+                            const name_scope *scope) {
+  onnx_context *ctx = checker->ctx;
+  onnx_string name = attribute->rare->ref_attr_name;
+  if (checker->is_in_default)
+    REJECT(ctx, "a default must not refer to attribute '%.*s'", ONNX_FORMAT(name));
+  if (!checker->attributes) return;
+  declared_attribute *declared = (declared_attribute *)onnx_map_get(checker->attributes, name);
+  if (!declared) {
+    REJECT(ctx, "it refers to '%.*s', which the function does not declare", ONNX_FORMAT(name));
+    return;
+  }
+  check_default(checker, declared, scope);
+  int32_t type = declared->default_value ? declared->default_value->type : 0;
+  if (type && attribute->type && type != attribute->type) {
+    REJECT(ctx, "its type is %s, but the default of '%.*s' is %s",
+           attribute_type_name(attribute->type), ONNX_FORMAT(name), attribute_type_name(type));
+  }
 }
 
 static void check_attribute(model_checker *checker, const onnx_attribute *attribute,
@@ -2747,16 +3210,17 @@ static void check_attribute(model_checker *checker, const onnx_attribute *attrib
   int has_type = is_present(attribute->type, attribute->rare, ONNX_FIELD_ATTRIBUTE_TYPE);
   if (!attribute->name.size) REJECT(ctx, "it has no name");
   if (!has_type && checker->ir_version >= IR_ATTRIBUTE_TYPES) REJECT(ctx, "it has no type");
-  int has_encoded_values = check_encoded_values(ctx, attribute, has_type);
-  int is_reference = attribute->rare && attribute->rare->ref_attr_name.data;
+  int has_encoded_values = check_encoded_values(checker, attribute, has_type);
+  int is_reference = attribute->rare && attribute->rare->ref_attr_name.size;
   if (scope->outer && is_reference && (has_encoded_values || union_holds_value(attribute)))
     REJECT(ctx, "it refers to a function's attribute, and so must hold no value");
+  if (is_reference) check_reference(checker, attribute, scope);
 
   if (attribute->type == ONNX_ATTR_TENSOR && attribute->value.t)
-    check_tensor(ctx, attribute->value.t);
+    check_tensor(checker, attribute->value.t);
   if (attribute->type == ONNX_ATTR_TENSORS) {
     const onnx_tensors *tensors = &attribute->value.tensors;
-    for (size_t i = 0; i < tensors->count; i++) check_tensor(ctx, tensors->data[i]);
+    for (size_t i = 0; i < tensors->count; i++) check_tensor(checker, tensors->data[i]);
   }
   size_t count;
   onnx_graph *const *graphs = onnx_get_graphs(attribute, &count);
@@ -2804,6 +3268,7 @@ static void check_node(model_checker *checker, const onnx_node *node, name_scope
     REJECT(ctx, "input '%.*s' is not a graph input, an initializer or an earlier node's output",
            ONNX_FORMAT(name));
   }
+  check_utf8_of_node(ctx, node);
   if (!node->op_type.size) REJECT(ctx, "it has no op_type");
   if (!node->input.count && !node->output.count) REJECT(ctx, "it has neither inputs nor outputs");
   const onnx_opset *import = import_in(&checker->imports, node->domain);
@@ -2879,14 +3344,14 @@ static void check_initializers(model_checker *checker, const onnx_graph *graph, 
   for (size_t i = 0; i < graph->initializer.count && !onnx_failed(ctx); i++) {
     const onnx_tensor *tensor = graph->initializer.data[i];
     define_initializer(ctx, &seen, scope, tensor->name, must_be_input);
-    check_tensor(ctx, tensor);
+    check_tensor(checker, tensor);
     if (onnx_failed(ctx)) onnx_locate(ctx, "initializer[%zu]: ", i);
   }
   onnx_string rest = onnx_unknown(graph);
   for (size_t i = 0; !onnx_failed(ctx); i++) {
     onnx_string sparse;
     if (!onnx_next_bytes(&rest, ONNX_FIELD_GRAPH_SPARSE_INITIALIZER, &sparse)) break;
-    onnx_string name = check_sparse(ctx, sparse);
+    onnx_string name = check_sparse(checker, sparse);
     define_initializer(ctx, &seen, scope, name, 0);
     if (onnx_failed(ctx)) onnx_locate(ctx, "sparse_initializer[%zu]: ", i);
   }
@@ -2902,6 +3367,10 @@ static void check_graph(model_checker *checker, const onnx_graph *graph, const n
   if (!graph->name.size) REJECT(ctx, "name: a graph needs one");
   check_interface(ctx, &graph->input, "input", is_main);
   check_interface(ctx, &graph->output, "output", is_main);
+  check_utf8_of_graph(ctx, graph);
+  check_declared_types(checker, &graph->input, "input");
+  check_declared_types(checker, &graph->output, "output");
+  check_declared_types(checker, &graph->value_info, "value_info");
   define_inputs(ctx, graph, &scope);
   check_initializers(checker, graph, &scope);
   check_nodes(checker, graph, &scope);
@@ -2924,8 +3393,13 @@ static void put_import(onnx_context *ctx, onnx_map *imports, onnx_opset *import)
 /* Puts a list of imports in force. If it names a domain twice, the last one counts. */
 static void use_imports(model_checker *checker, const onnx_opsets *list) {
   checker->imports = no_names;
-  for (size_t i = 0; i < list->count; i++)
-    put_import(checker->ctx, &checker->imports, &list->data[i]);
+  for (size_t i = 0; i < list->count; i++) {
+    onnx_opset *import = &list->data[i];
+    check_utf8(checker->ctx, import->domain);
+    if (import->version < INT32_MIN || import->version > INT32_MAX)
+      REJECT(checker->ctx, "opset_import[%zu]: its version does not fit 32 bits", i);
+    put_import(checker->ctx, &checker->imports, import);
+  }
 }
 
 /* A function may import another opset than the model, if its operators are the same in both. */
@@ -2947,13 +3421,45 @@ static void check_function_opsets(model_checker *checker, const onnx_graph *body
   }
 }
 
+static void declare_attribute(onnx_context *ctx, onnx_map *attributes, onnx_string name,
+                              const onnx_attribute *default_value) {
+  declared_attribute *declared = (declared_attribute *)onnx_scratch(ctx, 1, sizeof *declared);
+  void **value = onnx_map_put(ctx, attributes, name);
+  if (!declared || !value) return;
+  if (*value) REJECT(ctx, "attribute '%.*s' is listed twice", ONNX_FORMAT(name));
+  declared->default_value = default_value;
+  *value = declared;
+}
+
+static onnx_map declare_attributes(onnx_context *ctx, const onnx_function *function) {
+  onnx_map attributes = no_names;
+  for (size_t i = 0; i < function->attribute.count; i++)
+    declare_attribute(ctx, &attributes, function->attribute.data[i], NULL);
+  for (size_t i = 0; i < function->defaults.attribute.count; i++) {
+    const onnx_attribute *attribute = &function->defaults.attribute.data[i];
+    if (lacks_value(attribute))
+      REJECT(ctx, "the default of '%.*s' has no value", ONNX_FORMAT(attribute->name));
+    declare_attribute(ctx, &attributes, attribute->name, attribute);
+  }
+  return attributes;
+}
+
+/* A default that no node refers to may read only the function's inputs. */
+static void check_unused_defaults(model_checker *checker, const onnx_function *function) {
+  if (!function->defaults.attribute.count) return;
+  name_scope scope = {no_names, NULL};
+  define_inputs(checker->ctx, &function->body, &scope);
+  for (size_t i = 0; i < checker->attributes->items.count && !onnx_failed(checker->ctx); i++)
+    check_default(checker, (declared_attribute *)checker->attributes->items.data[i].value, &scope);
+}
+
 static void check_function(model_checker *checker, const onnx_function *function,
                            const onnx_map *model_imports) {
   onnx_context *ctx = checker->ctx;
   const onnx_graph *body = &function->body;
   name_scope scope = {no_names, NULL};
   onnx_map outputs = no_names;
-  onnx_map attributes = no_names;
+  onnx_map attributes = declare_attributes(ctx, function);
   use_imports(checker, &function->opset_import);
   if (!body->name.size || !function->domain.data) REJECT(ctx, "it needs a name and a domain");
   define_inputs(ctx, body, &scope);
@@ -2961,20 +3467,102 @@ static void check_function(model_checker *checker, const onnx_function *function
     if (!insert_name(ctx, &outputs, body->output.data[i]->name))
       REJECT(ctx, "output[%zu] is listed twice", i);
   }
-  for (size_t i = 0; i < function->attribute.count; i++) {
-    if (!insert_name(ctx, &attributes, function->attribute.data[i]))
-      REJECT(ctx, "attribute[%zu] is listed twice", i);
-  }
+  check_declared_types(checker, &body->value_info, "value_info");
+  checker->attributes = &attributes;
   check_nodes(checker, body, &scope);
+  check_unused_defaults(checker, function);
+  checker->attributes = NULL;
   check_function_opsets(checker, body, model_imports);
+}
+
+/* These are the reference's limits. */
+enum { CHECKER_MAX_FUNCTIONS = 10000, CHECKER_MAX_CALL_DEPTH = 100 };
+
+typedef struct calling_function {
+  onnx_string name;
+  const onnx_map *functions; /* from the key of each function of the model to its struct */
+  ONNX_LIST(struct calling_function *) callees;
+  int is_on_path;
+  size_t depth; /* of the longest chain of calls that starts here, or 0 if it is not yet known */
+} calling_function;
+
+/* Returns "domain::name::overload", in scratch memory. */
+static onnx_string key_of_function(onnx_context *ctx, onnx_string domain, onnx_string name,
+                                   onnx_string overload) {
+  const onnx_string separator = onnx_text("::");
+  const onnx_string parts[] = {onnx_is_default_domain(domain) ? onnx_text("") : domain, separator,
+                               name, separator, overload};
+  size_t capacity = domain.size + name.size + overload.size + 2 * separator.size;
+  char *start = (char *)onnx_scratch(ctx, capacity, 1);
+  if (!start) return onnx_text("");
+  char *to = start;
+  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
+    if (parts[i].size) to = append_slice(to, parts[i]);
+  return string_of(start, (size_t)(to - start));
+}
+
+static void collect_callees(onnx_context *ctx, onnx_graph *graph, void *user) {
+  calling_function *caller = (calling_function *)user;
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    onnx_string overload = node->rare ? node->rare->overload : onnx_text(NULL);
+    onnx_string key = key_of_function(ctx, node->domain, node->op_type, overload);
+    calling_function *callee = (calling_function *)onnx_map_get(caller->functions, key);
+    if (!callee) continue;
+    onnx_toggle_scratch(ctx);
+    APPEND(ctx, caller->callees, callee);
+    onnx_toggle_scratch(ctx);
+  }
+}
+
+static void check_call_depth(onnx_context *ctx, calling_function *function, size_t callers) {
+  if (function->is_on_path)
+    REJECT(ctx, "function '%.*s' calls itself", ONNX_FORMAT(function->name));
+  int is_measured = function->depth != 0;
+  if (!is_measured) function->depth = 1;
+  if (callers + function->depth > CHECKER_MAX_CALL_DEPTH) {
+    REJECT(ctx, "calls through function '%.*s' nest more than %d deep", ONNX_FORMAT(function->name),
+           CHECKER_MAX_CALL_DEPTH);
+  }
+  if (is_measured) return;
+  function->is_on_path = 1;
+  for (size_t i = 0; i < function->callees.count && !onnx_failed(ctx); i++) {
+    calling_function *callee = function->callees.data[i];
+    check_call_depth(ctx, callee, callers + 1);
+    if (function->depth <= callee->depth) function->depth = callee->depth + 1;
+  }
+  function->is_on_path = 0;
+}
+
+static void check_function_calls(onnx_context *ctx, onnx_function *functions, size_t count) {
+  if (!count) return;
+  if (count > CHECKER_MAX_FUNCTIONS)
+    REJECT(ctx, "functions: %zu are more than the limit of %d", count, CHECKER_MAX_FUNCTIONS);
+  onnx_map by_key = no_names;
+  calling_function *callers = (calling_function *)onnx_scratch(ctx, count, sizeof *callers);
+  if (!callers) return;
+  for (size_t i = 0; i < count; i++) {
+    onnx_string name = functions[i].body.name;
+    onnx_string key = key_of_function(ctx, functions[i].domain, name, functions[i].overload);
+    void **value = onnx_map_put(ctx, &by_key, key);
+    if (!value) return;
+    if (*value) REJECT(ctx, "functions[%zu] (%.*s): it is defined twice", i, ONNX_FORMAT(name));
+    *value = &callers[i];
+    callers[i].name = name;
+    callers[i].functions = &by_key;
+  }
+  for (size_t i = 0; i < count; i++)
+    onnx_visit_graphs(ctx, &functions[i].body, collect_callees, &callers[i]);
+  for (size_t i = 0; i < count; i++) check_call_depth(ctx, &callers[i], 0);
 }
 
 static void check_functions(model_checker *checker, const onnx_model *model) {
   onnx_context *ctx = checker->ctx;
   size_t count;
   onnx_toggle_scratch(ctx);
-  const onnx_function *functions = onnx_decode_functions(ctx, model, &count);
+  onnx_function *functions = onnx_decode_functions(ctx, model, &count);
   onnx_toggle_scratch(ctx);
+  check_function_calls(ctx, functions, count);
 
   /* For a domain that the model does not import, the first function that does sets the opset. */
   onnx_map model_imports = checker->imports;
@@ -2993,6 +3581,11 @@ static void check_functions(model_checker *checker, const onnx_model *model) {
 
 static void check_model_fields(onnx_context *ctx, const onnx_model *model) {
   if (!model->ir_version) REJECT(ctx, "ir_version: it is not set");
+  if (model->ir_version < 0) REJECT(ctx, "ir_version: it is negative");
+  check_utf8(ctx, model->producer_name);
+  check_utf8(ctx, model->producer_version);
+  check_utf8(ctx, model->domain);
+  check_utf8_of_rare(ctx, ONNX_KIND_MODEL, model->rare);
   if (model->ir_version > ONNX_NEWEST_IR) {
     REJECT(ctx, "ir_version: %lld is newer than this checker's %d", (long long)model->ir_version,
            ONNX_NEWEST_IR);
@@ -3021,7 +3614,7 @@ int onnx_check_model(onnx_context *ctx, const onnx_model *model) {
   onnx_opset first_opset = {NULL, {"", 0}, 1};
   onnx_opsets imports = {&first_opset, 1, 0};
   if (model->ir_version >= IR_OPSET_IMPORTS) imports = model->opset_import;
-  model_checker checker = {ctx, model->ir_version, no_names};
+  model_checker checker = {ctx, model->ir_version, no_names, NULL, 0};
   use_imports(&checker, &imports);
   if (model->graph) check_graph(&checker, model->graph, NULL);
   if (model->ir_version >= IR_FUNCTIONS) check_functions(&checker, model);

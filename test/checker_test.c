@@ -56,6 +56,20 @@ TEST(the_checker_follows_names_through_graphs_and_functions) {
       {"ir 3; const w int8[]{1}", "must also be a graph input"},
       {"ir 3;" X "const x float[1]{1}", NULL},
       {"ir 15", "newer than"},
+      {"ir 14", NULL},
+      {"ir -1", "negative"},
+      {"import my 4294967296", "does not fit 32 bits"},
+      {"ir 8; in x float8e5m2[1]", "input[0]: 'x': float8e5m2 needs ir_version 9"},
+      {"ir 9; info t int4[1]", "value_info[0]: 't': int4 needs ir_version 10"},
+      {"ir 13; const w float6e2m3[1]{1}", "needs ir_version 14"},
+      {"ir 8; function {b = Constant() value=int4[1]{1}} F my", "needs ir_version 10"},
+      {"in \xc3\xa9\xf0\x9f\x98\x80 float[1]", NULL},
+      {"in x float[\xc0\x80]", "not valid UTF-8"},
+      {X "\xed\xa0\x80 = Relu(x)", "not valid UTF-8"},
+      {"function {in \xe2\x82} F my", "not valid UTF-8"},
+      {"function {} F my; function {} F my", "defined twice"},
+      {"import my 1; function {b = my.G()} F my; function {b = my.F()} G my", "calls itself"},
+      {"opset 25;" X "y = Attention(x,x,x) left_window_size=1", NULL},
       {"ir 2", "if and only if"},
       {X "y = If(x) then_branch={y = Neg(x); out y} else_branch={in x; out x}", NULL},
       {X "y = If(x) then_branch={x = Neg(x)} else_branch={}",
@@ -135,14 +149,18 @@ TEST(the_checker_wants_one_value_of_an_attributes_type) {
 }
 
 TEST(the_checker_wants_the_members_of_an_inputs_type) {
-  static const char *const cases[][2] = {{"\x0a\x04\x12\x02\x78\x01", "needs an elem_type"},
-                                         {"\x22\x02\x78\x01", "needs an elem_type"},
-                                         {"\x22\x04\x0a\x02\x78\x01", NULL},
-                                         {"\x2a\x02\x08\x01", "a key_type and a value_type"},
-                                         {"\x2a\x06\x08\x01\x12\x02\x78\x01", NULL},
-                                         {"\x42\x02\x78\x01", "an elem_type and a shape"},
-                                         {"\x3a\x02\x78\x01", NULL},
-                                         {"\x12\x01z\x20\x01\x52\x01z", "needs a type"}};
+  static const char *const cases[][2] = {
+      {"\x0a\x04\x12\x02\x78\x01", "needs an elem_type"},
+      {"\x22\x02\x78\x01", "needs an elem_type"},
+      {"\x22\x04\x0a\x02\x78\x01", NULL},
+      {"\x2a\x02\x08\x01", "a key_type and a value_type"},
+      {"\x2a\x06\x08\x01\x12\x02\x78\x01", NULL},
+      {"\x42\x02\x78\x01", "an elem_type and a shape"},
+      {"\x3a\x02\x78\x01", "a name for its opaque type"},
+      {"\x3a\x03\x12\x01z", NULL},
+      {"\x22\x06\x0a\x04\x0a\x02\x08\x11", "float8e4m3fn needs ir_version 9"},
+      {"\x22\x05\x0a\x03\x32\x01\xff", "not valid UTF-8"},
+      {"\x12\x01z\x20\x01\x52\x01z", "needs a type"}};
   for (size_t i = 0; i < COUNT(cases); i++) {
     onnx_model *model = parse_model(ctx, X);
     const onnx_type *type = onnx_decode_part(ctx, ONNX_KIND_TYPE, onnx_text(cases[i][0]));
@@ -152,19 +170,28 @@ TEST(the_checker_wants_the_members_of_an_inputs_type) {
 }
 
 TEST(the_checker_wants_a_tensors_values_in_the_right_field) {
-  static const char *const cases[][2] = {{"\x4a\x01z", "no data_type"},
-                                         {"\x10\x01", "exactly one field"},
-                                         {"\x10\x03\x28\x01\x4a\x01z", "exactly one field"},
-                                         {"\x10\x01\x28\x01", "not for float"},
-                                         {"\x10\x08\x28\x01", "not for string"},
-                                         {"\x10\x08\x4a\x01z", "belong in string_data"},
-                                         {"\x10\x63\x28\x01", "data_type 99 is unknown"},
-                                         {"\x08\x03\x10\x16\x28\x01", "needs 2 bytes of data"},
-                                         {"\x08\x03\x10\x16\x28\x01\x28\x01", NULL},
-                                         {"\x10\x01\x70\x01", "has no location"},
-                                         {"\x10\x03\x28\x01\x70\x01", "must hold no data"}};
+  static const char *const cases[][2] = {
+      {"\x4a\x01z", "no data_type"},
+      {"\x10\x01", "exactly one field"},
+      {"\x10\x03\x28\x01\x4a\x01z", "exactly one field"},
+      {"\x10\x01\x28\x01", "not for float"},
+      {"\x10\x08\x28\x01", "not for string"},
+      {"\x10\x08\x4a\x01z", "belong in string_data"},
+      {"\x10\x63\x28\x01", "data_type 99 is unknown"},
+      {"\x08\x09\x10\x16\x28\x01", "needs 2 entries"},
+      {"\x10\x01\x4a\x01z", "needs 4 bytes of data"},
+      {"\x10\x02\x4a\x02zz", NULL},
+      {"\x08\x02\x10\x08\x32\x01z", "needs 2 strings"},
+      {"\x10\x1b\x28\x40", "more than 6 bits"},
+      {"\x10\x1b\x4a\x01\x40", "pad its raw_data"},
+      {"\x10\x1b\x4a\x01\x3f", NULL},
+      {"\x08\x03\x10\x02\x1a\x04\x08\x01\x10\x02\x4a\x01z", NULL},
+      {"\x10\x02\x1a\x04\x08\x01\x10\x02\x4a\x01z", "its segment"},
+      {"\x08\x03\x10\x16\x28\x01\x28\x01", NULL},
+      {"\x10\x01\x70\x01", "has no location"},
+      {"\x10\x03\x28\x01\x70\x01", "must hold no data"}};
   for (size_t i = 0; i < COUNT(cases); i++) {
-    onnx_model *model = parse_model(ctx, "y = Constant() value=int8[]{1}");
+    onnx_model *model = parse_model(ctx, "ir 14; y = Constant() value=int8[]{1}");
     model->graph->node.data[0]->attribute.data[0].value.t =
         onnx_decode_part(ctx, ONNX_KIND_TENSOR, onnx_text(cases[i][0]));
     CHECK_VERDICT(model, cases[i][1]);
@@ -177,7 +204,8 @@ TEST(the_checker_wants_a_tensors_values_in_the_right_field) {
 }
 
 TEST(the_checker_keeps_external_data_within_the_folder) {
-  static const char *const locations[] = {"a", "./a//b", "a/../b", "", "/a", "a/../../b", "..\\a"};
+  static const char *const locations[] = {"a",  "./a//b", "a/../b",  "a..b",      "",     "/a",
+                                          "a/", "a/..",   "a/. ./b", "a/../../b", "..\\a"};
   onnx_model *model = parse_model(ctx, "const w int8[]{1}");
   onnx_entry entries[] = {{NULL, BYTES("offset"), BYTES("0")}, {NULL, BYTES("location"), {0}}};
   *model->graph->initializer.data[0] = (onnx_tensor){
@@ -185,8 +213,15 @@ TEST(the_checker_keeps_external_data_within_the_folder) {
   CHECK_VERDICT(model, "has no location");
   for (size_t i = 0; i < COUNT(locations); i++) {
     entries[1].value = onnx_text(locations[i]);
-    CHECK_VERDICT(model, i < 3 ? NULL : "within the model's folder");
+    CHECK_VERDICT(model, i < 4 ? NULL : "within the model's folder");
   }
+  entries[1].value = BYTES("a");
+  entries[0].value = BYTES("-1");
+  CHECK_VERDICT(model, "offset '-1' must be a number");
+  entries[0].value = BYTES("9223372036854775807");
+  CHECK_VERDICT(model, "past the largest file");
+  entries[0] = (onnx_entry){NULL, BYTES("length"), BYTES("3")};
+  CHECK_VERDICT(model, "needs 4 bytes of data");
 }
 
 TEST(the_checker_follows_a_sparse_tensors_indices) {
@@ -280,4 +315,27 @@ TEST(a_signature_tells_the_types_of_its_attributes) {
   CHECK_INT(onnx_signature_attribute(&signature, BYTES("*")), ONNX_ATTR_UNDEFINED);
   REQUIRE(onnx_find_signature(BYTES(""), BYTES("Upsample"), 10, &signature));
   CHECK(signature.deprecated);
+}
+
+TEST(the_checker_holds_references_to_the_attributes_that_a_function_declares) {
+  /* Each case is further fields of the function: `attribute` is 0x32, and a default is 0x5a. */
+  static const char *const cases[][2] = {
+      {"", "'k', which the function does not declare"},
+      {"\x32\x01k", NULL},
+      {"\x5a\x06\x0a\x01k\xa0\x01\x01", NULL},
+      {"\x5a\x06\x0a\x01k\xa0\x01\x02", "the default of 'k' is INT"},
+      {"\x32\x01k\x5a\x06\x0a\x01k\xa0\x01\x01", "'k' is listed twice"},
+      {"\x32\x01k\x5a\x06\x0a\x01u\xa0\x01\x04", "the default of 'u' has no value"},
+      {"\x32\x01k\x5a\x0a\x0a\x01u\xa0\x01\x01\xaa\x01\x01k", "a default must not refer"}};
+  const char *body =
+      "\x0a\x01\x46\x52\x01m\x4a\x05\x0a\x01m\x10\x01"
+      "\x3a\x15\x12\x01y\x22\x01G\x3a\x01m\x2a\x0a\x0a\x01v\xa0\x01\x01\xaa\x01\x01k";
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    char bytes[100];
+    snprintf(bytes, sizeof bytes, "%s%s", body, cases[i][0]);
+    onnx_string function = onnx_text(bytes);
+    onnx_model *model = parse_model(ctx, "");
+    onnx_set_functions(ctx, model, &function, 1);
+    CHECK_VERDICT(model, cases[i][1]);
+  }
 }

@@ -251,7 +251,7 @@ TEST(a_function_decodes_into_nodes) {
 /* ---- Tensor values ---- */
 
 TEST(every_numeric_type_comes_back_from_raw_and_typed_storage) {
-  for (int32_t type = ONNX_FLOAT; type <= ONNX_INT2; type++) {
+  for (int32_t type = ONNX_FLOAT; type <= ONNX_NEWEST_DATA_TYPE; type++) {
     int is_complex = type == ONNX_COMPLEX64 || type == ONNX_COMPLEX128;
     float values[38], back[38];
     size_t count = is_complex ? 38 : 19;
@@ -500,4 +500,41 @@ TEST(the_ir_version_rises_with_later_edits_and_never_falls) {
   onnx_require_ir(ctx, model);
   CHECK_INT(model->ir_version, 10);
   CHECK_REFUSED(onnx_require_ir(ctx, NULL), "model is null");
+}
+
+TEST(the_ir_version_covers_every_place_where_a_type_can_stand) {
+  static const struct {
+    const char *text;
+    int64_t needed;
+  } cases[] = {{"y = Cast(x) to=27", 14},
+               {"y = my.Op(x) to=27", 8},
+               {"y = EyeLike(x) dtype=22", 10},
+               {"function {b = Constant() value=int2[1]{1}} F my", 13},
+               {"opset 23; function {} F my; opset 17", 11}};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    onnx_model *model = parse_model(ctx, cases[i].text);
+    model->ir_version = 3;
+    onnx_require_ir(ctx, model);
+    CHECK_INT(model->ir_version, cases[i].needed);
+  }
+  onnx_graph *graph = parse_model(ctx, "in x")->graph;
+  onnx_string sequence_of_int4 = BYTES("\x22\x06\x0a\x04\x0a\x02\x08\x16");
+  graph->input.data[0]->type =
+      *(onnx_type *)onnx_decode_part(ctx, ONNX_KIND_TYPE, sequence_of_int4);
+  CHECK_INT(onnx_make_model(ctx, graph, 17)->ir_version, 10);
+}
+
+TEST(float6_is_packed_in_raw_data_and_has_an_entry_each_in_int32_data) {
+  onnx_tensor *tensor = parse_tensor(ctx, "float6e2m3[5]{0.125,-1,100,1.0625,-7.5}");
+  CHECK_SAME(tensor->raw_data, BYTES("\x01\xfa\x21\x3f"));
+  CHECK_SAME(onnx_store_typed(ctx, tensor)->int32_data, BYTES("\x01\x28\x1f\x08\x3f"));
+  CHECK_TEXT(describe_tensor(ctx, tensor), "float6e2m3[5]{0.125,-1,7.5,1,-7.5}");
+  CHECK_TEXT(describe_tensor(ctx, parse_tensor(ctx, "float6e3m2[3]{0.07,-100,11}")),
+             "float6e3m2[3]{0.0625,-28,12}");
+
+  /* Three values take as many bytes as four. */
+  tensor->dims.data[0] = 4;
+  tensor->int32_data.size = 3;
+  CHECK_FAILS(onnx_read_tensor(ctx, tensor, ONNX_FLOAT, NULL, 0), ONNX_ERROR_INVALID,
+              "needs 4 values, but it has 3");
 }

@@ -19,7 +19,7 @@ def messages_in(message):
 def damage(model, rng):
     """Clears, changes, repeats or moves one field, anywhere."""
     if rng.random() < 0.2 and model.opset_import:
-        rng.choice(model.opset_import).version = rng.randint(1, 27)
+        rng.choice(model.opset_import).version = rng.randint(1, onnx.defs.onnx_opset_version() + 1)
         return
     message = rng.choice(list(messages_in(model)))
     present = [field for field, _ in message.ListFields()]
@@ -37,7 +37,9 @@ def damage(model, rng):
         field.TYPE_STRING: rng.choice(names),
         field.TYPE_BYTES: b"abcd",
         field.TYPE_ENUM: field.enum_type and rng.choice(field.enum_type.values).number,
-    }.get(field.type, rng.choice([0, 1, 2, 3, 7, 8, 14, 30]))
+    }.get(field.type, rng.choice([0, 1, 2, 3, 7, 8, 14, 17, 27, 30, -1]))
+    if field.type == field.TYPE_UINT64:
+        value = abs(value)
     current = getattr(message, field.name)
     if field in present and rng.random() < 0.3:
         message.ClearField(field.name)
@@ -54,13 +56,11 @@ def damage(model, rng):
 
 
 def assert_verdict(complaint, expected):
-    """But for a stated difference: packed data is counted as onnx.proto says."""
-    if not (expected and "bytes of data" in complaint):
-        assert (not complaint) == expected, complaint or "the reference rejects it"
+    assert (not complaint) == expected, complaint or "the reference rejects it"
 
 
 def with_plain_domains(model):
-    """The other stated difference: ai.onnx is a spelling of the default domain."""
+    """The stated difference: ai.onnx is a spelling of the default domain."""
     for message in messages_in(model):
         if getattr(message, "domain", None) == "ai.onnx":
             message.domain = ""

@@ -145,8 +145,19 @@ static void put(onnx_context *ctx, onnx_string *message, uint32_t number, onnx_s
   onnx_put_fields(ctx, message, &(onnx_field){number, ONNX_WIRE_BYTES, 0, bytes}, 1);
 }
 
+/* Collects the names of the attributes that a function's nodes refer to. */
+static void collect_references(onnx_context *ctx, onnx_graph *body, void *names) {
+  for (size_t i = 0; i < body->node.count; i++) {
+    const onnx_node *reader = body->node.data[i];
+    for (size_t k = 0; k < reader->attribute.count; k++) {
+      const onnx_rare *rare = reader->attribute.data[k].rare;
+      if (rare && rare->ref_attr_name.size) onnx_map_put(ctx, names, rare->ref_attr_name);
+    }
+  }
+}
+
 static void function(parser *p) {
-  const onnx_graph *body = accept(p, '{') ? graph(p) : NULL;
+  onnx_graph *body = accept(p, '{') ? graph(p) : NULL;
   onnx_string bytes = {0}, part;
   if (!body || !onnx_edit_rare(p->ctx, p->header)) return;
   put(p->ctx, &bytes, 1, onnx_text(word(p)));
@@ -154,6 +165,9 @@ static void function(parser *p) {
   for (size_t i = 0; i < body->input.count; i++) put(p->ctx, &bytes, 4, body->input.data[i]->name);
   for (size_t i = 0; i < body->output.count; i++)
     put(p->ctx, &bytes, 5, body->output.data[i]->name);
+  onnx_map names = {0};
+  onnx_visit_graphs(p->ctx, body, collect_references, &names);
+  for (size_t i = 0; i < names.items.count; i++) put(p->ctx, &bytes, 6, names.items.data[i].key);
   for (size_t i = 0; i < body->node.count; i++)
     if (!onnx_encode(p->ctx, ONNX_NODE(body->node.data[i]), &part)) put(p->ctx, &bytes, 7, part);
   for (size_t i = 0; i < p->header->opset_import.count; i++)

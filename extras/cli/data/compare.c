@@ -4,7 +4,8 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_ELEMENTS_IN_BYTE = 8 };
+/* This many packed elements fill as many bytes as one has bits. */
+enum { PACKED_GROUP = 8 };
 
 double number_at(const onnx_array *array, size_t index) {
   const char *bytes = array->data;
@@ -14,14 +15,15 @@ double number_at(const onnx_array *array, size_t index) {
     return (double)number;
   }
   size_t bits = (size_t)onnx_data_type_bits(array->type);
-  double numbers[MAX_ELEMENTS_IN_BYTE];
+  double numbers[PACKED_GROUP];
   if (bits >= 8) {
     onnx_convert(ONNX_DOUBLE, numbers, array->type, bytes + index * (bits / 8), 1);
     return numbers[0];
   }
-  size_t per_byte = 8 / bits;
-  onnx_convert(ONNX_DOUBLE, numbers, array->type, bytes + index / per_byte, per_byte);
-  return numbers[index % per_byte];
+  size_t in_group = index % PACKED_GROUP;
+  const char *group = bytes + index / PACKED_GROUP * bits;
+  onnx_convert(ONNX_DOUBLE, numbers, array->type, group, in_group + 1);
+  return numbers[in_group];
 }
 
 /* ---- The tolerance for a network ---- */

@@ -166,9 +166,10 @@ static const char *scatter_sparse_values(onnx_context *ctx, const sparse_array_s
   if (!source->indices) return mismatch;
   const onnx_array *indices = onnx_array_from_tensor(ctx, source->indices);
   if (!indices) return NULL;
+  if (onnx_data_type_bits(values->type) % 8) return "values of less than a byte are not supported";
   size_t element_size = onnx_array_bytes(values) / count;
   size_t width = indices->rank == 2 ? source->dims.count : 1;
-  if (!element_size || indices->type != ONNX_INT64) return mismatch;
+  if (indices->type != ONNX_INT64) return mismatch;
   if (onnxi_elements(indices) != count * width) return mismatch;
 
   dense->data = onnx_alloc(ctx, onnx_array_bytes(dense), 1);

@@ -21,6 +21,7 @@ enum {
 
 enum {
   CAST_TYPES = ONNXI_TAKES_ALL_TYPES & ~ONNXI_TAKES_COMPLEX,
+  CAST_PACKED_INTEGERS = ONNXI_TAKES_PACKED_INT | ONNXI_TAKES_PACKED_UINT,
   BIT_CAST_TYPES = ONNXI_TAKES_ALL_TYPES & ~ONNXI_TAKES_STRING
 };
 
@@ -236,6 +237,23 @@ static void cast_in_chunks(onnx_call *call, const onnx_array *x, const onnx_arra
   }
 }
 
+/* The specification leaves a float that is out of range undefined. The reference gives 0. */
+static void cast_reals_to_packed_integers(const onnx_array *x, const onnx_array *y) {
+  double levels = (double)(1 << onnx_data_type_bits(y->type));
+  double lowest = onnxi_type_is_among(y->type, ONNXI_TAKES_PACKED_INT) ? -levels / 2 : 0;
+  size_t total = onnxi_elements(x);
+  for (size_t first = 0; first < total; first += ONNXI_CHUNK) {
+    size_t count = onnxi_min_size(total - first, ONNXI_CHUNK);
+    double reals[ONNXI_CHUNK];
+    onnxi_load_elements(ONNX_DOUBLE, reals, x, first, count);
+    for (size_t i = 0; i < count; i++) {
+      int fits_when_truncated = reals[i] > lowest - 1 && reals[i] < lowest + levels;
+      if (!fits_when_truncated) reals[i] = 0;
+    }
+    onnxi_store_elements(y, first, ONNX_DOUBLE, reals, count);
+  }
+}
+
 static void cast_kernel(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   const onnx_array *y = onnx_out(call, 0);
@@ -250,6 +268,8 @@ static void cast_kernel(onnx_call *call) {
     memmove(y->data, x->data, onnx_array_bytes(x));
   else if (x->type == ONNX_STRING || has_options)
     cast_in_chunks(call, x, y);
+  else if (onnx_is_float(x->type) && onnxi_type_is_among(y->type, CAST_PACKED_INTEGERS))
+    cast_reals_to_packed_integers(x, y);
   else
     onnxi_store_elements(y, 0, x->type, x->data, onnxi_elements(x));
 }

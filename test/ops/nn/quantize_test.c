@@ -41,3 +41,10 @@ TEST(dequantizing_finds_each_scale) {
                            "= DequantizeLinear(x,s) block_size=2"),
              "float[2,3]{1,1,2,3,3,4}");
 }
+
+TEST(float6_saturates_and_comes_back_across_chunks) {
+  CHECK_HAS(computed(ctx, "opset 28; const x float[19]{1,-100,2.2}; const s float[]{2};"
+                          "q = QuantizeLinear(x,s) output_dtype=27 saturate=0;"
+                          "y = DequantizeLinear(q,s)"),
+            "1,-15,2.25,1,-15,2.25,1}");
+}

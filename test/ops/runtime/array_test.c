@@ -33,3 +33,12 @@ TEST(an_array_takes_the_containers_of_a_type_that_operators_can_use) {
   onnxi_array_of_type(ctx, &array, &info->type);
   CHECK_INT(array.type, 0);
 }
+
+TEST(a_sparse_tensor_of_a_packed_type_is_refused) {
+  onnx_string name;
+  onnx_string sparse = onnx_make_sparse_tensor(ctx, parse_tensor(ctx, "float6e2m3[1]{1}"),
+                                               parse_tensor(ctx, "int64[1]{99}"), ONNX_INTS(100));
+  CHECK(!onnxi_array_from_sparse(ctx, sparse, SIZE_MAX, &name));
+  CHECK_HAS(onnx_message(ctx), "less than a byte");
+  onnx_clear(ctx);
+}

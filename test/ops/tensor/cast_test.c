@@ -50,3 +50,10 @@ TEST(cast_like_takes_the_type_of_its_second_input) {
   CHECK_TEXT(computed(ctx, "const x float[2]{1.5,-2.5}; const t int8[1]{0}; y = CastLike(x,t)"),
              "int8[2]{1,-2}");
 }
+
+TEST(a_float_that_does_not_fit_a_packed_integer_becomes_zero) {
+  CHECK_TEXT(computed(ctx, "opset 25; const x float[4]{7.5,8,-8.5,-9}; y = Cast(x) to=22"),
+             "int4[4]{7,0,-8,0}");
+  CHECK_TEXT(computed(ctx, "opset 25; const x float[3]{-1,3.5,5}; y = Cast(x) to=25"),
+             "uint2[3]{0,3,0}");
+}
