@@ -653,7 +653,14 @@ typedef struct onnx_pass {
   int (*rewrite_node)(onnx_rewriter *rw, onnx_step *step);
   int (*rewrite_initializer)(onnx_rewriter *rw, onnx_value *value);
   uint32_t opt_in; /* If this is set, the pass is not among the defaults. */
+  /* onnx_run_passes links no table of operators itself. It hides a node from all passes if this
+   * function of any of them returns 0. Give onnx_knows_attributes, or null to hide nothing. */
+  int (*knows_attributes)(const onnx_node *node, int32_t opset);
 } onnx_pass;
+
+/* Returns whether each attribute of a node is one that its operator has at this opset of its
+ * domain, with the right type. No pass of onnx_optimize sees any other node as standard. */
+ONNX_LINKAGE int onnx_knows_attributes(const onnx_node *node, int32_t opset);
 
 typedef struct onnx_optimize_options {
   const char *const *names; /* the passes to run; null for the defaults */

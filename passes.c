@@ -37,6 +37,7 @@ struct value_entry {
   uint8_t maybe_dead; /* It is in the optimizer's list of that name. */
   uint8_t pinned;     /* It is named by bytes that cannot be edited, such as training info. */
   uint8_t ambiguous;  /* An inner or an outer graph has another value of this name. */
+  uint8_t is_updated; /* Runtimes update it in place, so it is never merged with another. */
 };
 
 /* What to do at the nodes of one operator. */
@@ -60,6 +61,7 @@ struct step_entry {
   uint32_t output_count;
   uint32_t sweep; /* The latest sweep that reached it. */
   uint8_t queued;
+  uint8_t stays; /* It has an attribute that we do not know, so it stays even if it is unread. */
 };
 
 struct scope_entry {
@@ -81,7 +83,8 @@ typedef struct {
   onnx_model *model;
   scope_entry *root;
   void (*infer)(onnx_rewriter *, onnx_step *);
-  /* These two repair a graph so that it can be indexed. onnx_run_passes links neither. */
+  /* onnx_run_passes links none of these three. The last two repair a graph for indexing. */
+  int (*knows_attributes)(const onnx_node *, int32_t);
   void *(*copy)(onnx_context *, int, const void *);
   int (*sort)(onnx_context *, onnx_graph *);
   onnx_pass_report *passes;
@@ -139,7 +142,8 @@ enum {
   SINCE_SOFTMAX_ON_ONE_AXIS = 13,
   SINCE_AXES_INPUT = 13, /* This holds for Squeeze, Unsqueeze and ReduceSum. */
   SINCE_IDENTITY_OF_ANY_KIND = 16,
-  SINCE_REDUCE_AXES_INPUT = 18
+  SINCE_REDUCE_AXES_INPUT = 18,
+  SINCE_GEMM_OF_ANY_RANK = 29
 };
 
 /* The positions of the inputs that passes read. */
@@ -393,18 +397,129 @@ static void index_constant(optimizer *o, step_entry *step) {
   count_external(o, output->base.constant);
 }
 
-/* ---- Building the index ---- */
+/* ---- Known attributes ----
+ * The checker's table is too large for small firmware, so there are short lists too. An entry of
+ * such a list is a type's letter, the first and the last opset, and the attribute's name. */
 
-/* Returns the default domain's version if the node is certainly one of its operators, with all
- * attributes known. Otherwise it returns 0, and no pattern matches the node. */
-static int32_t opset_for(const optimizer *o, const onnx_node *node) {
-  if (!onnx_is_default_domain(node->domain)) return 0;
-  if (onnx_map_get(&o->functions, node->op_type)) return 0;
+static const char attribute_type_letters[] = "?fistgFIS"; /* They are in the order of the types. */
+enum { ENTRY_FIRST_OPSET = 1, ENTRY_LAST_OPSET = 4, ENTRY_NAME = 7 };
+
+static int32_t two_digit_number(const char *digits) {
+  return (digits[0] - '0') * 10 + (digits[1] - '0');
+}
+
+static int lists_attribute(const char *entry, const onnx_attribute *attribute, int32_t opset) {
+  if ((uint32_t)attribute->type >= sizeof attribute_type_letters) return 0;
+  for (; *entry; entry += strlen(entry) + 1) {
+    if (entry[0] != attribute_type_letters[attribute->type]) continue;
+    if (opset < two_digit_number(entry + ENTRY_FIRST_OPSET)) continue;
+    if (opset > two_digit_number(entry + ENTRY_LAST_OPSET)) continue;
+    if (onnx_is(attribute->name, entry + ENTRY_NAME)) return 1;
+  }
+  return 0;
+}
+
+/* Each entry of `list` ends with a NUL. */
+static int lists_all_attributes(const char *list, const onnx_node *node, int32_t opset) {
+  for (size_t i = 0; i < node->attribute.count; i++) {
+    if (!lists_attribute(list, &node->attribute.data[i], opset)) return 0;
+  }
+  return 1;
+}
+
+/* Returns the list for an operator that the passes for small firmware read, or null. */
+static const char *small_attribute_list(onnx_string op_type) {
+  if (onnx_is(op_type, "Transpose")) return "I01-99 perm\0";
+  if (onnx_is(op_type, "Constant")) return "t01-99 value\0f12-99 value_float\0";
+  if (onnx_is(op_type, "Dropout")) return "f01-11 ratio\0i12-99 seed\0i01-06 is_test\0";
+  if (!onnx_is(op_type, "Gemm")) return NULL;
+  return "f01-99 alpha\0f01-99 beta\0i01-99 transA\0i01-99 transB\0i01-06 broadcast\0";
+}
+
+/* This serves passes that read no other operators, and take nothing from inference. */
+static int knows_small_attributes(const onnx_node *node, int32_t opset) {
+  const char *list = small_attribute_list(node->op_type);
+  return !list || lists_all_attributes(list, node, opset);
+}
+
+#ifdef ONNX_NO_CHECKER
+/* Without the table, only the attributes that the core's passes commonly meet are known. */
+static const char *common_attribute_list(onnx_string op_type) {
+  static const struct {
+    char op_types[48];
+    char list[136];
+  } lists[] = {
+      {"Constant", "t01-99 value\0f12-99 value_float\0F12-99 value_floats\0i12-99 value_int\0"
+                   "I12-99 value_ints\0s12-99 value_string\0S12-99 value_strings\0"},
+      {"Conv ConvTranspose", "s01-99 auto_pad\0I01-99 dilations\0i01-99 group\0"
+                             "I01-99 kernel_shape\0I01-99 pads\0I01-99 strides\0"},
+      {"AveragePool", "s01-99 auto_pad\0i10-99 ceil_mode\0i07-99 count_include_pad\0"
+                      "I01-99 kernel_shape\0I01-99 pads\0I01-99 strides\0"},
+      {"MaxPool", "s01-99 auto_pad\0i10-99 ceil_mode\0I10-99 dilations\0"
+                  "I01-99 kernel_shape\0I01-99 pads\0I01-99 strides\0"},
+      {"BatchNormalization", "f01-99 epsilon\0f01-99 momentum\0i01-06 is_test\0i01-08 spatial\0"
+                             "i14-99 training_mode\0"},
+      {"Concat Flatten Gather Split Softmax LogSoftmax", "i01-99 axis\0"},
+      {"ArgMax ArgMin", "i01-99 axis\0i01-99 keepdims\0i12-99 select_last_index\0"},
+      {"ReduceMax ReduceMean ReduceMin ReduceProd", "I01-17 axes\0i01-99 keepdims\0"},
+      {"ReduceSum", "I01-12 axes\0i01-99 keepdims\0"},
+      {"Squeeze Unsqueeze", "I01-12 axes\0"},
+      {"Pad", "s01-99 mode\0I02-10 pads\0f01-10 value\0"},
+      {"Reshape", "i14-99 allowzero\0"},
+      {"Cast", "i06-99 to\0i19-99 saturate\0"}};
+  for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
+    if (is_among(op_type, lists[i].op_types)) return lists[i].list;
+  }
+  const char *list = small_attribute_list(op_type);
+  return list ? list : "";
+}
+
+int onnx_knows_attributes(const onnx_node *node, int32_t opset) {
+  if (!onnx_is_default_domain(node->domain)) return !node->attribute.count;
+  return lists_all_attributes(common_attribute_list(node->op_type), node, opset);
+}
+#else
+int onnx_knows_attributes(const onnx_node *node, int32_t opset) {
+  if (!node->attribute.count) return 1;
+  /* onnxruntime has some operators, such as LayerNormalization, before the standard does. */
+  onnx_signature signature;
+  if (!onnx_find_signature(node->domain, node->op_type, opset, &signature)) {
+    onnx_find_signature(node->domain, node->op_type, ONNX_NEWEST_OPSET, &signature);
+  }
+  for (size_t i = 0; i < node->attribute.count; i++) {
+    const onnx_attribute *attribute = &node->attribute.data[i];
+    if (attribute->type == ONNX_ATTR_UNDEFINED) return 0;
+    if (attribute->type != onnx_signature_attribute(&signature, attribute->name)) return 0;
+  }
+  return 1;
+}
+#endif
+
+static int has_known_attributes(const optimizer *o, const onnx_node *node) {
   for (size_t i = 0; i < node->attribute.count; i++) {
     const onnx_attribute *attribute = &node->attribute.data[i];
     int is_reference = attribute->rare && attribute->rare->ref_attr_name.size;
     if (attribute->type == ONNX_ATTR_UNDEFINED || is_reference) return 0;
   }
+  if (o->knows_attributes) return o->knows_attributes(node, o->opset);
+  for (size_t i = 0; i < o->pass_count; i++) {
+    const onnx_pass *pass = o->passes[i].pass;
+    if (pass->knows_attributes && !pass->knows_attributes(node, o->opset)) return 0;
+  }
+  return 1;
+}
+
+/* ---- Building the index ---- */
+
+static int has_standard_name(const optimizer *o, const onnx_node *node) {
+  if (!o->opset || !onnx_is_default_domain(node->domain)) return 0;
+  return !onnx_map_get(&o->functions, node->op_type);
+}
+
+/* Returns the default domain's version if the node is certainly one of its operators, with all
+ * attributes known. Otherwise it returns 0, and no pattern matches the node. */
+static int32_t opset_for(const optimizer *o, const onnx_node *node) {
+  if (!has_standard_name(o, node) || !has_known_attributes(o, node)) return 0;
   return o->opset;
 }
 
@@ -474,6 +589,14 @@ static void define_step_outputs(optimizer *o, step_entry *step) {
   }
 }
 
+/* A BatchNormalization that gives its running statistics updates them in place in onnxruntime. */
+static void mark_updated_inputs(const step_entry *step) {
+  if (step->output_count < 2 || !onnx_is(step->base.node->op_type, "BatchNormalization")) return;
+  for (size_t i = AT_BN_MEAN; i < step->input_count; i++) {
+    if (step->inputs[i].value) step->inputs[i].value->is_updated = 1;
+  }
+}
+
 static scope_entry *index_graph(optimizer *o, onnx_graph *graph, step_entry *owner);
 
 /* A builder may have given one graph to two branches. They could then not be edited separately, so
@@ -526,6 +649,9 @@ static step_entry *index_node(optimizer *o, scope_entry *scope, onnx_node *node,
   step->base.graph = scope->graph;
   if (scope->owner) step->base.parent = &scope->owner->base;
   step->base.opset = opset_for(o, node);
+  /* A node that a pass inserts must be free to go again, in case the rest of the edit is refused.
+   */
+  step->stays = !step->base.opset && o->sweep == 0 && has_standard_name(o, node);
   step->base.revision = 1;
   step->base.position = o->position;
   step->scope = scope;
@@ -540,6 +666,7 @@ static step_entry *index_node(optimizer *o, scope_entry *scope, onnx_node *node,
     pin_names(o, scope, onnx_unknown(&node->attribute.data[i]), 1);
   }
   define_step_outputs(o, step);
+  mark_updated_inputs(step);
   index_constant(o, step);
   pin_names(o, scope, onnx_unknown(node), 1);
   if (onnx_failed(o->base.ctx)) return NULL;
@@ -851,6 +978,16 @@ static int may_train(const onnx_step *dropout) {
   return training_mode->name.size && !is_zero(training_mode);
 }
 
+/* Whether a BatchNormalization uses its stored statistics. */
+static int uses_stored_statistics(const onnx_step *step) {
+  const onnx_node *node = step->node;
+  for (size_t i = 1; i < node->output.count; i++) {
+    if (node->output.data[i].size) return 0; /* Only training gives further outputs. */
+  }
+  if (onnx_get_int(node, "training_mode", 0)) return 0;
+  return onnx_get_int(node, "is_test", step->opset >= SINCE_NO_IS_TEST) != 0;
+}
+
 int onnx_may_vary(onnx_rewriter *rw, const onnx_step *step) {
   /* The core cannot see the operators' rows. A test holds this list equal to their ONNX_RANDOM. */
   static const char random_operators[] =
@@ -858,6 +995,7 @@ int onnx_may_vary(onnx_rewriter *rw, const onnx_step *step) {
   (void)rw;
   if (!step->opset || CONST_STEP(step)->bodies) return 1;
   if (onnx_step_is(step, "Dropout")) return may_train(step);
+  if (onnx_step_is(step, "BatchNormalization")) return !uses_stored_statistics(step);
   return onnx_step_is(step, random_operators);
 }
 
@@ -934,7 +1072,9 @@ static int32_t infer_simple_rank(const onnx_step *step, uint32_t rule) {
     if (x_rank < least || y_rank < least) return -1;
     return x_rank > y_rank ? x_rank : y_rank;
   }
-  case MATRIX: return 2;
+  case MATRIX:
+    if (step->opset >= SINCE_GEMM_OF_ANY_RANK && onnx_step_is(step, "Gemm")) return x_rank;
+    return 2;
   case RESHAPED: return length_of(step, "shape");
   case AXES_CHANGE: {
     int32_t count = length_of(step, "axes");
@@ -957,6 +1097,8 @@ static void infer_simply(onnx_rewriter *rw, onnx_step *step) {
   int32_t type = x->elem_type;
   if (rule == CAST_SHAPE) type = (int32_t)onnx_get_int(step->node, "to", ONNX_UNDEFINED);
   if (rule == SHAPE_OF) type = ONNX_INT64;
+  /* In onnxruntime's own version of this operator, the types of X and of the scale may differ. */
+  if (onnx_step_is(step, "LayerNormalization")) type = onnx_input(step, 1)->elem_type;
   if (rule == HIGHEST_RANK && !type) type = onnx_input(step, 1)->elem_type;
   if (type) output->elem_type = type;
 
@@ -1004,6 +1146,28 @@ onnx_string onnx_fresh_name(onnx_rewriter *rw, onnx_string hint) {
   return name;
 }
 
+/* Raises the IR version to what a new constant's type needs. Returns 0 if the model must keep its
+ * version, since its initializers would cease to be constants. */
+static int admit_data_type(optimizer *o, int32_t type) {
+  if (type < ONNX_BFLOAT16) return 1;
+  onnx_value_info info;
+  onnx_value_info *declared = &info;
+  onnx_graph graph;
+  onnx_model probe;
+  memset(&info, 0, sizeof info);
+  memset(&graph, 0, sizeof graph);
+  memset(&probe, 0, sizeof probe);
+  info.type.tensor_type.elem_type = type;
+  graph.value_info.data = &declared;
+  graph.value_info.count = 1;
+  probe.graph = &graph;
+  onnx_require_ir(o->base.ctx, &probe);
+  if (probe.ir_version <= o->model->ir_version) return 1;
+  if (lists_initializers_as_inputs(o->model)) return 0;
+  o->model->ir_version = probe.ir_version;
+  return 1;
+}
+
 /* Reserves space for `count` more initializers. If the model must list them as inputs, this returns
  * a declaration of `tensor`, and otherwise null. */
 static onnx_value_info *prepare_initializer(optimizer *o, onnx_graph *graph,
@@ -1035,6 +1199,7 @@ onnx_string onnx_add_constant(onnx_rewriter *rw, const onnx_step *step, onnx_ten
     onnx_fail(rw->ctx, ONNX_ERROR_ARGUMENT, "the constant to add is null");
     return onnx_text(NULL);
   }
+  admit_data_type(o, tensor->data_type);
   /* A subgraph's inputs are fixed by its operator, so it cannot list another. */
   scope_entry *scope = lists_initializers_as_inputs(o->model) ? o->root : CONST_STEP(step)->scope;
   onnx_value_info *input = prepare_initializer(o, scope->graph, tensor, 1);
@@ -1149,6 +1314,7 @@ static int is_garbage(const value_entry *value) {
   if (value->base.reader_count || value->removed) return 0;
   const onnx_step *producer = value->base.producer;
   if (!producer) return value->initializer && value->base.constant;
+  if (CONST_STEP(producer)->stays) return 0;
   return onnx_output(producer, 0)->reader_count == 0 && has_one_result(producer);
 }
 
@@ -1200,6 +1366,8 @@ static value_entry *insert_identity(optimizer *o, const value_entry *value,
   /* A value of unknown type may be a sequence or an optional, which Identity accepts only later. */
   int is_tensor = value->base.elem_type != ONNX_UNDEFINED;
   if (is_tensor && !o->opset) return NULL;
+  /* Identity lacks some of the narrow types, in the standard or in onnxruntime. */
+  if (value->base.elem_type > ONNX_BFLOAT16) return NULL;
   if (!is_tensor && step->opset < SINCE_IDENTITY_OF_ANY_KIND) return NULL;
 
   onnx_node *identity = onnx_make_node(ctx, "Identity", ONNX_NONE, ONNX_NAMES(""));
@@ -1238,6 +1406,7 @@ int onnx_replace(onnx_rewriter *rw, onnx_value *public_value, onnx_value *public
   value_entry *by = VALUE(public_by);
   if (!value->base.reader_count) return onnx_discard(rw, public_value);
   if (value == by || value->pinned || by->ambiguous || by->removed) return 0;
+  if (value->is_updated || by->is_updated) return 0;
   if (value->is_output) by = hand_over_name(o, value, by);
   if (!by) return 0;
 
@@ -1255,6 +1424,7 @@ int onnx_replace(onnx_rewriter *rw, onnx_value *public_value, onnx_value *public
 /* Turns a step into a Constant node, for a value that must stay a node's output. */
 static int fold_to_node(onnx_rewriter *rw, onnx_step *step, onnx_tensor *tensor) {
   if (step->node->output.count != 1 || onnx_step_is(step, "Constant")) return 0;
+  if (tensor->data_type > ONNX_INT2) return 0; /* Constant lacks the later types. */
   int fits_any_opset = tensor->data_type == ONNX_FLOAT || tensor->data_type == ONNX_DOUBLE;
   int32_t least_opset = fits_any_opset ? 1 : SINCE_CONSTANT_OF_ANY_TYPE;
   if (OPTIMIZER(rw)->opset < least_opset) return 0;
@@ -1300,6 +1470,9 @@ int onnx_fold(onnx_rewriter *rw, onnx_step *public_step, onnx_tensor *const *ten
     if (!tensors[i]) return 0;
     /* Runtimes put even a Constant node in scope for an earlier subgraph that has its name. */
     if (value->ambiguous) return 0;
+    /* An update of an initializer would outlast the run. */
+    if (value->is_updated && !value->base.constant) return 0;
+    if (!admit_data_type(o, tensors[i]->data_type)) return 0;
     if (value->is_output || value->pinned || !can_add_initializers) {
       return fold_to_node(rw, public_step, tensors[i]);
     }
@@ -1596,6 +1769,7 @@ int onnx_optimize(onnx_context *ctx, onnx_model *model, const onnx_optimize_opti
   o.base.user = options->user;
   o.base.infer_state = options->infer_state;
   o.infer = options->infer;
+  o.knows_attributes = onnx_knows_attributes;
   o.copy = onnx_copy;
   o.sort = onnx_sort_nodes;
   rewrite(&o, report);
@@ -1605,23 +1779,29 @@ int onnx_optimize(onnx_context *ctx, onnx_model *model, const onnx_optimize_opti
 /* ---- What the passes share ---- */
 
 /* NODE_PASS and INITIALIZER_PASS stand for the head of a pass's function, and define onnx_pass_NAME
- * for it. The texts are arrays of their own, so that they are linked only with their pass. */
-#define DEFINE_PASS(name, op_types, on_node, on_initializer, opt_in, description)                  \
+ * for it. The texts are arrays of their own, so that they are linked only with their pass. A
+ * SMALL_PASS is a NODE_PASS for which knows_small_attributes is enough. */
+#define DEFINE_PASS(name, op_types, on_node, on_initializer, opt_in, knows, description)           \
   const onnx_pass *onnx_pass_##name(void) {                                                        \
     static const char title[] = #name;                                                             \
     static const char text[] = description;                                                        \
     static const char operators[] = op_types;                                                      \
     static const onnx_pass pass = {                                                                \
-        title, text, sizeof operators > 1 ? operators : NULL, on_node, on_initializer, opt_in};    \
+        title,  text, sizeof operators > 1 ? operators : NULL, on_node, on_initializer,            \
+        opt_in, knows};                                                                            \
     return &pass;                                                                                  \
   }
-#define NODE_PASS(name, op_types, description)                                                     \
+#define DEFINE_NODE_PASS(name, op_types, knows, description)                                       \
   static int name(onnx_rewriter *rw, onnx_step *step);                                             \
-  DEFINE_PASS(name, op_types, name, NULL, 0, description)                                          \
+  DEFINE_PASS(name, op_types, name, NULL, 0, knows, description)                                   \
   static int name(onnx_rewriter *rw, onnx_step *step)
+#define NODE_PASS(name, op_types, description)                                                     \
+  DEFINE_NODE_PASS(name, op_types, onnx_knows_attributes, description)
+#define SMALL_PASS(name, op_types, description)                                                    \
+  DEFINE_NODE_PASS(name, op_types, knows_small_attributes, description)
 #define INITIALIZER_PASS(name, opt_in, description)                                                \
   static int name(onnx_rewriter *rw, onnx_value *value);                                           \
-  DEFINE_PASS(name, "", NULL, name, opt_in, description)                                           \
+  DEFINE_PASS(name, "", NULL, name, opt_in, NULL, description)                                     \
   static int name(onnx_rewriter *rw, onnx_value *value)
 
 enum { DEFAULT_PASS = 0, OPT_IN_PASS = 1 };
@@ -1836,16 +2016,55 @@ static void **slot_by_content(onnx_rewriter *rw, onnx_value *value, onnx_string 
   return onnx_map_put(rw->ctx, &group->by_content, raw);
 }
 
+/* Returns the slot of the constants that have the very same storage, as those of a function do
+ * that is inlined many times. They are found equal without being read. */
+static void **slot_by_storage(onnx_rewriter *rw, const onnx_value *value) {
+  const onnx_tensor *tensor = value->constant;
+  const onnx_string key[] = {bytes_at(value->graph, (size_t)tensor->data_type),
+                             bytes_at(tensor->dims.data, tensor->dims.count),
+                             tensor->raw_data,
+                             tensor->float_data,
+                             tensor->double_data,
+                             tensor->int32_data,
+                             tensor->int64_data,
+                             tensor->uint64_data,
+                             tensor->external_bytes};
+  return remember(rw, bytes_at(key, sizeof key));
+}
+
+/* Makes `value` the constant that a slot of slot_by_content stands for. The bytes of one that is
+ * removed may be used again, so a key must be those of the slot's own constant. */
+static void take_content_slot(void **slot, onnx_value *value, onnx_string raw) {
+  onnx_map_item *item = (onnx_map_item *)(void *)((char *)slot - offsetof(onnx_map_item, value));
+  item->value = value;
+  if (raw.size > DUPLICATE_PREFIX_SIZE) item->key = raw;
+}
+
+/* Returns the equal constant that has replaced `value`, or else `value`. */
+static onnx_value *merge_by_content(onnx_rewriter *rw, onnx_value *value) {
+  onnx_string raw = raw_form(rw, value);
+  if (!raw.data) return value;
+  void **slot = slot_by_content(rw, value, raw);
+  if (!slot) return value;
+  if (onnx_replace(rw, value, (onnx_value *)*slot)) return (onnx_value *)*slot;
+  take_content_slot(slot, value, raw);
+  return value;
+}
+
 INITIALIZER_PASS(eliminate_duplicate_initializer, DEFAULT_PASS,
                  "Merge constants of equal type, shape and bytes") {
-  if (value->rank > MAX_AXES || !value->reader_count) return 0;
-  onnx_string raw = raw_form(rw, value);
-  if (!raw.data) return 0;
-  void **slot = slot_by_content(rw, value, raw);
+  if (!value->constant || !onnx_data_type_bits(value->elem_type)) return 0;
+  if (value->rank > MAX_AXES || !value->reader_count || VALUE(value)->is_updated) return 0;
+  int is_large = onnx_tensor_count(value->constant) > DUPLICATE_PREFIX_SIZE;
+  if (!is_large) return merge_by_content(rw, value) != value;
+
+  void **slot = slot_by_storage(rw, value);
   if (!slot) return 0;
   if (onnx_replace(rw, value, (onnx_value *)*slot)) return 1;
-  *slot = value;
-  return 0;
+  onnx_value *kept = merge_by_content(rw, value);
+  slot = slot_by_storage(rw, value); /* The table may have moved. */
+  if (slot) *slot = kept;
+  return kept != value;
 }
 
 /* Orders names by size and then by bytes, which is enough to make an order canonical. */
@@ -1961,7 +2180,7 @@ NODE_PASS(eliminate_common_subexpression, "", "Compute equal nodes once") {
 NODE_PASS(eliminate_identity, "Identity", "Remove Identity nodes") { return bypass(rw, step, 0); }
 
 /* Dropout(x, ratio = 0) -> x */
-NODE_PASS(eliminate_nop_dropout, "Dropout", "Remove a Dropout whose ratio is 0") {
+SMALL_PASS(eliminate_nop_dropout, "Dropout", "Remove a Dropout whose ratio is 0") {
   if (step->opset < SINCE_DROPOUT_RATIO_INPUT) {
     if (onnx_get_float(step->node, "ratio", 0.5F) != 0) return 0;
   } else {
@@ -1971,7 +2190,7 @@ NODE_PASS(eliminate_nop_dropout, "Dropout", "Remove a Dropout whose ratio is 0")
 }
 
 /* Dropout(x, training_mode = false) -> x */
-NODE_PASS(eliminate_inference_dropout, "Dropout", "Remove a Dropout that cannot be training") {
+SMALL_PASS(eliminate_inference_dropout, "Dropout", "Remove a Dropout that cannot be training") {
   if (may_train(step)) return 0;
   return bypass(rw, step, 0);
 }
@@ -2448,16 +2667,45 @@ NODE_PASS(fuse_consecutive_unsqueezes, "Unsqueeze", "Merge two Unsqueezes") {
 
 #define MAX_FOLDED_CHANNELS (((int64_t)1 << 24) - 1)
 
-/* y = conv * scale + shift, with a scale and a shift for each output channel */
+/* What may be merged in a type, so that no more than rounding in the last places changes. */
+typedef struct {
+  double finite;       /* This is at or just below the largest finite number. */
+  double least;        /* Smaller weights lose digits to underflow. */
+  double factor;       /* A larger factor may overflow a result that a later one scales back. */
+  double cancellation; /* A bias of more than so many times the weights rounds digits away. */
+} merge_limits;
+
+static const merge_limits *merge_limits_of(int32_t type) {
+  static const merge_limits of_float16 = {65504, 5e-4, 256, 8};
+  static const merge_limits of_float = {3.4e38, 1e-36, 1e12, 256};
+  static const merge_limits of_double = {1.7e308, 1e-36, 1e12, 256};
+  if (type == ONNX_FLOAT16) return &of_float16;
+  if (type == ONNX_FLOAT) return &of_float;
+  return &of_double;
+}
+
+/* Adding a number this large may be meant to round, so it stays an Add of its own. */
+#define MAX_MERGED_SHIFT 1024
+
+/* y = Conv(x, W * scale, bias), with a scale and a bias for each output channel. The steps after
+ * the convolution are taken into it one by one, and the weight is copied once for them all. */
 typedef struct {
   const onnx_step *conv;
+  int32_t type;
   size_t channels;
   size_t groups;
+  size_t count; /* The weight's elements. */
+  char *weight; /* A copy of them. It is null until they are needed. */
+  double peak;  /* The largest magnitude among them. */
   double *scale;
+  double *bias;
+  double *factor; /* The step in hand computes y * factor + shift. */
   double *shift;
   double *workspace; /* It has two more numbers for each channel. */
   size_t mark;       /* The arrays are scratch memory, from this mark on. */
 } channel_map;
+
+enum { NUMBERS_PER_CHANNEL = 6 };
 
 /* Returns the number of a convolution's output channels, or 0 if it is invalid or too large. A
  * Conv's weight is [outputs, inputs / groups, ...], and a ConvTranspose's is [inputs, outputs /
@@ -2474,6 +2722,13 @@ static int64_t count_output_channels(const onnx_step *conv, int64_t groups) {
   return per_group * groups;
 }
 
+/* Reads a constant that has one number for each channel. */
+static int read_channels(onnx_rewriter *rw, const channel_map *map, const onnx_value *value,
+                         double *numbers) {
+  int64_t count = onnx_read_constant(rw, value, ONNX_DOUBLE, numbers, map->channels);
+  return count == (int64_t)map->channels;
+}
+
 /* Starts an identity map if `value` comes from a convolution that can take one. After success, the
  * caller must call finish_channel_map. */
 static int start_channel_map(onnx_rewriter *rw, channel_map *map, const onnx_value *value) {
@@ -2487,160 +2742,157 @@ static int start_channel_map(onnx_rewriter *rw, channel_map *map, const onnx_val
   size_t channels = (size_t)count_output_channels(conv, groups);
   if (channels == 0) return 0;
 
+  memset(map, 0, sizeof *map);
   map->conv = conv;
+  map->type = weight->elem_type;
   map->channels = channels;
   map->groups = (size_t)groups;
   map->mark = onnx_begin(rw->ctx);
-  map->scale = (double *)onnx_scratch(rw->ctx, 4 * channels, sizeof(double));
-  if (!map->scale) {
-    onnx_end(rw->ctx, map->mark);
-    return 0;
+  map->scale = (double *)onnx_scratch(rw->ctx, NUMBERS_PER_CHANNEL * channels, sizeof(double));
+  if (map->scale) {
+    map->bias = map->scale + channels;
+    map->factor = map->bias + channels;
+    map->shift = map->factor + channels;
+    map->workspace = map->shift + channels;
+    for (size_t i = 0; i < channels; i++) map->scale[i] = 1;
+    if (!bias->name.size || read_channels(rw, map, bias, map->bias)) return 1;
   }
-  map->shift = map->scale + channels;
-  map->workspace = map->shift + channels;
-  for (size_t i = 0; i < channels; i++) map->scale[i] = 1;
-  return 1;
-}
-
-/* Reads a constant that has one number for each channel. */
-static int read_channels(onnx_rewriter *rw, const channel_map *map, const onnx_value *value,
-                         double *numbers) {
-  int64_t count = onnx_read_constant(rw, value, ONNX_DOUBLE, numbers, map->channels);
-  return count == (int64_t)map->channels;
+  onnx_end(rw->ctx, map->mark);
+  return 0;
 }
 
 static double magnitude_of(double number) { return number < 0 ? -number : number; }
 
-/* Returns a bound at or just below the largest finite number of an IEEE type. */
-static double finite_bound_of(int32_t type) {
-  if (type == ONNX_FLOAT16) return 65504;
-  if (type == ONNX_FLOAT) return 3.4e38;
-  return 1.7e308;
+/* Floats are the common case, and skip onnx_convert for speed. */
+static double weight_at(const channel_map *map, size_t index) {
+  if (map->type == ONNX_FLOAT) return (double)((const float *)(const void *)map->weight)[index];
+  size_t width = (size_t)onnx_data_type_bits(map->type) / 8;
+  double value = 0;
+  onnx_convert(ONNX_DOUBLE, &value, map->type, map->weight + index * width, 1);
+  return value;
 }
 
-/* The largest magnitudes among weights, before and after scaling. */
-typedef struct {
-  double before;
-  double after;
-} weight_peaks;
+static void set_weight_at(const channel_map *map, size_t index, double value) {
+  if (map->type == ONNX_FLOAT) {
+    ((float *)(void *)map->weight)[index] = (float)value;
+    return;
+  }
+  size_t width = (size_t)onnx_data_type_bits(map->type) / 8;
+  onnx_convert(map->type, map->weight + index * width, ONNX_DOUBLE, &value, 1);
+}
 
-/* Multiplies values in place, and returns whether all products are finite in their type. Floats are
- * the common case, and skip onnx_convert for speed. */
-static int scale_weight_run(int32_t type, char *values, size_t count, double factor,
-                            weight_peaks *peaks) {
-  size_t width = (size_t)onnx_data_type_bits(type) / 8;
-  double bound = finite_bound_of(type);
-  for (size_t i = 0; i < count; i++) {
-    void *element = values + i * width;
-    double value = 0;
-    if (type == ONNX_FLOAT) {
-      value = (double)*(float *)element;
-    } else {
-      onnx_convert(ONNX_DOUBLE, &value, type, element, 1);
-    }
-    double before = magnitude_of(value);
-    double after = before * magnitude_of(factor);
-    int is_finite = after <= bound;
-    if (!is_finite) return 0;
-    if (before > peaks->before) peaks->before = before;
-    if (after > peaks->after) peaks->after = after;
-    value *= factor;
-    if (type == ONNX_FLOAT) {
-      *(float *)element = (float)value;
-    } else {
-      onnx_convert(type, element, ONNX_DOUBLE, &value, 1);
-    }
+/* Copies the weight into the map, unless it is there. Returns 0 if it may not be rewritten. */
+static int load_conv_weight(onnx_rewriter *rw, channel_map *map) {
+  if (map->weight) return 1;
+  const onnx_value *weight = onnx_input(map->conv, AT_CONV_WEIGHT);
+  int64_t total = onnx_read_constant(rw, weight, map->type, NULL, SIZE_MAX);
+  if (total <= 0) return 0;
+  if (weight->reader_count > 1 && total > MAX_SHARED_COPY) return 0;
+  if (weight->constant->external_bytes.size > rw->max_external) return 0;
+
+  map->count = (size_t)total;
+  size_t width = (size_t)onnx_data_type_bits(map->type) / 8;
+  char *values = (char *)onnx_scratch(rw->ctx, map->count, width);
+  if (!values || onnx_read_constant(rw, weight, map->type, values, map->count) < 0) return 0;
+  map->weight = values;
+  for (size_t i = 0; i < map->count; i++) {
+    double magnitude = magnitude_of(weight_at(map, i));
+    if (magnitude > map->peak) map->peak = magnitude;
   }
   return 1;
 }
 
-/* Whether scaling has made the weights so small that they lose digits to underflow. */
-static int scaling_loses_digits(int32_t type, weight_peaks peaks) {
-  double least = type == ONNX_FLOAT16 ? 5e-4 : 1e-36;
-  return peaks.after > 0 && peaks.after < least && peaks.after < peaks.before;
+/* Whether the step's factors keep the weights finite, and do not make them underflow. A trained
+ * BatchNormalization often silences single channels, so it is judged by its largest. */
+static int weights_can_take_factors(onnx_rewriter *rw, channel_map *map, int is_batch_norm) {
+  const merge_limits *limits = merge_limits_of(map->type);
+  size_t scaled_channels = 0;
+  size_t drowned_channels = 0;
+  for (size_t i = 0; i < map->channels; i++) {
+    if (map->factor[i] == 1) continue;
+    if (!load_conv_weight(rw, map)) return 0;
+    double factor = magnitude_of(map->factor[i]);
+    double peak = map->peak * magnitude_of(map->scale[i]) * factor;
+    int is_finite = peak <= limits->finite;
+    if (!is_finite || (factor > limits->factor && !is_batch_norm)) return 0;
+    if (peak > 0 && peak < limits->least && factor < 1) drowned_channels++;
+    scaled_channels++;
+  }
+  if (!drowned_channels) return 1;
+  return is_batch_norm && drowned_channels < scaled_channels;
 }
 
-/* Returns a copy of the convolution's weight with each output channel scaled, or null. */
-static onnx_tensor *scaled_weight(onnx_rewriter *rw, const channel_map *map) {
-  const onnx_value *weight = onnx_input(map->conv, AT_CONV_WEIGHT);
-  int32_t type = weight->elem_type;
-  int64_t total = onnx_read_constant(rw, weight, type, NULL, SIZE_MAX);
-  if (total <= 0) return NULL;
-  if (weight->reader_count > 1 && total > MAX_SHARED_COPY) return NULL;
-  if (weight->constant->external_bytes.size > rw->max_external) return NULL;
+/* Whether the step's shifts keep the bias finite, and do not cancel a bias so large that adding it
+ * has rounded away digits of the sums. A weight that cannot be read is taken to be about 1. */
+static int bias_can_take_shifts(onnx_rewriter *rw, channel_map *map) {
+  const merge_limits *limits = merge_limits_of(map->type);
+  for (size_t i = 0; i < map->channels; i++) {
+    double before = map->bias[i] * map->factor[i];
+    double after = magnitude_of(before + map->shift[i]);
+    int is_finite = after <= limits->finite;
+    if (!is_finite) return 0;
+    if (2 * after >= magnitude_of(before)) continue;
+    double peak = load_conv_weight(rw, map) ? map->peak : 1;
+    if (magnitude_of(map->bias[i]) > limits->cancellation * peak * magnitude_of(map->scale[i]))
+      return 0;
+  }
+  return 1;
+}
 
-  size_t count = (size_t)total;
-  size_t width = (size_t)onnx_data_type_bits(type) / 8;
-  char *values = (char *)onnx_scratch(rw->ctx, count, width);
-  if (!values) return NULL;
-  if (onnx_read_constant(rw, weight, type, values, count) < 0) return NULL;
+/* Takes the factors and shifts of the step in hand into the map, or returns 0. */
+static int extend_channel_map(onnx_rewriter *rw, channel_map *map, int is_batch_norm) {
+  if (!weights_can_take_factors(rw, map, is_batch_norm)) return 0;
+  if (!bias_can_take_shifts(rw, map)) return 0;
+  for (size_t i = 0; i < map->channels; i++) {
+    map->scale[i] *= map->factor[i];
+    map->bias[i] = map->bias[i] * map->factor[i] + map->shift[i];
+  }
+  return 1;
+}
+
+/* Returns the convolution's weight with each output channel scaled, or null if all scales are 1. */
+static onnx_tensor *scaled_weight(onnx_rewriter *rw, const channel_map *map) {
+  size_t unscaled = 0;
+  while (unscaled < map->channels && map->scale[unscaled] == 1) unscaled++;
+  if (unscaled == map->channels) return NULL;
 
   /* The weight is rows by columns of runs, and each run serves one output channel. A Conv has a
    * channel for each row. A ConvTranspose has one for each column within a group of rows. */
+  const onnx_value *weight = onnx_input(map->conv, AT_CONV_WEIGHT);
   int is_transposed = onnx_step_is(map->conv, "ConvTranspose");
   size_t rows = (size_t)weight->dims[0];
   size_t columns = is_transposed ? (size_t)weight->dims[1] : 1;
   size_t rows_per_group = is_transposed ? rows / map->groups : 1;
-  size_t run = count / rows / columns;
-  weight_peaks peaks = {0, 0};
+  size_t run = map->count / rows / columns;
   for (size_t i = 0; i < rows * columns; i++) {
     size_t group = i / columns / rows_per_group;
-    double factor = map->scale[group * columns + i % columns];
-    if (!scale_weight_run(type, values + i * run * width, run, factor, &peaks)) return NULL;
+    double scale = map->scale[group * columns + i % columns];
+    for (size_t k = i * run; k < (i + 1) * run; k++)
+      set_weight_at(map, k, weight_at(map, k) * scale);
   }
-  if (scaling_loses_digits(type, peaks)) return NULL;
-  return onnx_make_tensor(rw->ctx, NULL, type, weight->dims, (size_t)weight->rank, type, values,
-                          count);
+  return onnx_make_tensor(rw->ctx, NULL, map->type, weight->dims, (size_t)weight->rank, map->type,
+                          map->weight, map->count);
 }
 
-static int rounds_to_finite(int32_t type, double number) {
-  double stored; /* This has space for an element of any IEEE type. */
-  double rounded;
-  onnx_convert(type, &stored, ONNX_DOUBLE, &number, 1);
-  onnx_convert(ONNX_DOUBLE, &rounded, type, &stored, 1);
-  return magnitude_of(rounded) <= finite_bound_of(type);
-}
-
-/* Computes the weight and the bias that include the map. Each stays null if it needs no change.
- * Returns 0 if the map cannot be folded. */
-static int fold_channel_map(onnx_rewriter *rw, const channel_map *map, onnx_tensor **new_weight,
-                            onnx_tensor **new_bias) {
-  int32_t type = onnx_input(map->conv, AT_CONV_WEIGHT)->elem_type;
-  double *bias = map->workspace;
-  int needs_weight = 0;
+/* Returns the map's bias, or null if the convolution has none and needs none. */
+static onnx_tensor *shifted_bias(onnx_rewriter *rw, const channel_map *map) {
   int needs_bias = step_has_input(map->conv, AT_CONV_BIAS);
-  if (needs_bias) {
-    if (!read_channels(rw, map, onnx_input(map->conv, AT_CONV_BIAS), bias)) return 0;
-  } else {
-    memset(bias, 0, map->channels * sizeof *bias);
-  }
   for (size_t i = 0; i < map->channels; i++) {
-    bias[i] = bias[i] * map->scale[i] + map->shift[i];
-    if (!rounds_to_finite(type, bias[i])) return 0;
-    if (map->scale[i] != 1) needs_weight = 1;
-    if (bias[i] != 0) needs_bias = 1;
+    if (map->bias[i] != 0) needs_bias = 1;
   }
-  if (needs_weight) {
-    *new_weight = scaled_weight(rw, map);
-    if (!*new_weight) return 0;
-  }
-  if (needs_bias) {
-    int64_t count = (int64_t)map->channels;
-    *new_bias = onnx_make_tensor(rw->ctx, NULL, type, &count, 1, ONNX_DOUBLE, bias, map->channels);
-  }
-  return 1;
+  if (!needs_bias) return NULL;
+  int64_t count = (int64_t)map->channels;
+  return onnx_make_tensor(rw->ctx, NULL, map->type, &count, 1, ONNX_DOUBLE, map->bias,
+                          map->channels);
 }
 
-/* Frees the map. If it `is_filled`, `step` becomes the convolution with the map folded into it. */
-static int finish_channel_map(onnx_rewriter *rw, onnx_step *step, const channel_map *map,
-                              int is_filled) {
-  onnx_tensor *weight = NULL;
-  onnx_tensor *bias = NULL;
-  int is_folded = 0;
-  if (is_filled) is_folded = fold_channel_map(rw, map, &weight, &bias);
+/* Frees the map. Unless `step` is null, it becomes the convolution with the map folded into it. */
+static int finish_channel_map(onnx_rewriter *rw, onnx_step *step, const channel_map *map) {
+  onnx_tensor *weight = step ? scaled_weight(rw, map) : NULL;
+  onnx_tensor *bias = step ? shifted_bias(rw, map) : NULL;
   /* Edits add to the index, which is scratch memory too, so they must come after this. */
   int code = onnx_end(rw->ctx, map->mark);
-  if (code != ONNX_OK || !is_folded) return 0;
+  if (code != ONNX_OK || !step) return 0;
 
   onnx_node *conv = onnx_draft(rw, map->conv);
   if (weight) {
@@ -2669,20 +2921,15 @@ static double square_root(double value) {
 
 /* Whether a BatchNormalization uses its stored statistics, with one number for each channel. */
 static int is_inference_batch_norm(const onnx_step *step) {
-  const onnx_node *node = step->node;
-  for (size_t i = 1; i < node->output.count; i++) {
-    if (node->output.data[i].size) return 0; /* Only training gives further outputs. */
-  }
-  if (onnx_get_int(node, "training_mode", 0)) return 0;
-  if (!onnx_get_int(node, "is_test", step->opset >= SINCE_NO_IS_TEST)) return 0;
-  return onnx_get_int(node, "spatial", 1) != 0;
+  return uses_stored_statistics(step) && onnx_get_int(step->node, "spatial", 1) != 0;
 }
 
 static int map_batch_norm(onnx_rewriter *rw, const onnx_step *step, const channel_map *map) {
   const double least_square = 1e-300;
+  if (!is_inference_batch_norm(step)) return 0;
   double *mean = map->workspace;
   double *variance = mean + map->channels;
-  if (!read_channels(rw, map, onnx_input(step, AT_BN_SCALE), map->scale)) return 0;
+  if (!read_channels(rw, map, onnx_input(step, AT_BN_SCALE), map->factor)) return 0;
   if (!read_channels(rw, map, onnx_input(step, AT_BN_BIAS), map->shift)) return 0;
   if (!read_channels(rw, map, onnx_input(step, AT_BN_MEAN), mean)) return 0;
   if (!read_channels(rw, map, onnx_input(step, AT_BN_VARIANCE), variance)) return 0;
@@ -2691,20 +2938,10 @@ static int map_batch_norm(onnx_rewriter *rw, const onnx_step *step, const channe
     double square = variance[i] + epsilon;
     int is_positive = square > least_square;
     if (!is_positive) return 0;
-    map->scale[i] /= square_root(square);
-    map->shift[i] -= mean[i] * map->scale[i];
+    map->factor[i] /= square_root(square);
+    map->shift[i] -= mean[i] * map->factor[i];
   }
   return 1;
-}
-
-/* BatchNormalization(Conv(x, W, B)) -> Conv(x, W * s, (B - mean) * s + bias), s = scale / sigma */
-NODE_PASS(fuse_bn_into_conv, "BatchNormalization",
-          "Fold BatchNormalization into the Conv or ConvTranspose before it") {
-  if (!is_inference_batch_norm(step)) return 0;
-  channel_map map;
-  if (!start_channel_map(rw, &map, onnx_input(step, 0))) return 0;
-  int is_filled = map_batch_norm(rw, step, &map);
-  return finish_channel_map(rw, step, &map, is_filled);
 }
 
 /* Reads a constant that `step` broadcasts against the convolution's result, into the workspace.
@@ -2731,45 +2968,77 @@ static int read_channel_operand(onnx_rewriter *rw, const onnx_step *step, const 
 
 static int map_channel_operand(onnx_rewriter *rw, const onnx_step *step, const channel_map *map,
                                const onnx_value *operand) {
-  if (!read_channel_operand(rw, step, map, operand)) return 0;
+  if (!operand->constant || !read_channel_operand(rw, step, map, operand)) return 0;
   int shifts = onnx_step_is(step, "Add Sub");
   int inverts = onnx_step_is(step, "Sub Div");
   for (size_t i = 0; i < map->channels; i++) {
     double number = map->workspace[i];
+    map->factor[i] = 1;
+    map->shift[i] = 0;
     if (shifts) {
+      if (magnitude_of(number) >= MAX_MERGED_SHIFT) return 0;
       map->shift[i] = inverts ? -number : number;
     } else {
       if (number == 0) return 0;
-      map->scale[i] = inverts ? 1 / number : number;
+      map->factor[i] = inverts ? 1 / number : number;
     }
   }
   return 1;
 }
 
-/* Conv(x) + c, - c, * c or / c -> Conv(x), where c varies along the channels alone */
-static int fuse_operand_into_conv(onnx_rewriter *rw, onnx_step *step) {
-  const onnx_value *result = onnx_input(step, 0);
-  const onnx_value *operand = onnx_input(step, 1);
-  if (result->constant && inputs_commute(step)) {
-    result = onnx_input(step, 1);
-    operand = onnx_input(step, 0);
+/* Returns which input of a step may be a convolution's result, with constants for the others. */
+static size_t convolved_side(const onnx_step *step) {
+  return onnx_input(step, 0)->constant && inputs_commute(step) ? 1 : 0;
+}
+
+/* Takes a step that reads the convolution's result into the map, or returns 0. */
+static int take_step_into_map(onnx_rewriter *rw, const onnx_step *step, channel_map *map) {
+  int is_batch_norm = onnx_step_is(step, "BatchNormalization");
+  if (is_batch_norm) {
+    if (!map_batch_norm(rw, step, map)) return 0;
+  } else {
+    if (!map_channel_operand(rw, step, map, onnx_input(step, 1 - convolved_side(step)))) return 0;
   }
-  if (!operand->constant) return 0;
+  return extend_channel_map(rw, map, is_batch_norm);
+}
+
+static int fuse_into_conv(onnx_rewriter *rw, onnx_step *step);
+
+/* Returns the only reader of a step's result, if a pass that is running folds such steps too. */
+static onnx_step *next_step_to_fold(onnx_rewriter *rw, const onnx_step *step) {
+  const onnx_value *result = onnx_output(step, 0);
+  onnx_step *next = sole_reader_of(result);
+  if (!next || next->graph != step->graph) return NULL;
+  if (onnx_input(next, convolved_side(next)) != result) return NULL;
+  const operator_plan *plan = STEP(next)->plan;
+  for (size_t i = 0; i < plan->pass_count; i++) {
+    if (OPTIMIZER(rw)->passes[plan->passes[i]].pass->rewrite_node == fuse_into_conv) return next;
+  }
+  return NULL;
+}
+
+/* Conv(x, W, B) * s + t -> Conv(x, W * s, B * s + t), where s and t vary along the channels alone.
+ * A BatchNormalization is such a map, with s = scale / sigma. */
+static int fuse_into_conv(onnx_rewriter *rw, onnx_step *step) {
   channel_map map;
-  if (!start_channel_map(rw, &map, result)) return 0;
-  int is_filled = map_channel_operand(rw, step, &map, operand);
-  return finish_channel_map(rw, step, &map, is_filled);
+  if (!start_channel_map(rw, &map, onnx_input(step, convolved_side(step)))) return 0;
+  onnx_step *last = NULL;
+  while (step && take_step_into_map(rw, step, &map)) {
+    last = step;
+    step = next_step_to_fold(rw, step);
+  }
+  return finish_channel_map(rw, last, &map);
 }
 
-NODE_PASS(fuse_add_bias_into_conv, "Add Sub",
-          "Fold a constant Add or Sub into the bias of the Conv before it") {
-  return fuse_operand_into_conv(rw, step);
-}
+#define CONV_PASS(name, op_types, description)                                                     \
+  DEFINE_PASS(name, op_types, fuse_into_conv, NULL, 0, onnx_knows_attributes, description)
 
-NODE_PASS(fuse_scale_into_conv, "Mul Div",
-          "Fold a constant Mul or Div into the weight of the Conv before it") {
-  return fuse_operand_into_conv(rw, step);
-}
+CONV_PASS(fuse_bn_into_conv, "BatchNormalization",
+          "Fold BatchNormalization into the Conv or ConvTranspose before it")
+CONV_PASS(fuse_add_bias_into_conv, "Add Sub",
+          "Fold a constant Add or Sub into the bias of the Conv before it")
+CONV_PASS(fuse_scale_into_conv, "Mul Div",
+          "Fold a constant Mul or Div into the weight of the Conv before it")
 
 /* ---- Passes: fusing into a Gemm ---- */
 
@@ -2793,6 +3062,20 @@ static int can_take_gemm_bias(const onnx_step *matmul, const onnx_value *c) {
   return covers(&product, c->dims, c->rank);
 }
 
+/* Whether a constant holds a shift so large that it matters at which point of a sum it is added. */
+static int holds_swamping_shift(onnx_rewriter *rw, const onnx_value *c) {
+  int64_t count = onnx_read_constant(rw, c, ONNX_UNDEFINED, NULL, SIZE_MAX);
+  if (count <= 0) return 0;
+  size_t mark = onnx_begin(rw->ctx);
+  double *shifts = (double *)onnx_scratch(rw->ctx, (size_t)count, sizeof *shifts);
+  int is_swamping = onnx_read_constant(rw, c, ONNX_DOUBLE, shifts, (size_t)count) < 0;
+  for (int64_t i = 0; shifts && i < count; i++) {
+    if (magnitude_of(shifts[i]) >= MAX_MERGED_SHIFT) is_swamping = 1;
+  }
+  onnx_end(rw->ctx, mark);
+  return is_swamping;
+}
+
 /* MatMul(A, B) + C -> Gemm(A, B, C)
  * Gemm(A, B) + C -> Gemm(A, B, C) */
 NODE_PASS(fuse_matmul_add_bias_into_gemm, "Add",
@@ -2803,7 +3086,7 @@ NODE_PASS(fuse_matmul_add_bias_into_gemm, "Add",
   for (size_t side = 0; side < sides; side++) {
     const onnx_step *matmul = onnx_sole_producer(onnx_input(step, side), "MatMul Gemm");
     const onnx_value *c = onnx_input(step, 1 - side);
-    if (!matmul || !can_take_gemm_bias(matmul, c)) continue;
+    if (!matmul || !can_take_gemm_bias(matmul, c) || holds_swamping_shift(rw, c)) continue;
 
     onnx_node *gemm = onnx_draft(rw, matmul);
     if (!gemm) return 0;
@@ -2826,11 +3109,14 @@ static const onnx_step *producing_transpose(const onnx_value *matrix) {
 }
 
 /* Gemm(Transpose(A), B) -> Gemm(A, B, transA ^= 1), and likewise for B */
-NODE_PASS(fuse_transpose_into_gemm, "Gemm",
-          "Turn a Transpose before a Gemm into transA or transB") {
+SMALL_PASS(fuse_transpose_into_gemm, "Gemm",
+           "Turn a Transpose before a Gemm into transA or transB") {
   for (size_t i = 0; i < 2; i++) {
     const onnx_step *transpose = producing_transpose(onnx_input(step, i));
     if (!transpose) continue;
+    /* Without a permutation, all the axes of an A of higher rank are reversed. */
+    int may_be_batched = i == 0 && step->opset >= SINCE_GEMM_OF_ANY_RANK;
+    if (may_be_batched && !transpose->node->attribute.count) continue;
     const char *flag = i == 0 ? "transA" : "transB";
     onnx_node *gemm = onnx_draft(rw, step);
     onnx_set_input(rw->ctx, gemm, i, onnx_input(transpose, 0)->name);
@@ -2963,7 +3249,7 @@ static int average_can_take_pad(const onnx_step *pool, const pad_fusion *fusion)
 
 /* A MaxPool ignores its own padding, so the Pad's fill must never exceed an element. */
 static int maximum_can_take_pad(const pad_fusion *fusion) {
-  if (fusion->fill < -finite_bound_of(ONNX_DOUBLE)) return 1;
+  if (fusion->fill < -merge_limits_of(ONNX_DOUBLE)->finite) return 1;
   const onnx_value *x = onnx_input(fusion->pad, 0);
   int is_never_negative = x->elem_type == ONNX_UINT8 || onnx_producer(x, "Relu");
   return fusion->fill <= 0 && is_never_negative;

@@ -53,7 +53,7 @@ TEST(identities_go_and_outputs_keep_their_names) {
 
 TEST(dead_nodes_go) {
   const char *pass = "eliminate_deadend";
-  BECOMES(X "a=Abs(x); b=If(x) g={s=Neg(a); out s}; y=Neg(x)", NEG);
+  BECOMES(X "a=Abs(x); b=If(x) then_branch={s=Neg(a); out s}; y=Neg(x)", NEG);
   STAYS(X "a,t=Split(x)" THEN_NEG);
   STAYS(X "a=Abs(x); y=If(x) g={s=Neg(a); out s}");
 }
@@ -397,7 +397,7 @@ static int always(onnx_rewriter *rw, onnx_step *step) {
 }
 
 TEST(a_pass_that_never_settles_is_stopped) {
-  const onnx_pass restless = {"restless", "", NULL, always, NULL, 0}, *pass = &restless;
+  const onnx_pass restless = {"restless", "", NULL, always, NULL, 0, NULL}, *pass = &restless;
   CHECK_FAILS(onnx_run_passes(ctx, parse_model(ctx, X "y=Neg(x); out y"), &pass, 1, NULL),
               ONNX_ERROR_LIMIT, "pass restless: it keeps changing");
 }
@@ -533,7 +533,7 @@ static onnx_model *model_of_operator(onnx_context *ctx, const onnx_operator *op)
 }
 
 TEST(the_operators_that_may_vary_are_those_flagged_as_random) {
-  const onnx_pass probe = {"probe", "", NULL, record_may_vary, NULL, 0};
+  const onnx_pass probe = {"probe", "", NULL, record_may_vary, NULL, 0, NULL};
   const onnx_pass *extra = &probe;
   for (size_t i = 0; onnx_operator_at(i); i++) {
     const onnx_operator *op = onnx_operator_at(i);
@@ -570,4 +570,88 @@ TEST(only_elementwise_operators_merge_with_their_inputs_swapped) {
           op->op_type);
   }
   CHECK_INT(merged, 6);
+}
+
+/* ---- Attributes that we do not know ---- */
+
+TEST(no_pass_touches_a_node_with_an_unknown_attribute) {
+  const char *pass = NULL;
+  STAYS(X "t=Transpose(x) future=1 perm=[0,1]" THEN_NEG);
+  STAYS(X "t=Transpose(x) perm=1; y=Gemm(t,x)");
+  STAYS(X "a=Neg(x) future=1; b=Neg(x) future=1; y=Sub(a,b)");
+  STAYS(X "t=Constant() future=1; y=Mul(x,t)");
+  STAYS(X "t=Abs(x) future=1; " NEG);
+  STAYS(X "a=Relu(x) future=1; t=Cast(a) to=1" THEN_NEG);
+  STAYS(X "t=Dropout(x) ratio=0.0" THEN_NEG);
+  STAYS(CONV "const k float[]{2}; y=Mul(c,k) future=1");
+}
+
+static size_t changes_by_pointer(onnx_context *ctx, const onnx_pass *pass, const char *text) {
+  onnx_report report;
+  CHECK_OK(onnx_run_passes(ctx, parse_model(ctx, text), &pass, 1, &report));
+  return report.changes;
+}
+
+TEST(passes_that_are_run_by_pointer_know_the_attributes_too) {
+  const onnx_pass *gemm = onnx_pass_fuse_transpose_into_gemm();
+  const onnx_pass *relu = onnx_pass_eliminate_consecutive_idempotent_ops();
+  CHECK_INT(changes_by_pointer(ctx, gemm, X "t=Transpose(x); y=Gemm(t,x) alpha=2.0; out y"), 1);
+  CHECK_INT(changes_by_pointer(ctx, gemm, X "t=Transpose(x) future=1; y=Gemm(t,x); out y"), 0);
+  CHECK_INT(changes_by_pointer(ctx, gemm, X "t=Transpose(x); y=Gemm(t,x) alpha=2; out y"), 0);
+  CHECK_INT(changes_by_pointer(ctx, relu, X "t=Relu(x) future=1; y=Relu(t); out y"), 0);
+}
+
+TEST(the_short_lists_of_attributes_agree_with_the_table) {
+  static const char *const nodes[] = {"y=Gemm() alpha=1.0 beta=1.0 transA=1 transB=1",
+                                      "y=Gemm() broadcast=1",
+                                      "y=Transpose() perm=[0]",
+                                      "y=Dropout() ratio=0.5",
+                                      "y=Dropout() seed=1",
+                                      "y=Dropout() is_test=1",
+                                      "y=Constant() value=float[]{1}",
+                                      "y=Constant() value_float=1.0"};
+  const onnx_pass *small = onnx_pass_fuse_transpose_into_gemm();
+  for (size_t i = 0; i < COUNT(nodes); i++) {
+    const onnx_node *node = parse_model(ctx, nodes[i])->graph->node.data[0];
+    for (int32_t opset = 1; opset <= ONNX_NEWEST_OPSET; opset++)
+      CHECK_INT(small->knows_attributes(node, opset), onnx_knows_attributes(node, opset));
+  }
+}
+
+/* ---- Results that must not change ---- */
+
+TEST(a_gemm_of_any_rank_is_not_taken_for_one_of_matrices) {
+  const char *pass = NULL;
+  STAYS("opset 29; in x float[2,2,2]; in w float[2,2]; t=Transpose(x); y=Gemm(t,w)");
+  STAYS("opset 29; in x float[2,2,2]; in w float[2,2]; t=Gemm(x,w); y=Flatten(t)");
+  BECOMES("opset 29; " X "t=Transpose(x) perm=[1,0]; y=Gemm(t,x)", "y=Gemm(x,x) transA=1");
+}
+
+TEST(running_statistics_are_never_merged) {
+  onnx_model *model = parse_model(
+      ctx, "opset 15; " X "const m float[3]{0}; const b float[3]{0}; const s float[3]{1}; "
+           "const v float[3]{1}; y,p,q=BatchNormalization(x,s,b,m,v) training_mode=1; out y");
+  CHECK_OK(onnx_optimize(ctx, model, NULL, NULL));
+  CHECK_INT(model->graph->initializer.count, 4);
+  const char *pass = NULL;
+  STAYS("opset 15; " X
+        "in s; m=Neg(s); v=Neg(s); y,p,q=BatchNormalization(x,s,s,m,v) training_mode=1");
+}
+
+TEST(shifts_that_round_and_factors_that_overflow_stay_outside_a_conv) {
+  const char *pass = NULL;
+  STAYS(CONV "const k float[]{12582912}; t=Add(c,k); y=Sub(t,k)");
+  STAYS(CONV "const k float[]{1e30}; t=Mul(c,k); y=Div(t,k)");
+  STAYS(CONV "const k float[2,1,1]{1,1e-40}; y=Mul(c,k)");
+  STAYS(X "in w float[3,2]; const k float[]{12582912}; m=MatMul(x,w); t=Add(m,k); y=Sub(t,k)");
+  STAYS("in x float16[1,1,4]; const w float16[1,1,1]{1}; const b float16[1]{512}; "
+        "const k float16[]{512}; t=Conv(x,w,b); y=Sub(t,k)");
+}
+
+TEST(a_chain_folds_into_a_conv_as_far_as_the_chosen_passes_go) {
+  const char *text = CONV "const k float[]{2}; a=Add(c,k); b=Mul(k,a); y=Sub(b,k)";
+  const char *pass = NULL;
+  BECOMES(text, "y=Conv(x,{2,4,6,8},{2,2})");
+  pass = "fuse_add_bias_into_conv";
+  BECOMES(text, "a=Conv(x,{1,2,3,4},{2,2}); b=Mul({2},a); y=Sub(b,{2})");
 }

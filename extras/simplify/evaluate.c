@@ -7,6 +7,7 @@ enum {
   /* A kernel's workspace may take so many bytes, and so many more for each byte of its results. */
   FOLD_BASE_WORKSPACE = 16 * 1024 * 1024,
   FOLD_WORKSPACE_PER_BYTE = 8,
+  FOLD_SCAN_BLOCK = 128,   /* elements that are converted at a time */
   FOLD_STRING_OVERHEAD = 2 /* the tag and the length of a string in a file */
 };
 
@@ -55,10 +56,14 @@ static int reaches_magnitude(const onnx_array *array, double limit) {
   size_t width = (size_t)onnx_data_type_bits(array->type) / 8;
   if (!onnx_is_float(array->type) || !width) return 0;
   size_t count = onnxi_elements(array);
-  for (size_t i = 0; i < count; i++) {
-    double value;
-    onnx_convert(ONNX_DOUBLE, &value, array->type, (const char *)array->data + i * width, 1);
-    if (isnan(value) || fabs(value) >= limit) return 1;
+  for (size_t start = 0; start < count; start += FOLD_SCAN_BLOCK) {
+    double values[FOLD_SCAN_BLOCK];
+    size_t length = count - start;
+    if (length > FOLD_SCAN_BLOCK) length = FOLD_SCAN_BLOCK;
+    onnx_convert(ONNX_DOUBLE, values, array->type, (const char *)array->data + start * width,
+                 length);
+    for (size_t i = 0; i < length; i++)
+      if (isnan(values[i]) || fabs(values[i]) >= limit) return 1;
   }
   return 0;
 }
@@ -122,10 +127,11 @@ static void make_fold_arrays(onnx_call *call, const onnx_tensor *const *tensors)
   onnx_toggle_scratch(ctx);
 }
 
-static void run_on_constants(onnx_context *ctx, const onnx_operator *op, const onnx_step *step,
+static void run_on_constants(onnx_rewriter *rw, const onnx_operator *op, const onnx_step *step,
                              const onnx_tensor *const *tensors, onnx_tensor **results,
                              size_t limit) {
   static const onnxi_driver driver = {fold_memory, NULL, NULL, NULL, NULL, NULL, NULL, NULL};
+  onnx_context *ctx = rw->ctx;
   fold_budget budget = fold_budget_for(limit);
   uint64_t random_state = 0;
   onnx_call call;
@@ -144,8 +150,9 @@ static void run_on_constants(onnx_context *ctx, const onnx_operator *op, const o
   if (!onnxi_apply_rule(&call)) return;
   if (!onnxi_apply_kernel(&call)) return;
   validate_folded_results(&call, step, limit);
+  if (onnx_failed(ctx)) return;
   for (size_t i = 0; i < step->node->output.count; i++)
-    results[i] = call.outputs[i] ? onnx_tensor_from_array(ctx, NULL, call.outputs[i]) : NULL;
+    results[i] = call.outputs[i] ? onnxi_tensor_in_free_buffer(rw, call.outputs[i]) : NULL;
 }
 
 int onnxi_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *const *tensors,
@@ -155,7 +162,7 @@ int onnxi_evaluate(onnx_rewriter *rw, const onnx_step *step, const onnx_tensor *
   if (onnx_failed(ctx) || !op) return 0;
   if (!op->kernel && !(op->flags & ONNX_VIEW)) return 0;
   size_t mark = onnx_begin(ctx);
-  run_on_constants(ctx, op, step, tensors, results, limit);
+  run_on_constants(rw, op, step, tensors, results, limit);
   int code = onnx_end(ctx, mark);
   if (code != ONNX_ERROR_MEMORY) onnx_clear(ctx);
   return code == ONNX_OK;

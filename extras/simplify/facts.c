@@ -53,8 +53,7 @@ void onnxi_record_body(onnxi_inference *inference, const onnx_graph *graph,
   *values = facts->values;
 }
 
-/* What inference found to hold for a body's value in all iterations, or null. */
-static const onnx_array *facts_in_body(onnx_rewriter *rw, const onnx_value *value) {
+const onnx_array *onnxi_known_in_body(onnx_rewriter *rw, const onnx_value *value) {
   onnx_string key = {(const char *)&value->graph, sizeof value->graph};
   const onnx_map *values = (const onnx_map *)onnx_map_get(&SIMPLIFIER(rw)->bodies, key);
   if (!values) return NULL;
@@ -67,12 +66,13 @@ static const onnx_array *facts_in_body(onnx_rewriter *rw, const onnx_value *valu
  * their own symbol, since exporters reuse names freely. */
 static void facts_from_declaration(onnx_rewriter *rw, const onnx_value *value, onnx_array *array) {
   onnxi_array_of_type(rw->ctx, array, value->info ? &value->info->type : NULL);
+  onnxi_symbols *symbols = &SIMPLIFIER(rw)->inference.symbols;
   int is_tensor = array->kind == ONNX_IS_TENSOR;
 
   /* The input of a body may change its shape from one iteration to the next. */
   int is_body_input = !value->producer && value->graph != rw->model->graph;
   if (is_body_input && is_tensor) {
-    const onnx_array *fed = facts_in_body(rw, value);
+    const onnx_array *fed = onnxi_known_in_body(rw, value);
     array->rank = fed ? fed->rank : -1;
   }
 
@@ -83,7 +83,8 @@ static void facts_from_declaration(onnx_rewriter *rw, const onnx_value *value, o
     int is_open_in_source = i < source->rank && onnx_dim(source, i) < 0;
     if (!is_body_input && !is_open_in_source && array->dims[i] >= 0) continue;
     array->dims[i] = ONNX_UNKNOWN;
-    if (is_tensor) array->dims[i] = onnxi_fresh_symbol(&SIMPLIFIER(rw)->inference.symbols);
+    if (is_tensor) array->dims[i] = onnxi_fresh_symbol(symbols);
+    if (!value->producer && !is_body_input) onnxi_assume_nonzero(symbols, array->dims[i]);
   }
 }
 
@@ -212,40 +213,4 @@ void onnxi_infer_step(onnx_rewriter *rw, onnx_step *step) {
     outputs = (onnx_array **)onnx_scratch(rw->ctx, output_count, sizeof *outputs);
   }
   if (inputs && results && outputs) infer_step_with(rw, step, inputs, results, outputs);
-}
-
-/* ---- Declarations that the facts contradict ---- */
-
-/* A standard operator must bear out each declared number. Any other must only not contradict it. */
-static int has_stale_shape(onnx_rewriter *rw, const onnx_step *step, const onnx_value *value) {
-  const onnx_shape *shape = &value->info->type.tensor_type.shape;
-  if (!shape->present && !shape->dim.count) return 0;
-  if (shape->dim.count != (uint32_t)value->rank) return 1;
-  /* These facts also have the sizes that a loop carries unchanged. */
-  const onnx_array *in_body = facts_in_body(rw, value);
-  for (uint32_t i = 0; i < shape->dim.count; i++) {
-    onnx_size declared = shape->dim.data[i].dim_value;
-    onnx_size inferred = onnx_dim(value, i);
-    if (inferred < 0 && in_body && in_body->rank == value->rank) inferred = in_body->dims[i];
-    if (declared <= 0 || declared == inferred) continue;
-    if (step->opset || inferred >= 0) return 1;
-  }
-  return 0;
-}
-
-/* A wrong value_info may be harmless only because a runtime cannot see that it is wrong. */
-SIMPLIFY_PASS(eliminate_stale_shape, NULL, 0,
-              "Remove a declared shape that inference does not bear out") {
-  int changed = 0;
-  for (size_t i = 0; i < step->node->output.count; i++) {
-    const onnx_value *value = onnx_output(step, i);
-    if (!value->info || value->rank < 0) continue;
-    if (!has_stale_shape(rw, step, value) || onnxi_is_exposed(rw, value)) continue;
-    onnx_value_info
-        *info; /* The index offers no edit for a declaration, so the const is dropped. */
-    memcpy(&info, &value->info, sizeof info);
-    memset(&info->type.tensor_type.shape, 0, sizeof(onnx_shape));
-    changed = 1;
-  }
-  return changed;
 }

@@ -65,12 +65,17 @@ static int fold_by_kernel(onnx_rewriter *rw, onnx_step *step, size_t limit) {
       (const onnx_tensor **)onnx_scratch(rw->ctx, node->input.count, sizeof *inputs);
   onnx_tensor **outputs =
       (onnx_tensor **)onnx_scratch(rw->ctx, node->output.count, sizeof *outputs);
-  if (!inputs || !outputs) return 0;
+  const onnx_value **values =
+      (const onnx_value **)onnx_scratch(rw->ctx, node->output.count, sizeof *values);
+  if (!inputs || !outputs || !values) return 0;
+  for (size_t i = 0; i < node->output.count; i++) values[i] = onnx_output(step, i);
   for (size_t i = 0; i < node->input.count; i++) inputs[i] = onnx_input(step, i)->constant;
   if (!onnxi_evaluate(rw, step, inputs, outputs, limit)) return 0;
   for (size_t i = 0; i < node->output.count; i++)
     if (onnxi_reveals_dispute(rw, onnx_output(step, i), outputs[i])) return 0;
-  return onnx_fold(rw, step, outputs);
+  if (!onnx_fold(rw, step, outputs)) return 0;
+  for (size_t i = 0; i < node->output.count; i++) onnxi_note_buffer(rw, values[i]);
+  return 1;
 }
 
 /* f(constants) -> a constant, unless the file would grow by more than max_growth */
@@ -80,7 +85,9 @@ SIMPLIFY_PASS(fold_constants, NULL, 0, "Compute what depends only on constants")
   if (inputs.has_variable && !onnxi_known(rw, onnx_output(step, 0))->data) return 0;
   if (onnx_may_vary(rw, step)) return 0;
   /* Folding these would turn a quantized model into a float one. */
-  if (onnx_step_is(step, "QuantizeLinear DequantizeLinear DynamicQuantizeLinear")) return 0;
+  if (onnx_step_is(step,
+                   "QuantizeLinear DequantizeLinear DynamicQuantizeLinear DequantizePacked Unpack"))
+    return 0;
 
   if (inputs.has_variable) return fold_inferred(rw, step);
   if (!inputs.has_constant) return 0;

@@ -62,6 +62,7 @@ SIMPLIFY_PASS(eliminate_if_with_const_cond, "If", 0, "Replace an If on a constan
   const onnx_attribute *branch = onnx_find_attribute(step->node, taken);
   if (!branch || branch->type != ONNX_ATTR_GRAPH) return 0;
   if (!branch->value.g || branch->value.g->input.count) return 0;
+  onnxi_keep_buffers_of_bodies(rw);
   return splice_body(rw, step, onnx_clone_graph(rw->ctx, branch->value.g));
 }
 
@@ -86,14 +87,74 @@ static void adopt_function_imports(onnx_context *ctx, onnx_model *model,
   }
 }
 
-/* The library lies in scratch memory, but inlined nodes must last. So the functions are decoded
- * once more, and kept as the pass's state. */
-static const onnx_function *lasting_function(onnx_rewriter *rw, const onnx_function *function) {
-  size_t count;
-  if (!rw->state) rw->state = onnx_decode_functions(rw->ctx, rw->model, &count);
+/* A function as it is inlined. The library lies in scratch memory, but inlined nodes must last. */
+typedef struct {
+  const onnx_function *function; /* It is decoded once more, into lasting memory. */
+  onnx_map attributes;           /* the set of the names that it declares or refers to */
+} inlined_function;
+
+static void note_function_attribute(onnx_context *ctx, inlined_function *inlined,
+                                    onnx_string name) {
+  void **entry = onnx_map_put(ctx, &inlined->attributes, name);
+  if (entry) *entry = inlined;
+}
+
+/* A Constant's list of numbers becomes a tensor, which all the calls can share. */
+static void share_constant_list(onnx_context *ctx, onnx_node *node) {
+  if (node->attribute.count != 1 || !onnx_is(node->op_type, "Constant")) return;
+  const onnx_attribute *list = node->attribute.data;
+  if (!onnx_is_default_domain(node->domain) || list->rare) return;
+  int is_floats = list->type == ONNX_ATTR_FLOATS && onnx_is(list->name, "value_floats");
+  int is_ints = list->type == ONNX_ATTR_INTS && onnx_is(list->name, "value_ints");
+  if (!is_floats && !is_ints) return;
+  int32_t type = is_floats ? ONNX_FLOAT : ONNX_INT64;
+  int64_t count = list->value.ints.count; /* All lists have one layout. */
+  onnx_tensor *tensor =
+      onnx_make_tensor(ctx, NULL, type, &count, 1, type, list->value.ints.data, (size_t)count);
+  node->attribute.count = 0;
+  onnx_set_tensor(ctx, node, "value", tensor);
+}
+
+static void prepare_inlined_graph(onnx_context *ctx, onnx_graph *graph, void *inlined) {
+  for (size_t i = 0; i < graph->node.count; i++) {
+    onnx_node *node = graph->node.data[i];
+    share_constant_list(ctx, node);
+    for (size_t k = 0; k < node->attribute.count; k++) {
+      const onnx_rare *rare = node->attribute.data[k].rare;
+      if (rare && rare->ref_attr_name.size)
+        note_function_attribute(ctx, (inlined_function *)inlined, rare->ref_attr_name);
+    }
+  }
+}
+
+static inlined_function *prepare_inlined_functions(onnx_context *ctx, const onnx_model *model) {
+  size_t count = 0;
+  onnx_function *functions = onnx_decode_functions(ctx, model, &count);
+  inlined_function *list = (inlined_function *)onnx_scratch(ctx, count, sizeof *list);
+  if (!functions || !list) return NULL;
+  for (size_t i = 0; i < count; i++) {
+    onnx_function *function = &functions[i];
+    list[i].function = function;
+    for (size_t k = 0; k < function->attribute.count; k++)
+      note_function_attribute(ctx, &list[i], function->attribute.data[k]);
+    for (size_t k = 0; k < function->defaults.attribute.count; k++)
+      note_function_attribute(ctx, &list[i], function->defaults.attribute.data[k].name);
+    onnx_visit_graphs(ctx, &function->body, prepare_inlined_graph, &list[i]);
+  }
+  return list;
+}
+
+/* Returns the lasting form of a library's function, or null if the caller gives it an attribute
+ * that it lacks. The prepared functions are the pass's state. */
+static const onnx_function *lasting_function(onnx_rewriter *rw, const onnx_function *function,
+                                             const onnx_node *caller) {
+  if (!rw->state) rw->state = prepare_inlined_functions(rw->ctx, rw->model);
   if (!rw->state) return NULL;
   ptrdiff_t index = function - SIMPLIFIER(rw)->inference.library.functions;
-  return (const onnx_function *)rw->state + index;
+  const inlined_function *inlined = (const inlined_function *)rw->state + index;
+  for (size_t i = 0; i < caller->attribute.count; i++)
+    if (!onnx_map_get(&inlined->attributes, caller->attribute.data[i].name)) return NULL;
+  return inlined->function;
 }
 
 /* A call of a local function -> the function's body */
@@ -108,11 +169,62 @@ SIMPLIFY_PASS(inline_functions, NULL, 0, "Replace a call of a local function by 
   /* A graph in an attribute uses the caller's names, which would be taken for the function's. */
   onnx_subgraph_cursor cursor = {NULL, NULL, 0};
   if (onnx_next_subgraph(caller, &cursor)) return 0;
-  function = lasting_function(rw, function);
+  function = lasting_function(rw, function, caller);
   if (!function || !function_imports_agree(simplifier->model, &function->opset_import)) return 0;
 
   adopt_function_imports(rw->ctx, simplifier->model, &function->opset_import);
   return splice_body(rw, step, onnxi_bind_function(rw->ctx, function, caller));
+}
+
+/* ---- Inlining ahead of the other passes ----
+ * Inference would follow each call again at every level of nesting. And the other passes decide
+ * better once they see all the readers of an argument, and of a constant that many calls share. */
+
+enum { INLINED_BYTES_PER_NODE = 256 }; /* Inlining takes at least this much memory. */
+
+static int lists_pass(const char *const *names, size_t count, const onnx_pass *pass) {
+  for (size_t i = 0; i < count; i++)
+    if (strcmp(names[i], pass->name) == 0) return 1;
+  return 0;
+}
+
+/* The pass must be among the defaults. */
+static int chooses_default_pass(const onnx_optimize_options *options, const onnx_pass *pass) {
+  if (lists_pass(options->skip, options->skip_count, pass)) return 0;
+  if (!options->names || lists_pass(options->add, options->add_count, pass)) return 1;
+  return lists_pass(options->names, options->name_count, pass);
+}
+
+/* Runs the row's pass alone, with the core's inference, if the options choose it. */
+static void run_early_pass(onnxi_simplifier *simplifier, const onnx_optimize_options *options,
+                           onnx_pass_report *row) {
+  if (!chooses_default_pass(options, row->pass)) return;
+  onnx_optimize_options alone;
+  memset(&alone, 0, sizeof alone);
+  alone.names = &row->pass->name;
+  alone.name_count = 1;
+  alone.extra = options->extra;
+  alone.extra_count = options->extra_count;
+  alone.infer_state = simplifier;
+  onnx_report report;
+  if (onnx_optimize(simplifier->inference.ctx, simplifier->model, &alone, &report) == ONNX_OK)
+    row->changes = report.changes;
+}
+
+void onnxi_inline_early(onnxi_simplifier *simplifier, const onnx_optimize_options *options,
+                        onnx_pass_report *early) {
+  onnxi_inference *inference = &simplifier->inference;
+  early[0].pass = onnxi_pass_inline_functions();
+  early[1].pass = onnx_pass_extract_constant_to_initializer();
+  early[2].pass = onnx_pass_eliminate_duplicate_initializer();
+  if (!inference->library.count || !chooses_default_pass(options, early[0].pass)) return;
+  if (!onnxi_validate_expansion(inference->ctx, &inference->library, simplifier->model->graph,
+                                inference->nodes_left, INLINED_BYTES_PER_NODE))
+    return;
+  run_early_pass(simplifier, options, &early[0]);
+  if (!early[0].changes) return;
+  for (size_t i = 1; i < ONNXI_EARLY_PASS_COUNT; i++)
+    run_early_pass(simplifier, options, &early[i]);
 }
 
 /* ---- Functions that are no longer called ---- */

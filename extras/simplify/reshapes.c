@@ -117,6 +117,8 @@ static int commit_constant_reshape(onnx_rewriter *rw, onnx_step *step, const onn
   const onnx_array *to = onnxi_known(rw, onnx_output(step, 0));
   int64_t target[ONNX_MAX_RANK];
   if (step->opset < RESHAPE_TARGET_OPSET) return 0;
+  /* Runtimes that transpose a narrow type may have no Reshape for it. */
+  if (x->elem_type > ONNX_BFLOAT16 && !onnx_step_is(step, "Reshape")) return 0;
   if (!find_constant_target(from, to, inferred_before, target)) return 0;
   onnx_string inputs[] = {x->name, onnxi_add_ints(rw, step, target, to->rank, "shape")};
   return onnx_commit(rw, step, onnxi_node_of(rw, "Reshape", inputs, 2));

@@ -5,11 +5,20 @@
 #include "../ops/infer/inference.h"
 #include "onnx_simplify.h"
 
+/* The bytes of a large constant that a pass made. They are free once nothing reads the constant. */
+typedef struct {
+  const onnx_value *value;
+  onnx_string bytes;
+} onnxi_buffer;
+
 typedef struct {
   onnxi_inference inference; /* It comes first, so that its callbacks can find the rest. */
   onnx_model *model;
   onnx_map bodies; /* from each subgraph's address to what was last inferred of its values */
   size_t max_growth;
+  ONNX_LIST(onnxi_buffer) buffers;
+  size_t next_buffer; /* where the search for a free one goes on */
+  int reuses_buffers; /* It is 0 if the caller has passes, which might share a constant's bytes. */
 } onnxi_simplifier;
 
 #define SIMPLIFIER(rw) ((onnxi_simplifier *)(rw)->infer_state)
@@ -26,17 +35,19 @@ typedef struct {
   X(fuse_hard_swish) X(fuse_qkv) X(replace_einsum_with_matmul) X(rename_input_output) \
   X(set_unique_name_for_nodes)
 /* clang-format on */
-SIMPLIFY_PASSES(ONNX_DECLARE_PASS)
+#define DECLARE_SIMPLIFY_PASS(name) ONNX_LINKAGE const onnx_pass *onnxi_pass_##name(void);
+SIMPLIFY_PASSES(DECLARE_SIMPLIFY_PASS)
 
-/* SIMPLIFY_PASS_OF defines onnx_pass_NAME from a function. SIMPLIFY_PASS does so too, and is
+/* SIMPLIFY_PASS_OF defines onnxi_pass_NAME from a function. SIMPLIFY_PASS does so too, and is
  * followed by the body of that function, whose parameters are `rw` and `step`. */
 #define SIMPLIFY_PASS_OF(name, op_types, function, opt_in, description)                            \
   static int guarded_##name(onnx_rewriter *rw, onnx_step *step) {                                  \
     if (!onnxi_is_simplifying(rw)) return 0;                                                       \
     return function(rw, step);                                                                     \
   }                                                                                                \
-  const onnx_pass *onnx_pass_##name(void) {                                                        \
-    static const onnx_pass pass = {#name, description, op_types, guarded_##name, NULL, opt_in};    \
+  const onnx_pass *onnxi_pass_##name(void) {                                                       \
+    static const onnx_pass pass = {#name,  description,          op_types, guarded_##name, NULL,   \
+                                   opt_in, onnx_knows_attributes};                                 \
     return &pass;                                                                                  \
   }
 #define SIMPLIFY_PASS(name, op_types, opt_in, description)                                         \
@@ -60,12 +71,28 @@ ONNX_LINKAGE const onnx_array *onnxi_known(onnx_rewriter *rw, const onnx_value *
 ONNX_LINKAGE void onnxi_infer_step(onnx_rewriter *rw, onnx_step *step);
 ONNX_LINKAGE void onnxi_record_body(onnxi_inference *inference, const onnx_graph *graph,
                                     const onnxi_facts *facts);
+/* What inference found to hold for a body's value in all iterations, or null. */
+ONNX_LINKAGE const onnx_array *onnxi_known_in_body(onnx_rewriter *rw, const onnx_value *value);
 
 /* ---- disputes.c ---- */
 
 /* Whether making `value` this constant would let the reference infer a size that is disputed. */
 ONNX_LINKAGE int onnxi_reveals_dispute(onnx_rewriter *rw, const onnx_value *value,
                                        const onnx_tensor *constant);
+
+/* ---- declarations.c ---- */
+
+/* Removes each value_info that contradicts an output of its graph, and returns how many. */
+ONNX_LINKAGE size_t onnxi_drop_contradicting_infos(onnx_context *ctx, onnx_graph *graph);
+
+/* ---- buffers.c: using the memory of removed constants again ---- */
+
+/* Builder. Does as onnx_tensor_from_array, but in a free buffer if there is one. */
+ONNX_LINKAGE onnx_tensor *onnxi_tensor_in_free_buffer(onnx_rewriter *rw, const onnx_array *array);
+/* Notes a constant that was made from such a tensor. Accepts null. */
+ONNX_LINKAGE void onnxi_note_buffer(onnx_rewriter *rw, const onnx_value *value);
+/* Keeps the constants of subgraphs from being freed, for the sake of a clone that shares them. */
+ONNX_LINKAGE void onnxi_keep_buffers_of_bodies(onnx_rewriter *rw);
 
 /* ---- input_shapes.c ---- */
 
@@ -118,8 +145,13 @@ ONNX_LINKAGE int onnxi_evaluate_node(onnx_rewriter *rw, onnx_node *node,
 /* Reads the permutation of a Transpose of this rank. Returns 0 if it has no valid one. */
 ONNX_LINKAGE int onnxi_read_permutation(const onnx_step *transpose, int32_t rank, int64_t *perm);
 
-/* ---- inline.c and names.c: changes to a whole model, after the passes ---- */
+/* ---- inline.c and names.c: changes to a whole model, before or after the passes ---- */
 
+/* Inlines the calls of functions ahead of the other passes, and adds the changes to `early`, which
+ * has a row for each of ONNXI_EARLY_PASS_COUNT passes. It refuses an expansion past the limits. */
+enum { ONNXI_EARLY_PASS_COUNT = 3 };
+ONNX_LINKAGE void onnxi_inline_early(onnxi_simplifier *simplifier,
+                                     const onnx_optimize_options *options, onnx_pass_report *early);
 ONNX_LINKAGE void onnxi_drop_unused_functions(onnx_context *ctx, onnx_model *model);
 /* Each returns the number of names that it changed. */
 ONNX_LINKAGE size_t onnxi_rename_interface(onnx_context *ctx, onnx_model *model);

@@ -3,7 +3,7 @@
 
 enum { SIMPLIFY_DEFAULT_GROWTH = 16 * 1024 };
 
-#define LIST_SIMPLIFY_PASS(name) onnx_pass_##name,
+#define LIST_SIMPLIFY_PASS(name) onnxi_pass_##name,
 static const onnx_pass *(*const simplify_passes[])(void) = {SIMPLIFY_PASSES(LIST_SIMPLIFY_PASS)};
 enum { SIMPLIFY_PASS_COUNT = sizeof simplify_passes / sizeof *simplify_passes };
 
@@ -50,6 +50,7 @@ static void start_simplifier(onnx_context *ctx, onnxi_simplifier *simplifier, on
   onnxi_start_inference(&simplifier->inference, ctx, model, &options->inference);
   simplifier->inference.record = onnxi_record_body;
   simplifier->model = model;
+  simplifier->reuses_buffers = !options->passes.extra_count;
   simplifier->max_growth = options->max_growth;
   if (!simplifier->max_growth) simplifier->max_growth = SIMPLIFY_DEFAULT_GROWTH;
 }
@@ -65,16 +66,30 @@ static void import_for_functions(onnx_context *ctx, onnx_model *model,
   }
 }
 
+static void add_early_changes(onnx_report *report, const onnx_pass_report *early) {
+  for (size_t i = 0; i < report->passes.count; i++) {
+    for (size_t k = 0; k < ONNXI_EARLY_PASS_COUNT; k++) {
+      if (report->passes.data[i].pass != early[k].pass) continue;
+      report->passes.data[i].changes += early[k].changes;
+      report->changes += early[k].changes;
+    }
+  }
+}
+
 /* Does the work of the passes that concern the whole model, if they were chosen. */
 static void finish_simplifying(onnx_context *ctx, onnx_model *model, onnx_report *report) {
   for (size_t i = 0; i < report->passes.count && !onnx_failed(ctx); i++) {
     onnx_pass_report *row = &report->passes.data[i];
-    if (row->pass == onnx_pass_inline_functions()) {
+    if (row->pass == onnxi_pass_inline_functions()) {
       if (row->changes) onnxi_drop_unused_functions(ctx, model);
-    } else if (row->pass == onnx_pass_rename_input_output()) {
+    } else if (row->pass == onnxi_pass_eliminate_stale_shape()) {
+      size_t dropped = onnxi_drop_contradicting_infos(ctx, model->graph);
+      row->changes += dropped;
+      report->changes += dropped;
+    } else if (row->pass == onnxi_pass_rename_input_output()) {
       row->changes = onnxi_rename_interface(ctx, model);
       report->changes += row->changes;
-    } else if (row->pass == onnx_pass_set_unique_name_for_nodes()) {
+    } else if (row->pass == onnxi_pass_set_unique_name_for_nodes()) {
       row->changes = onnxi_name_nodes(ctx, model->graph);
       report->changes += row->changes;
     }
@@ -93,17 +108,22 @@ int onnx_simplify(onnx_context *ctx, onnx_model *model, const onnx_simplify_opti
 
   refuse_unbuilt_passes(ctx, chosen.passes.names, chosen.passes.name_count);
   refuse_unbuilt_passes(ctx, chosen.passes.add, chosen.passes.add_count);
-  add_simplify_passes(ctx, &chosen.passes);
   onnxi_simplifier simplifier;
   start_simplifier(ctx, &simplifier, model, &chosen);
+  add_simplify_passes(ctx, &chosen.passes);
   if (onnx_failed(ctx)) return onnx_end(ctx, mark);
   chosen.passes.infer = onnxi_infer_step;
   chosen.passes.infer_state = &simplifier;
 
   import_for_functions(ctx, model, &simplifier.inference.library);
   if (chosen.shape_count) onnxi_fix_input_shapes(ctx, model, &chosen);
-  if (onnx_optimize(ctx, model, &chosen.passes, report) == ONNX_OK)
+  onnx_pass_report early[ONNXI_EARLY_PASS_COUNT];
+  memset(early, 0, sizeof early);
+  onnxi_inline_early(&simplifier, &chosen.passes, early);
+  if (onnx_optimize(ctx, model, &chosen.passes, report) == ONNX_OK) {
+    add_early_changes(report, early);
     finish_simplifying(ctx, model, report);
+  }
   /* The declarations of the outputs are to follow the fixed inputs. */
   if (chosen.shape_count) onnx_infer_shapes(ctx, model, &chosen.inference);
   return onnx_end(ctx, mark);

@@ -40,3 +40,16 @@ TEST(two_scales_are_one) {
   STAYS("in x int64[2]; const a int64[]{2}; t=Div(x,a); y=Mul(t,a)");
   STAYS("in x float16[2]; const a float16[]{2}; t=Div(x,a); y=Mul(t,a)");
 }
+
+#define MATRIX "in x float[N,2]; const w float[2,2]{1,2,3,4}; "
+
+TEST(constants_merge_only_where_no_more_than_rounding_changes) {
+  const char *pass = NULL;
+  STAYS(MATRIX "const c float[]{12582912}; p=MatMul(x,w); t=Add(p,c); y=Sub(t,c)");
+  STAYS(
+      "in x float[N,1]; const w float[1,1]{1e-4}; const c float[]{512}; p=Gemm(x,w,c); y=Sub(p,c)");
+  STAYS(MATRIX "const c float[]{1e-40}; p=MatMul(x,w); t=Mul(p,c); y=Div(t,c)");
+  STAYS("in x float[N,2]; " NORM
+        "const c float[]{12582912}; n=BatchNormalization(x,s,b,m,v); t=Add(n,c); y=Sub(t,c)");
+  STAYS(X "const a float[]{1e30}; const b float[]{1e-30}; t=Mul(x,a); y=Mul(t,b)");
+}

@@ -14,14 +14,14 @@ TEST(the_graph_around_a_custom_operator_is_simplified) {
           "t=Neg({-2}); u=Neg({-2}); y=Use({5},t,u)");
 }
 
-TEST(a_contradicted_value_info_loses_its_shape_but_an_output_does_not) {
-  onnx_model *model = parse_model(ctx, X "a=Neg(x); b=Abs(a); c=Sin(b); y=Cos(c); out y float[9,3];"
-                                         "info a float[1,3]; info b float[6]; info c float[M,3]");
-  const char *expected[] = {"float", "float", "float[M,3]"};
-  CHECK_OK(onnx_simplify(ctx, model, NULL, NULL));
-  for (size_t i = 0; i < 3; i++)
-    CHECK_TEXT(describe_type(ctx, model->graph->value_info.data[i]), expected[i]);
-  CHECK_TEXT(describe_type(ctx, model->graph->output.data[0]), "float[9,3]");
+TEST(inference_does_not_look_through_an_unknown_attribute) {
+  const char *pass = NULL;
+  STAYS(X "t=Relu(x) future=1; y=Shape(t)");
+  STAYS(X "t=Transpose(x) perm=1; y=Shape(t)");
+  STAYS(X "in c bool[]; t=If(c) then_branch={s=Neg(x) future=1; out s} "
+          "else_branch={s=Abs(x); out s}; y=Shape(t)");
+  STAYS("const k float[]{1}; y=Neg(k) future=1");
+  STAYS(TWICE X "y=my.F(x) future=1");
 }
 
 TEST(a_body_has_the_ranks_that_it_is_fed_and_not_those_that_it_declares) {

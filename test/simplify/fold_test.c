@@ -47,3 +47,16 @@ TEST(equal_sizes_are_computed_once) {
           "a=Shape(x); y=Concat(a,a) axis=0");
   STAYS(BATCH "in z float[N,3,4]; a=Shape(x); b=Shape(z); y=Concat(a,b) axis=0");
 }
+
+TEST(a_folded_constant_raises_the_ir_version_to_what_its_type_needs) {
+  onnx_model *model =
+      with_output(ctx, "opset 19; ir 8; const k float[]{1}; t=Cast(k) to=17; y=F(t)");
+  CHECK_OK(onnx_simplify(ctx, model, NULL, NULL));
+  CHECK_INT(model->graph->node.count, 1);
+  CHECK_INT(model->ir_version, 9);
+}
+
+TEST(a_type_that_constant_lacks_is_not_folded_into_one) {
+  const char *pass = "fold_constants";
+  STAYS("opset 28; const k float[]{1}; y=Cast(k) to=27");
+}

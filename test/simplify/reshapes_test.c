@@ -31,3 +31,13 @@ TEST(chains_of_reshapes_merge) {
   STAYS(BATCH "t=Transpose(x); y=Flatten(t)");
   STAYS("in x float[N,M,4]; " OPEN "f=Flatten(x); s=Shape(f); r=Reshape(x,open); y=Reshape(r,s)");
 }
+
+#define SIZE_OF_X "in x float[N,4]; " NUMBERS OPEN "n=Shape(x) end=1; "
+#define THEN_RESHAPE "s=Concat(h,open) axis=0; y=Reshape(x,s)"
+
+TEST(a_computed_size_in_a_target_counts_only_if_it_cannot_be_zero) {
+  CHECK_TEXT(inferred(ctx, SIZE_OF_X "h=Div(n,two); " THEN_RESHAPE), "float[?,?]");
+  CHECK_TEXT(inferred(ctx, SIZE_OF_X "h=Sub(n,one); " THEN_RESHAPE), "float[?,?]");
+  CHECK_TEXT(inferred(ctx, SIZE_OF_X "h=Mul(n,two); " THEN_RESHAPE), "float[2*N,2]");
+  CHECK_HAS(inferred(ctx, SIZE_OF_X "m=Add(n,one); h=Div(m,two); " THEN_RESHAPE), "floor((N+1)/2)");
+}

@@ -165,7 +165,9 @@ static int has_attribute_beyond_signature(const cached_operator *cached, const o
   for (size_t i = 0; i < node->attribute.count; i++) {
     onnx_string name = node->attribute.data[i].name;
     int is_note = name.size >= 2 && memcmp(name.data, "__", 2) == 0;
-    if (!is_note && onnx_signature_attribute(signature, name) == ONNX_ATTR_UNDEFINED) return 1;
+    if (is_note) continue;
+    int32_t type = onnx_signature_attribute(signature, name);
+    if (type == ONNX_ATTR_UNDEFINED || type != node->attribute.data[i].type) return 1;
   }
   return 0;
 }
@@ -391,6 +393,7 @@ static onnx_array *facts_of_model_input(onnxi_inference *inference, const onnx_v
     for (int32_t i = 0; i < array->rank; i++) {
       const onnx_dimension *dim = &info->type.tensor_type.shape.dim.data[i];
       if (!dim->dim_value && dim->rare && dim->rare->present) array->dims[i] = 0;
+      onnxi_assume_nonzero(&inference->symbols, array->dims[i]);
     }
   }
   return array;

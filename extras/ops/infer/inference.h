@@ -19,6 +19,8 @@ typedef struct {
 ONNX_LINKAGE onnx_size onnxi_fresh_symbol(onnxi_symbols *symbols);
 /* Returns the size with this name. A placeholder such as "?" gives a fresh size each time. */
 ONNX_LINKAGE onnx_size onnxi_named_symbol(onnxi_symbols *symbols, onnx_string name);
+/* Notes that a size is an open one of the model's inputs, which is taken to be at least 1. */
+ONNX_LINKAGE void onnxi_assume_nonzero(onnxi_symbols *symbols, onnx_size size);
 ONNX_LINKAGE onnx_size onnxi_combine_symbols(onnxi_symbols *symbols, onnxi_size_operation operation,
                                              onnx_size a, onnx_size b);
 /* Returns whether a size depends on a fresh symbol made after the first `count` symbols. */

@@ -5,6 +5,7 @@
 #include "inference.h"
 
 enum { MAX_TERMS = 6, MAX_FACTORS = 6, MAX_SYMBOL_TEXT = 64 };
+enum { NO_LOWER_BOUND = -INT32_MAX };
 enum { POLYNOMIAL_TOO_COMPLEX = MAX_TERMS + 1 };
 
 typedef struct {
@@ -29,6 +30,7 @@ struct onnxi_symbol {
   uint32_t term_count;
   uint32_t newest_fresh; /* This is the number of the newest fresh symbol within, or 0. */
   int is_disputed;       /* It is a disputed atom, or has one within. */
+  int32_t least; /* It is no smaller, unless an input is empty. This may be NO_LOWER_BOUND. */
   const compound_atom *compound;
   const onnx_string *name; /* This is what the model calls it, or null. */
   const onnx_string *text; /* It is null until onnxi_symbol_text is asked for it. */
@@ -112,6 +114,33 @@ onnx_size onnxi_named_symbol(onnxi_symbols *symbols, onnx_string name) {
   return size;
 }
 
+void onnxi_assume_nonzero(onnxi_symbols *symbols, onnx_size size) {
+  onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  if (symbol) symbol->least = 1;
+}
+
+/* A bound stays within 32 bits, so that a product of two cannot overflow. */
+static int32_t clamp_lower_bound(int64_t bound) {
+  if (bound > INT32_MAX) return INT32_MAX;
+  if (bound < NO_LOWER_BOUND) return NO_LOWER_BOUND;
+  return (int32_t)bound;
+}
+
+static int32_t lower_bound_of_size(const onnxi_symbols *symbols, onnx_size size) {
+  const onnxi_symbol *symbol = symbol_of_size(symbols, size);
+  return symbol ? symbol->least : clamp_lower_bound(size);
+}
+
+static int32_t lower_bound_of_compound(const onnxi_symbols *symbols, const compound_atom *atom) {
+  int32_t left = lower_bound_of_size(symbols, atom->left);
+  int32_t right = lower_bound_of_size(symbols, atom->right);
+  int32_t bound = left < right ? left : right;
+  if (atom->operation == ONNXI_SIZE_MAX) bound = left > right ? left : right;
+  if (atom->operation == ONNXI_SIZE_DIV)
+    bound = atom->right > 0 ? (int32_t)(left / atom->right) : 0;
+  return bound > 0 ? bound : 0;
+}
+
 static onnx_size make_compound_atom(onnxi_symbols *symbols, onnxi_size_operation operation,
                                     onnx_size a, onnx_size b) {
   compound_atom atom = {operation, a, b};
@@ -129,6 +158,7 @@ static onnx_size make_compound_atom(onnxi_symbols *symbols, onnxi_size_operation
   made->is_disputed = operation == ONNXI_SIZE_DISPUTED;
   inherit_from_part(symbols, made, a);
   inherit_from_part(symbols, made, b);
+  made->least = lower_bound_of_compound(symbols, &atom);
   return size;
 }
 
@@ -206,6 +236,20 @@ static void polynomial_of_size(const onnxi_symbols *symbols, onnx_size size, pol
   polynomial_add_term(p, &term);
 }
 
+static int32_t lower_bound_of_polynomial(const onnxi_symbols *symbols, const polynomial *p) {
+  int64_t sum = 0;
+  for (size_t i = 0; i < p->count; i++) {
+    const monomial *term = &p->terms[i];
+    if (term->coefficient < 0 && term->atoms[0]) return NO_LOWER_BOUND;
+    int64_t product = term->coefficient;
+    for (size_t k = 0; k < MAX_FACTORS && term->atoms[k]; k++)
+      product =
+          clamp_lower_bound(product * lower_bound_of_size(symbols, size_of_atom(term->atoms[k])));
+    sum += product;
+  }
+  return clamp_lower_bound(sum);
+}
+
 static onnx_size size_of_polynomial(onnxi_symbols *symbols, const polynomial *p) {
   if (polynomial_is_lost(p)) return ONNX_UNKNOWN;
   if (p->count == 0) return 0;
@@ -220,6 +264,7 @@ static onnx_size size_of_polynomial(onnxi_symbols *symbols, const polynomial *p)
   if (!made) return size;
   made->terms = (const monomial *)(const void *)key.data;
   made->term_count = (uint32_t)p->count;
+  made->least = lower_bound_of_polynomial(symbols, p);
   for (size_t i = 0; i < p->count; i++)
     for (size_t k = 0; k < MAX_FACTORS; k++)
       inherit_from_part(symbols, made, size_of_atom(p->terms[i].atoms[k]));
@@ -436,6 +481,7 @@ onnx_size onnxi_combine_symbols(onnxi_symbols *symbols, onnxi_size_operation ope
   if (operation == ONNXI_SIZE_MUL && (a == 0 || b == 0)) return 0;
   if (a == ONNX_UNKNOWN || b == ONNX_UNKNOWN) return ONNX_UNKNOWN;
   switch (operation) {
+  case ONNXI_SIZE_IS_POSITIVE: return lower_bound_of_size(symbols, a) > 0;
   case ONNXI_SIZE_IS_NATURAL: return size_is_at_most(symbols, 0, a);
   case ONNXI_SIZE_BROADCAST: return symbolic_broadcast(symbols, a, b);
   case ONNXI_SIZE_DISPUTED: return make_compound_atom(symbols, operation, a, b);

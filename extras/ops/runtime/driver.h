@@ -18,6 +18,7 @@ typedef enum {
   ONNXI_SIZE_MAX,
   ONNXI_SIZE_BROADCAST,
   ONNXI_SIZE_DISPUTED,
+  ONNXI_SIZE_IS_POSITIVE,
   ONNXI_SIZE_IS_NATURAL
 } onnxi_size_operation;
 

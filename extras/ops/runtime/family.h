@@ -66,6 +66,8 @@ ONNX_LINKAGE onnx_size onnxi_size_max(onnx_call *call, onnx_size a, onnx_size b)
 ONNX_LINKAGE onnx_size onnxi_size_product(onnx_call *call, const onnx_size *sizes, int64_t count);
 /* Returns whether a size is surely not negative. To prove a < b, ask it of b - a - 1. */
 ONNX_LINKAGE int onnxi_size_is_natural(onnx_call *call, onnx_size size);
+/* Returns whether a size is surely above 0, given that no open size of the model's inputs is 0. */
+ONNX_LINKAGE int onnxi_size_is_positive(onnx_call *call, onnx_size size);
 /* Returns the better known of two sizes that must be equal. It refuses two different numbers, with
  * `what` in the message. */
 ONNX_LINKAGE onnx_size onnxi_size_match(onnx_call *call, onnx_size a, onnx_size b,

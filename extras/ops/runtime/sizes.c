@@ -86,6 +86,11 @@ int onnxi_size_is_natural(onnx_call *call, onnx_size size) {
   return symbolic_size(call, ONNXI_SIZE_IS_NATURAL, size, 0) == 1;
 }
 
+int onnxi_size_is_positive(onnx_call *call, onnx_size size) {
+  if (ONNXI_IS_NUMBER(size)) return size > 0;
+  return symbolic_size(call, ONNXI_SIZE_IS_POSITIVE, size, 0) == 1;
+}
+
 onnx_size onnxi_size_match(onnx_call *call, onnx_size a, onnx_size b, const char *what) {
   if (a != b && sizes_are_numbers(a, b))
     onnx_refuse(call, "%s must be equal, but are %lld and %lld", what, (long long)a, (long long)b);

@@ -78,6 +78,14 @@ static onnx_size reshape_copied_size(onnx_call *call, const onnx_array *x, int32
   return ONNX_UNKNOWN;
 }
 
+/* Whether a symbol in the target may be 0 in a run, and so copy a size that differs from it. */
+static int may_copy_other_size(onnx_call *call, onnx_size size, int32_t axis) {
+  const onnx_array *x = onnx_in(call, 0);
+  if (ONNXI_IS_NUMBER(size) || onnx_get_int(NODE(call), "allowzero", 0)) return 0;
+  if (x->rank >= 0 && (axis >= x->rank || x->dims[axis] == size)) return 0;
+  return !onnxi_size_is_positive(call, size);
+}
+
 static void reshape_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   onnx_size dims[ONNX_MAX_RANK];
@@ -97,13 +105,15 @@ static void reshape_rule(onnx_call *call) {
       y->dims[i] = reshape_copied_size(call, x, i);
     } else if (dims[i] < 0 && ONNXI_IS_NUMBER(dims[i])) {
       onnx_refuse(call, "the new shape holds %lld", (long long)dims[i]);
+    } else if (may_copy_other_size(call, dims[i], i)) {
+      y->dims[i] = ONNX_UNKNOWN;
     }
   }
   if (free_axis >= 0) {
     solve_reshape(call, y, free_axis, copied_axes);
     return;
   }
-  if (rank == 1 && dims[0] == ONNX_UNKNOWN) y->dims[0] = product_without(call, x, 0);
+  if (rank == 1 && y->dims[0] == ONNX_UNKNOWN) y->dims[0] = product_without(call, x, 0);
   if (onnxi_all_numbers(x->dims, x->rank) && onnxi_all_numbers(y->dims, y->rank))
     onnxi_size_match(call, product_without(call, x, 0), product_without(call, y, 0),
                      "the old and the new number of elements");
