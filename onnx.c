@@ -3569,7 +3569,9 @@ static void check_functions(model_checker *checker, const onnx_model *model) {
   for (size_t i = 0; i < count; i++) {
     for (size_t k = 0; k < functions[i].opset_import.count; k++) {
       onnx_opset *import = &functions[i].opset_import.data[k];
-      if (!import_in(&model_imports, import->domain)) put_import(ctx, &model_imports, import);
+      const onnx_opset *shared = import_in(&model_imports, import->domain);
+      int is_absent = !shared || shared->version == -1; /* The reference takes -1 for none. */
+      if (is_absent) put_import(ctx, &model_imports, import);
     }
   }
   for (size_t i = 0; i < count && !onnx_failed(ctx); i++) {

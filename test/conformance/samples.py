@@ -79,6 +79,7 @@ def with_training_and_devices():
     model.training_info.append(helper.make_training_info(step, [("w", "v")], step, [("w", "v")]))
     model.configuration.add(name="c", num_devices=2, device=["a", "b"])
     model.graph.quantization_annotation.add(tensor_name="w")
+    model.graph.initializer[0].segment.begin = 0
     model.graph.initializer[0].segment.end = 2
     helper.set_model_props(model, {"a": "1", "b": "2"})
     return model
