@@ -264,7 +264,7 @@ static onnx_step *next_in_chain(const onnx_step *step, const char *op_types) {
   const onnx_value *result = onnx_output(step, 0);
   onnx_step *next = NULL;
   if (result->reader_count == 1) onnx_readers(result, &next, 1);
-  if (!onnx_step_is(next, op_types) || next->graph != step->graph) return NULL;
+  if (!next || !onnx_step_is(next, op_types) || next->graph != step->graph) return NULL;
   return affine_operand(next) == result ? next : NULL;
 }
 
