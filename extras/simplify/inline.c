@@ -33,6 +33,39 @@ static void rename_for_inlining(onnx_rewriter *rw, const onnx_step *step, onnx_g
   onnxi_rename_values(rw->ctx, body, &aliases, fresh_inlined_name, rw);
 }
 
+/* This is the state of a pass that splices. */
+typedef struct {
+  onnx_map refused; /* the set of the steps whose results could not be replaced */
+  struct inlined_function *functions;
+} splicing_state;
+
+static splicing_state *splicing_state_of(onnx_rewriter *rw) {
+  if (!rw->state) rw->state = onnx_scratch(rw->ctx, 1, sizeof(splicing_state));
+  return (splicing_state *)rw->state;
+}
+
+/* A step is known by the bytes of its address, which must last as long as the key. */
+static onnx_string key_of_step(onnx_step *const *step) {
+  onnx_string key = {(const char *)step, sizeof *step};
+  return key;
+}
+
+/* A splice that fails adds and removes readers of the step's inputs, which queues their other
+ * readers. Two such steps would wake each other for ever, so neither is tried again. */
+static int was_splice_refused(onnx_rewriter *rw, onnx_step *step) {
+  const splicing_state *state = splicing_state_of(rw);
+  return !state || onnx_map_get(&state->refused, key_of_step(&step));
+}
+
+static void note_refused_splice(onnx_rewriter *rw, onnx_step *step) {
+  splicing_state *state = splicing_state_of(rw);
+  onnx_step **address = (onnx_step **)onnx_scratch(rw->ctx, 1, sizeof *address);
+  if (!state || !address) return;
+  *address = step;
+  void **entry = onnx_map_put(rw->ctx, &state->refused, key_of_step(address));
+  if (entry) *entry = step;
+}
+
 /* Replaces a step by `body`, which must be a copy, since it is used up. Accepts null. */
 static int splice_body(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
   size_t count = step->node->output.count;
@@ -50,7 +83,9 @@ static int splice_body(onnx_rewriter *rw, onnx_step *step, onnx_graph *body) {
     outputs[i] = onnx_output(step, i);
     results[i] = onnx_value_at(step, body->output.data[i]->name);
   }
-  return onnxi_replace_together(rw, outputs, results, count);
+  if (onnxi_replace_together(rw, outputs, results, count)) return 1;
+  note_refused_splice(rw, step);
+  return 0;
 }
 
 /* If(a known condition) -> the branch that it takes */
@@ -62,6 +97,7 @@ SIMPLIFY_PASS(eliminate_if_with_const_cond, "If", 0, "Replace an If on a constan
   const onnx_attribute *branch = onnx_find_attribute(step->node, taken);
   if (!branch || branch->type != ONNX_ATTR_GRAPH) return 0;
   if (!branch->value.g || branch->value.g->input.count) return 0;
+  if (was_splice_refused(rw, step)) return 0;
   onnxi_keep_buffers_of_bodies(rw);
   return splice_body(rw, step, onnx_clone_graph(rw->ctx, branch->value.g));
 }
@@ -88,7 +124,7 @@ static void adopt_function_imports(onnx_context *ctx, onnx_model *model,
 }
 
 /* A function as it is inlined. The library lies in scratch memory, but inlined nodes must last. */
-typedef struct {
+typedef struct inlined_function {
   const onnx_function *function; /* It is decoded once more, into lasting memory. */
   onnx_map attributes;           /* the set of the names that it declares or refers to */
 } inlined_function;
@@ -145,13 +181,15 @@ static inlined_function *prepare_inlined_functions(onnx_context *ctx, const onnx
 }
 
 /* Returns the lasting form of a library's function, or null if the caller gives it an attribute
- * that it lacks. The prepared functions are the pass's state. */
+ * that it lacks. */
 static const onnx_function *lasting_function(onnx_rewriter *rw, const onnx_function *function,
                                              const onnx_node *caller) {
-  if (!rw->state) rw->state = prepare_inlined_functions(rw->ctx, rw->model);
-  if (!rw->state) return NULL;
+  splicing_state *state = splicing_state_of(rw);
+  if (!state) return NULL;
+  if (!state->functions) state->functions = prepare_inlined_functions(rw->ctx, rw->model);
+  if (!state->functions) return NULL;
   ptrdiff_t index = function - SIMPLIFIER(rw)->inference.library.functions;
-  const inlined_function *inlined = (const inlined_function *)rw->state + index;
+  const inlined_function *inlined = &state->functions[index];
   for (size_t i = 0; i < caller->attribute.count; i++)
     if (!onnx_map_get(&inlined->attributes, caller->attribute.data[i].name)) return NULL;
   return inlined->function;
@@ -163,7 +201,7 @@ SIMPLIFY_PASS(inline_functions, NULL, 0, "Replace a call of a local function by 
   const onnx_node *caller = step->node;
   if (step->opset) return 0;
   const onnx_function *function = onnxi_find_function(&simplifier->inference.library, caller);
-  if (!function) return 0;
+  if (!function || was_splice_refused(rw, step)) return 0;
   if (caller->input.count > function->body.input.count) return 0;
   if (caller->output.count > function->body.output.count) return 0;
   /* A graph in an attribute uses the caller's names, which would be taken for the function's. */

@@ -50,7 +50,7 @@ def find_cases(folders):
 
 
 def onnxc(*args, check=True):
-    done = subprocess.run([BUILD / "onnxc", *map(str, args)], capture_output=True, timeout=300)
+    done = subprocess.run([BUILD / "onnxc", *map(str, args)], capture_output=True, timeout=60)
     done.stderr = done.stderr.decode(errors="replace")
     assert done.returncode in ((0,) if check else (0, 1)), f"{done.returncode}: {done.stderr}"
     return done

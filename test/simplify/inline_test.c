@@ -52,3 +52,9 @@ TEST(equal_nodes_of_one_inlined_body_merge_into_the_first) {
                 "y=my.F(x)",
           "p=Sin(x); b=Neg(p); c=Abs(b); y=Sub(c,b)");
 }
+
+TEST(two_unread_calls_of_one_argument_do_not_wake_each_other_for_ever) {
+  onnx_model *model = with_output(ctx, TWICE X "u=my.F(x); v=my.F(x); y=Abs(x)");
+  CHECK_OK(onnx_simplify(ctx, model, NULL, NULL));
+  CHECK_TEXT(describe(ctx, model->graph), "y=Abs(x)");
+}
