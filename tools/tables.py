@@ -7,6 +7,12 @@ import subprocess
 from generated import ROOT, update
 
 
+# The groups are an operator's name, its kernel, and the rest of its row.
+OPERATOR_ROW = re.compile(
+    r'^\w*OPERATOR\w*\((?:"[\w.]+",\s*)?(\w+),\s*\w+,\s*(\w+),([^)]*)\)', re.M
+)
+
+
 def onnxc(*args: str) -> list[str]:
     program = os.path.join(os.environ.get("ONNXC_BUILD", "build"), "onnxc")
     return subprocess.check_output([program, *args], text=True).splitlines()
@@ -15,9 +21,7 @@ def onnxc(*args: str) -> list[str]:
 def operator_table() -> list[str]:
     families: dict[str, list[str]] = {}
     for file in sorted((ROOT / "extras/ops").glob("*/**/*.c")):
-        rows = re.findall(
-            r"^(?:ML_|TRAINING_)?OPERATOR\((\w+),\s*\w+,\s*(\w+),([^)]*)\)", file.read_text(), re.M
-        )
+        rows = OPERATOR_ROW.findall(file.read_text())
         for name, kernel, rest in rows:
             runs = kernel != "NULL" or "ONNX_VIEW" in rest
             families.setdefault(file.relative_to(ROOT / "extras/ops").as_posix(), []).append(

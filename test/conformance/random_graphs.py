@@ -508,7 +508,7 @@ def rounding(g, x):
     """Adding a large number and taking it away again rounds, and so is no identity."""
     if x.exact:
         large = g.rng.choice([12582912.0, 65536.0])
-        g.op("Sub", g.op("Add", x, g.constant(large)), g.constant(large))
+        g.op("Sub", g.raw("Add", x, g.constant(large)), g.constant(large), shape=x.shape)
 
 
 @pattern
