@@ -2,7 +2,9 @@
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 VERSION = $(shell sed -n 's/^\#define ONNXC_VERSION "\(.*\)"/\1/p' onnx.h)
-PUBLIC = onnx.h extras/ops/onnx_ops.h $(filter-out onnx.h extras/ops/%,$(HEADERS))
+# Each public header comes after those that it includes.
+BASE_HEADERS = onnx.h extras/ops/onnx_ops.h extras/simplify/onnx_simplify.h
+PUBLIC = $(BASE_HEADERS) $(filter-out $(BASE_HEADERS),$(HEADERS))
 FILL = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@PROJECT_VERSION@|$(VERSION)|'
 
 .PHONY: single-header install uninstall dist

@@ -1,0 +1,8 @@
+/* Lowers no node yet. */
+#include "../compiler.h"
+
+int onnxi_lower_windows(onnxi_compiler *compiler, const onnxi_step *step) {
+  (void)compiler;
+  (void)step;
+  return 0;
+}
