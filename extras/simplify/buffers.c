@@ -21,7 +21,7 @@ static char *take_free_buffer(onnxi_simplifier *simplifier, size_t size) {
   if (probes > simplifier->buffers.count) probes = simplifier->buffers.count;
   for (size_t i = 0; i < probes; i++) {
     simplifier->next_buffer = (simplifier->next_buffer + 1) % simplifier->buffers.count;
-    onnxi_buffer buffer = simplifier->buffers.data[simplifier->next_buffer];
+    onnxi_weight_buffer buffer = simplifier->buffers.data[simplifier->next_buffer];
     int fits = buffer.bytes.size >= size && buffer.bytes.size / 2 <= size;
     if (!fits || buffer.value->reader_count) continue;
     forget_buffer(simplifier, simplifier->next_buffer);
@@ -54,7 +54,7 @@ void onnxi_note_buffer(onnx_rewriter *rw, const onnx_value *value) {
   onnxi_simplifier *simplifier = SIMPLIFIER(rw);
   if (!simplifier->reuses_buffers || !value || value->producer || !value->reader_count) return;
   if (!is_worth_a_buffer(onnx_tensor_count(value->constant))) return;
-  onnxi_buffer buffer = {value, value->constant->raw_data};
+  onnxi_weight_buffer buffer = {value, value->constant->raw_data};
   onnx_toggle_scratch(rw->ctx);
   int is_reserved = onnx_reserve(rw->ctx, &simplifier->buffers, 1, sizeof buffer);
   onnx_toggle_scratch(rw->ctx);

@@ -9,14 +9,14 @@
 typedef struct {
   const onnx_value *value;
   onnx_string bytes;
-} onnxi_buffer;
+} onnxi_weight_buffer;
 
 typedef struct {
   onnxi_inference inference; /* It comes first, so that its callbacks can find the rest. */
   onnx_model *model;
   onnx_map bodies; /* from each subgraph's address to what was last inferred of its values */
   size_t max_growth;
-  ONNX_LIST(onnxi_buffer) buffers;
+  ONNX_LIST(onnxi_weight_buffer) buffers;
   size_t next_buffer; /* where the search for a free one goes on */
   int reuses_buffers; /* It is 0 if the caller has passes, which might share a constant's bytes. */
 } onnxi_simplifier;
