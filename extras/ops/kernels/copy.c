@@ -236,3 +236,39 @@ void onnxi_copy_block(onnxi_strided_block *block, char *to, const char *from, si
   }
   block->rank = 0;
 }
+
+/* ---- Blocks from a table ---- */
+
+/* The recursion is as deep as the rank, and so at most ONNXI_TABLE_MAX_RANK. */
+static void copy_table_axes(const int32_t *axes, size_t rank, size_t size, const char *from,
+                            char *to) {
+  ptrdiff_t count = axes[ONNXI_TABLE_COUNT];
+  ptrdiff_t to_step = axes[ONNXI_TABLE_TO_STEP] * (ptrdiff_t)size;
+  ptrdiff_t from_step = axes[ONNXI_TABLE_FROM_STEP] * (ptrdiff_t)size;
+  if (rank > 1) {
+    const int32_t *inner = axes + ONNXI_TABLE_AXIS_WIDTH;
+    for (ptrdiff_t i = 0; i < count; i++)
+      copy_table_axes(inner, rank - 1, size, from + i * from_step, to + i * to_step);
+  } else if (to_step == (ptrdiff_t)size && from_step == (ptrdiff_t)size) {
+    memcpy(to, from, (size_t)count * size);
+  } else if (size == 1) {
+    for (ptrdiff_t i = 0; i < count; i++) to[i * to_step] = from[i * from_step];
+  } else {
+    for (ptrdiff_t i = 0; i < count; i++)
+      onnxi_copy_run(to + i * to_step, from + i * from_step, size);
+  }
+}
+
+void onnxi_copy_table(const onnxi_copy_table_params *params, const void *x, void *y) {
+  size_t size = params->element_size;
+  size_t width = ONNXI_TABLE_AXES + params->rank * ONNXI_TABLE_AXIS_WIDTH;
+  for (size_t i = 0; i < params->count; i++) {
+    const int32_t *block = params->blocks + i * width;
+    const char *from = (const char *)x + (size_t)block[ONNXI_TABLE_FROM] * size;
+    char *to = (char *)y + (size_t)block[ONNXI_TABLE_TO] * size;
+    if (params->rank)
+      copy_table_axes(block + ONNXI_TABLE_AXES, params->rank, size, from, to);
+    else
+      onnxi_copy_run(to, from, size);
+  }
+}

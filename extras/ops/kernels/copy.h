@@ -32,6 +32,23 @@ ONNX_LINKAGE void onnxi_copy_block(onnxi_strided_block *block, char *to, const c
 /* Writes `count` copies of an element of `size` bytes. */
 ONNX_LINKAGE void onnxi_fill(char *to, const void *element, size_t size, size_t count);
 
+/* ---- Blocks from a table, which may lie in flash ---- */
+
+/* A block is a row of numbers: where it starts in the target and in the source, and then its axes
+ * from the outermost. An axis is a count, and a step in each. All are in elements. */
+enum { ONNXI_TABLE_TO, ONNXI_TABLE_FROM, ONNXI_TABLE_AXES };
+enum { ONNXI_TABLE_COUNT, ONNXI_TABLE_TO_STEP, ONNXI_TABLE_FROM_STEP, ONNXI_TABLE_AXIS_WIDTH };
+enum { ONNXI_TABLE_MAX_RANK = 6 };
+
+typedef struct {
+  const int32_t *blocks;
+  size_t count;
+  size_t rank; /* Every block has this many axes. */
+  size_t element_size;
+} onnxi_copy_table_params;
+
+ONNX_LINKAGE void onnxi_copy_table(const onnxi_copy_table_params *params, const void *x, void *y);
+
 /* This is memcpy, but the sizes of common elements cost no call. */
 static inline void onnxi_copy_run(char *to, const char *from, size_t size) {
   if (size == 4)
