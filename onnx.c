@@ -1864,7 +1864,8 @@ static void raise_ir_for_tensor(onnx_model *model, const onnx_tensor *tensor) {
 
 /* Whether an integer attribute of this node is a data type, as Cast's `to` is. */
 static int names_data_type(const onnx_node *node, const onnx_attribute *attribute) {
-  static const char *const names[] = {
+  /* Pointers would keep a whole section of the core's strings in a firmware. */
+  static const char names[][sizeof "softmax_precision"] = {
       "to",         "dtype",     "output_dtype",     "output_datatype",
       "stash_type", "precision", "softmax_precision"};
   if (attribute->value.i < 0 || attribute->value.i > ONNX_NEWEST_DATA_TYPE) return 0;
@@ -1881,7 +1882,6 @@ static void raise_ir_for_attribute(onnx_context *ctx, onnx_model *model, const o
     if (names_data_type(node, attribute))
       raise_ir_for_data_type(model, (int32_t)attribute->value.i);
     break;
-  case ONNX_ATTR_TENSOR: raise_ir_for_tensor(model, attribute->value.t); break;
   case ONNX_ATTR_TYPE_PROTO: raise_ir_for_type(ctx, model, attribute->value.tp); break;
   case ONNX_ATTR_TENSORS:
     for (size_t i = 0; i < attribute->value.tensors.count; i++)
@@ -1905,13 +1905,31 @@ static int is_graph_input(const onnx_graph *graph, onnx_string name, size_t *pos
   return 0;
 }
 
-static void raise_ir_for_graph(onnx_context *ctx, onnx_graph *graph, void *user) {
+static void raise_ir_for_declarations(onnx_model *model, const onnx_value_infos *infos) {
+  for (size_t i = 0; i < infos->count; i++) {
+    const onnx_type *type = &infos->data[i]->type;
+    onnx_string rest = onnx_unknown(type);
+    raise_ir_for_data_type(model, type->tensor_type.elem_type);
+    for (onnx_field field; onnx_next_field(&rest, &field);)
+      if (field.number == ONNX_FIELD_TYPE_OPTIONAL_TYPE ||
+          field.number == ONNX_FIELD_TYPE_SPARSE_TENSOR_TYPE)
+        raise_ir(model, IR_OPTIONAL_AND_SPARSE_TYPES);
+  }
+}
+
+/* This part of the walk stays out of encoded messages, so that a firmware that only builds a model
+ * does not link their table. */
+static void raise_ir_for_structs(onnx_context *ctx, onnx_graph *graph, void *user) {
   onnx_model *model = (onnx_model *)user;
+  onnx_string rest = onnx_unknown(graph);
   size_t position = 0;
-  raise_ir_for_unknown(ctx, model, ONNX_KIND_GRAPH, graph);
-  raise_ir_for_infos(ctx, model, &graph->input);
-  raise_ir_for_infos(ctx, model, &graph->output);
-  raise_ir_for_infos(ctx, model, &graph->value_info);
+  (void)ctx;
+  for (onnx_field field; onnx_next_field(&rest, &field);)
+    if (field.number == ONNX_FIELD_GRAPH_SPARSE_INITIALIZER)
+      raise_ir(model, IR_SPARSE_INITIALIZERS);
+  raise_ir_for_declarations(model, &graph->input);
+  raise_ir_for_declarations(model, &graph->output);
+  raise_ir_for_declarations(model, &graph->value_info);
   for (size_t i = 0; i < graph->initializer.count; i++) {
     const onnx_tensor *tensor = graph->initializer.data[i];
     raise_ir_for_data_type(model, tensor->data_type);
@@ -1922,14 +1940,29 @@ static void raise_ir_for_graph(onnx_context *ctx, onnx_graph *graph, void *user)
   for (size_t i = 0; i < graph->node.count; i++) {
     const onnx_node *node = graph->node.data[i];
     for (size_t k = 0; k < node->attribute.count; k++)
+      if (node->attribute.data[k].type == ONNX_ATTR_TENSOR)
+        raise_ir_for_tensor(model, node->attribute.data[k].value.t);
+  }
+}
+
+static void raise_ir_for_graph(onnx_context *ctx, onnx_graph *graph, void *user) {
+  onnx_model *model = (onnx_model *)user;
+  raise_ir_for_structs(ctx, graph, model);
+  raise_ir_for_unknown(ctx, model, ONNX_KIND_GRAPH, graph);
+  raise_ir_for_infos(ctx, model, &graph->input);
+  raise_ir_for_infos(ctx, model, &graph->output);
+  raise_ir_for_infos(ctx, model, &graph->value_info);
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    for (size_t k = 0; k < node->attribute.count; k++)
       raise_ir_for_attribute(ctx, model, node, &node->attribute.data[k]);
   }
 }
 
 /* The main graph counts against max_depth as a subgraph does. */
-static void raise_ir_for_graphs(onnx_context *ctx, onnx_model *model) {
+static void raise_ir_for_graphs(onnx_context *ctx, onnx_model *model, onnx_graph_visitor visit) {
   if (!onnx_nest(ctx, SUBGRAPH_NESTING)) return;
-  onnx_visit_graphs(ctx, model->graph, raise_ir_for_graph, model);
+  onnx_visit_graphs(ctx, model->graph, visit, model);
   onnx_nest(ctx, -SUBGRAPH_NESTING);
 }
 
@@ -1938,7 +1971,7 @@ void onnx_require_ir(onnx_context *ctx, onnx_model *model) {
   for (size_t i = 0; i < model->opset_import.count; i++)
     raise_ir(model, ir_of_import(&model->opset_import.data[i]));
   raise_ir_for_unknown(ctx, model, ONNX_KIND_MODEL, model);
-  raise_ir_for_graphs(ctx, model);
+  raise_ir_for_graphs(ctx, model, raise_ir_for_graph);
 }
 
 onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset) {
@@ -1946,7 +1979,7 @@ onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset)
   if (!model || !require_argument(ctx, graph, "the graph")) return NULL;
   model->graph = graph;
   onnx_set_opset(ctx, model, "", opset);
-  raise_ir_for_graphs(ctx, model);
+  raise_ir_for_graphs(ctx, model, raise_ir_for_structs);
   if (onnx_failed(ctx)) return NULL;
   return model;
 }

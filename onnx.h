@@ -483,7 +483,8 @@ ONNX_LINKAGE onnx_graph *onnx_make_graph(onnx_context *ctx, const char *name,
                                          onnx_value_info *const *inputs, size_t input_count,
                                          onnx_value_info *const *outputs, size_t output_count);
 /* Imports `opset` of the default domain. Call it last: it gives the model the lowest IR version
- * that the opset and the graph allow. */
+ * that the opset and the graph's tensors allow. onnx_require_ir also looks into sequences, maps and
+ * the attributes that name a type. */
 ONNX_LINKAGE onnx_model *onnx_make_model(onnx_context *ctx, onnx_graph *graph, int64_t opset);
 /* Adds or changes an import, and raises the IR version if that opset needs it. */
 ONNX_LINKAGE void onnx_set_opset(onnx_context *ctx, onnx_model *model, const char *domain,

@@ -528,7 +528,10 @@ static char *format_number(char *to, const char *end, long long number) {
 }
 
 static int has_prefix(const char *text, const char *prefix) {
-  return strncmp(text, prefix, strlen(prefix)) == 0;
+  /* This loop takes less flash than strncmp would. */
+  for (size_t i = 0; prefix[i]; i++)
+    if (text[i] != prefix[i]) return 0;
+  return 1;
 }
 
 size_t onnx_vformat(char *text, size_t capacity, const char *format, va_list args) {

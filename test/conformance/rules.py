@@ -1,7 +1,9 @@
 """What must hold for any model that the commands are given."""
 
 import onnx
-from common import assert_expected, is_valid, onnxc, oracle
+from common import assert_expected, is_valid, nodes_in, onnxc, oracle
+
+HALVES = {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16}
 
 
 def loads_in_onnxruntime(path):
@@ -18,6 +20,12 @@ def onnxruntime_passes(case):
     except Exception:
         return False
     return True
+
+
+def rounds_halves_between_nodes(model):
+    """We round a 16-bit float after each node, and onnxruntime keeps it wide."""
+    types = {info.type.tensor_type.elem_type for info in model.graph.output}
+    return len(nodes_in(model)) > 1 and bool(types & HALVES)
 
 
 def assert_no_less_valid(before, after):

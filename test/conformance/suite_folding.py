@@ -14,6 +14,9 @@ from common import (
     tolerance,
 )
 from onnx import numpy_helper
+from rules import rounds_halves_between_nodes
+
+LAST_PLACE_OF_FLOAT16 = 2**-10
 
 
 def still_passes(case):
@@ -40,11 +43,10 @@ def still_passes(case):
     onnxc("optimize", "in.onnx", "out.onnx")
     assert is_valid("out.onnx", full=True) or not is_valid(model, full=True)
     expected = read_values(folder, "output", model.graph.output)
-    assert_same(
-        oracle("out.onnx").run(list(expected), feeds),
-        list(expected.values()),
-        tolerance(case, model),
-    )
+    rtol, atol, _ = tolerance(case, model)
+    share = LAST_PLACE_OF_FLOAT16 if rounds_halves_between_nodes(model) else 0
+    got = oracle("out.onnx").run(list(expected), feeds)
+    assert_same(got, list(expected.values()), (rtol, atol, share))
     return not nodes_in(onnx.load("out.onnx"))
 
 

@@ -6,18 +6,11 @@ A test may fail only where onnxruntime does not pass it either, or through round
 import collections
 
 import onnx
-from common import nodes_in, onnxc
-from rules import onnxruntime_passes
+from common import onnxc
+from rules import onnxruntime_passes, rounds_halves_between_nodes
 
 LEAST_PASSED = 2100
 LEAST_PASSED_IN_STATIC = 1700
-HALVES = {onnx.TensorProto.FLOAT16, onnx.TensorProto.BFLOAT16}
-
-
-def rounds_halves_between_nodes(model):
-    """We round a 16-bit float after each node, and onnxruntime keeps it wide."""
-    types = {info.type.tensor_type.elem_type for info in model.graph.output}
-    return len(nodes_in(model)) > 1 and bool(types & HALVES)
 
 
 def verdict(case, target):
