@@ -521,7 +521,9 @@ TEST(the_ir_version_covers_every_place_where_a_type_can_stand) {
   onnx_string sequence_of_int4 = BYTES("\x22\x06\x0a\x04\x0a\x02\x08\x16");
   graph->input.data[0]->type =
       *(onnx_type *)onnx_decode_part(ctx, ONNX_KIND_TYPE, sequence_of_int4);
-  CHECK_INT(onnx_make_model(ctx, graph, 17)->ir_version, 10);
+  onnx_model *nested = onnx_make_model(ctx, graph, 17);
+  onnx_require_ir(ctx, nested);
+  CHECK_INT(nested->ir_version, 10);
 }
 
 TEST(float6_is_packed_in_raw_data_and_has_an_entry_each_in_int32_data) {
