@@ -128,7 +128,7 @@ static int may_be_compiled(onnxi_compiler *compiler, const onnxi_step *step) {
     cause = "an operator with a subgraph cannot be compiled";
   else if (step->call->op->flags & ONNX_RANDOM)
     cause = "a random operator cannot be compiled";
-  else if (!onnx_knows_attributes(step->node, step->opset))
+  else if (!onnxi_understands_attributes(compiler, step->node))
     cause = "it has an attribute that the operator lacks, or one of another type";
   if (cause) onnxi_cannot_compile(compiler, "%s", cause);
   return !cause;

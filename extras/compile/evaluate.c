@@ -32,6 +32,16 @@ onnx_call *onnxi_host_call(onnxi_compiler *compiler, const onnx_node *node,
   return call;
 }
 
+/* A quantized operator of an earlier opset expands to nodes that have `axis` too. */
+int onnxi_understands_attributes(const onnxi_compiler *compiler, const onnx_node *node) {
+  enum { PER_AXIS_OPSET = 13 };
+  int64_t opset = onnx_get_opset(&compiler->model->opset_import, node->domain);
+  int converts =
+      onnx_is(node->op_type, "QuantizeLinear") || onnx_is(node->op_type, "DequantizeLinear");
+  if (converts && opset < PER_AXIS_OPSET) opset = PER_AXIS_OPSET;
+  return onnx_knows_attributes(node, (int32_t)opset);
+}
+
 onnx_array *const *onnxi_compute(onnxi_compiler *compiler, const onnx_node *node,
                                  const onnx_array *const *inputs) {
   onnx_call *call = onnxi_host_call(compiler, node, inputs);

@@ -15,8 +15,7 @@ static const onnx_node *sole_reader(const onnxi_compiler *compiler, const onnxi_
   if (!tensor || tensor->reader_count != 1 || tensor->is_output) return NULL;
   const onnx_node *node = compiler->model->graph->node.data[tensor->last_reader];
   if (!onnx_is_default_domain(node->domain) || node->output.count != 1) return NULL;
-  int64_t opset = onnx_get_opset(&compiler->model->opset_import, node->domain);
-  return onnx_knows_attributes(node, (int32_t)opset) ? node : NULL;
+  return onnxi_understands_attributes(compiler, node) ? node : NULL;
 }
 
 static int64_t default_opset(const onnxi_compiler *compiler) {

@@ -99,6 +99,9 @@ ONNX_LINKAGE onnx_string onnxi_node_label(const onnx_node *node);
  * operator, or after a failure. */
 ONNX_LINKAGE onnx_call *onnxi_host_call(onnxi_compiler *compiler, const onnx_node *node,
                                         const onnx_array *const *inputs);
+/* Whether the operator has each of the node's attributes. */
+ONNX_LINKAGE int onnxi_understands_attributes(const onnxi_compiler *compiler,
+                                              const onnx_node *node);
 /* Computes a node. It gives the outputs, or null with the failure in the context. */
 ONNX_LINKAGE onnx_array *const *onnxi_compute(onnxi_compiler *compiler, const onnx_node *node,
                                               const onnx_array *const *inputs);

@@ -21,6 +21,7 @@
 #include "kernels/copy.c"
 #include "kernels/functions.c"
 #include "kernels/int8/arithmetic.c"
+#include "kernels/int8/convert.c"
 #include "kernels/int8/pool.c"
 #include "kernels/int8/softmax.c"
 #include "kernels/matrix.c"

@@ -12,22 +12,24 @@ TEST(an_open_batch_is_compiled_as_1_and_the_model_stays_as_it_was) {
 }
 
 TEST(a_named_size_that_is_given_for_one_input_is_compiled_in_all) {
-  onnx_model *model = parse_model(
-      ctx, "in a float[1,n]; in b float[1,n]; y=Concat(a,b) axis=0; out y float");
+  onnx_model *model =
+      parse_model(ctx, "in a float[1,n]; in b float[1,n]; y=Concat(a,b) axis=0; out y float");
   const onnx_input_shape shape = {"a", ONNX_INTS(1, 5)};
   onnx_compiled code;
-  CHECK_OK(onnx_compile(ctx, model, &(onnx_compile_options){.shapes = &shape, .shape_count = 1}, &code));
+  CHECK_OK(
+      onnx_compile(ctx, model, &(onnx_compile_options){.shapes = &shape, .shape_count = 1}, &code));
   CHECK_INT(code.notices.count, 0);
   CHECK_INT(code.layers.count, 2);
 }
 
 TEST(a_model_that_cannot_be_compiled_is_refused_with_every_cause) {
-  const char *causes = compiled(ctx,
-                                "import my 1; in x float[1,width]; in w float[2,2]; in s string[1]; "
-                                "a=my.Thing(x); b=RandomNormalLike(a); c=NonZero(w); "
-                                "d=Transpose(w) future=1; e=Det(w); "
-                                "out b float; out c int64; out d float; out e float",
-                                0);
+  const char *causes =
+      compiled(ctx,
+               "import my 1; in x float[1,width]; in w float[2,2]; in s string[1]; "
+               "a=my.Thing(x); b=RandomNormalLike(a); c=NonZero(w); "
+               "d=Transpose(w) future=1; e=Det(w); "
+               "out b float; out c int64; out d float; out e float",
+               0);
   CHECK_HAS(causes, "input 'x': the size 'width' of axis 1 is open");
   CHECK_HAS(causes, "input 's' has a type other than");
   CHECK_HAS(causes, "my.Thing 'a': the operator is unknown");
@@ -47,11 +49,12 @@ TEST(constant_and_passed_through_outputs_are_compiled_as_copies) {
 
 static int compile_with_state(onnx_context *ctx, const char *output, const char *input,
                               onnx_compiled *code) {
-  const onnx_model *model = parse_model(
-      ctx, "in x float[2,2]; in h float[2,2]; y=Concat(x,h) axis=0; next=Transpose(h); "
-           "out y float; out next float");
+  const onnx_model *model =
+      parse_model(ctx, "in x float[2,2]; in h float[2,2]; y=Concat(x,h) axis=0; next=Transpose(h); "
+                       "out y float; out next float");
   const onnx_state state = {output, input};
-  return onnx_compile(ctx, model, &(onnx_compile_options){.states = &state, .state_count = 1}, code);
+  return onnx_compile(ctx, model, &(onnx_compile_options){.states = &state, .state_count = 1},
+                      code);
 }
 
 TEST(a_compiled_state_must_pair_an_output_and_an_input_of_one_shape) {
