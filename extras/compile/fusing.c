@@ -52,8 +52,8 @@ static void find_bias(const onnxi_compiler *compiler, onnxi_epilogue *epilogue,
 
 /* Reads a bound of Clip into `bound`, which stays if it is left out. Gives 0 unless it is constant.
  */
-static int read_clip_bound(const onnxi_compiler *compiler, const onnx_node *clip, size_t input,
-                           const char *attribute, float *bound) {
+static int read_fused_bound(const onnxi_compiler *compiler, const onnx_node *clip, size_t input,
+                            const char *attribute, float *bound) {
   if (default_opset(compiler) < FUSED_CLIP_INPUTS_OPSET) {
     *bound = onnx_get_float(clip, attribute, *bound);
   } else if (input < clip->input.count && clip->input.data[input].size) {
@@ -72,8 +72,8 @@ static void find_clamp(const onnxi_compiler *compiler, onnxi_epilogue *epilogue)
   if (onnx_is(reader->op_type, "Relu")) {
     low = 0;
   } else if (onnx_is(reader->op_type, "Clip")) {
-    if (!read_clip_bound(compiler, reader, 1, "min", &low)) return;
-    if (!read_clip_bound(compiler, reader, 2, "max", &high) || low > high) return;
+    if (!read_fused_bound(compiler, reader, 1, "min", &low)) return;
+    if (!read_fused_bound(compiler, reader, 2, "max", &high) || low > high) return;
   } else {
     return;
   }
