@@ -77,6 +77,8 @@ const char *option(const invocation *call, const char *name);
 int next_option(const invocation *call, const char *name, size_t *cursor, const char **value);
 /* A whole number from 1 to `max`, or `fallback` without the option, or -1 after a usage error. */
 long long count_option(const invocation *call, const char *name, long long fallback, long long max);
+/* The value of --name, or "model" without it. It is null after a usage error. */
+const char *c_name_option(const invocation *call);
 
 /* ---- help.c ---- */
 
@@ -95,6 +97,16 @@ double milliseconds(void);
 size_t physical_memory(void); /* It is 0 if it is unknown. */
 /* An onnx_allocator that asks for huge pages, which spare large graphs most page faults. */
 void *allocate_pages(void *unused, void *block, size_t size);
+
+/* ---- processes.c ---- */
+
+/* Makes a private folder in $TMPDIR, which a signal that ends the command removes. There is one at
+ * a time. It returns a path in it for each name and then the folder's own, or null. */
+const char *const *make_temporary_folder(onnx_context *ctx, const char *const *names, size_t count);
+void remove_temporary_folder(const char *folder);
+/* Runs the program at arguments[0], and returns its exit status as a shell gives it. The arguments
+ * end with null. After a failure it runs nothing, and returns 0. */
+int run_process(onnx_context *ctx, const char *const *arguments);
 
 /* ---- model_files.c ---- */
 

@@ -24,6 +24,7 @@ static onnx_context *record_context; /* Its memory lasts, whatever a command fre
 static onnx_map inputs_by_id;
 static input_file *volatile newest_input;
 static const char *volatile drafts[ONNX_MAX_DRAFTS];
+static const char *const *volatile temporary_paths;
 
 /* ---- Inputs ---- */
 
@@ -87,12 +88,17 @@ void record_draft(void *unused, const char *path, int is_draft) {
   }
 }
 
+void record_temporary_paths(const char *const *paths) { temporary_paths = paths; }
+
 /* ---- Signals ---- */
 
 static void remove_drafts(void) {
   for (size_t i = 0; i < ONNX_MAX_DRAFTS; i++) {
     const char *path = drafts[i];
     if (path) unlink(path);
+  }
+  for (const char *const *path = temporary_paths; path && *path; path++) {
+    if (unlink(*path) != 0) rmdir(*path);
   }
 }
 

@@ -14,5 +14,8 @@ int is_recorded_input(void *unused, const char *path);
 void require_whole_inputs(void);
 /* The `draft` callback of onnx_store_options. */
 void record_draft(void *unused, const char *path, int is_draft);
+/* Has a signal that ends the command remove these files and empty folders, in order. The list ends
+ * with null, and replaces the last one. It may be null. */
+void record_temporary_paths(const char *const *paths);
 
 #endif

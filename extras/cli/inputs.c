@@ -35,6 +35,16 @@ int parse_input_shapes(const invocation *call, feed_list *shapes) {
   return EXIT_OK;
 }
 
+const onnx_input_shape *as_input_shapes(onnx_context *ctx, port_list values) {
+  onnx_input_shape *shapes = onnx_alloc(ctx, values.count, sizeof *shapes);
+  if (!shapes) return NULL;
+  for (size_t i = 0; i < values.count; i++) {
+    const onnx_feed *feed = &values.data[i];
+    shapes[i] = (onnx_input_shape){feed->name, feed->value.dims, (size_t)feed->value.rank};
+  }
+  return shapes;
+}
+
 /* ---- --input ---- */
 
 /* The "=" of NAME=FILE, or null if `text` is only a file. Both a name and a path may hold "=". */

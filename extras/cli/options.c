@@ -1,6 +1,7 @@
 /* Looks up the options that a command was given. */
 #include "cli.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,4 +36,16 @@ long long count_option(const invocation *call, const char *name, long long fallb
   if (*end == '\0' && count >= 1 && count <= max) return count;
   usage_error(call, "%s takes a number from 1 to %lld, not '%s'", name, max, text);
   return -1;
+}
+
+const char *c_name_option(const invocation *call) {
+  const char *name = option(call, "--name");
+  if (!name) return "model";
+  int is_identifier = !isdigit((unsigned char)name[0]);
+  for (size_t i = 0; name[i]; i++) {
+    if (!isalnum((unsigned char)name[i]) && name[i] != '_') is_identifier = 0;
+  }
+  if (is_identifier) return name;
+  usage_error(call, "--name must be a C identifier");
+  return NULL;
 }

@@ -1,4 +1,4 @@
-/* Writes values into a folder, as NAME.npy or as output_K.pb. */
+/* Writes files into a folder: any bytes, or values as NAME.npy or as output_K.pb. */
 #define _POSIX_C_SOURCE 200809L
 #define _FILE_OFFSET_BITS 64
 #include "file_guard.h"
@@ -14,11 +14,6 @@
 #endif
 
 enum { MAX_FILE_STEM = 100 };
-
-typedef struct {
-  const char *path;
-  onnx_string bytes;
-} output_file;
 
 /* A name from a model must not lead out of the folder, hide the file or look like an option. */
 static void append_safe_name(onnx_context *ctx, text_buffer *path, const char *name) {
@@ -83,6 +78,22 @@ static void require_replaceable(onnx_context *ctx, const char *path) {
   }
 }
 
+void store_files(const invocation *call, const char *folder, const output_file *files, size_t count) {
+  onnx_context *ctx = call->ctx;
+  require_whole_inputs();
+  make_folder(ctx, folder);
+  for (size_t i = 0; i < count; i++) require_replaceable(ctx, files[i].path);
+
+  const onnx_store_options options = {
+      .source = call->operands[0], .is_input = is_recorded_input, .draft = record_draft};
+  for (size_t i = 0; i < count; i++) {
+    onnx_string bytes = files[i].bytes;
+    if (onnx_store_file(ctx, files[i].path, bytes.data, bytes.size, &options)) return;
+    print_name(files[i].path);
+    puts("");
+  }
+}
+
 void write_outputs(const invocation *call, const char *folder, value_format format,
                    port_list fetches, const onnx_array *const *results) {
   onnx_context *ctx = call->ctx;
@@ -100,16 +111,5 @@ void write_outputs(const invocation *call, const char *folder, value_format form
       files[i].bytes = encode_npy(ctx, results[i]);
     }
   }
-  require_whole_inputs();
-  make_folder(ctx, folder);
-  for (size_t i = 0; i < fetches.count; i++) require_replaceable(ctx, files[i].path);
-
-  const onnx_store_options options = {
-      .source = call->operands[0], .is_input = is_recorded_input, .draft = record_draft};
-  for (size_t i = 0; i < fetches.count; i++) {
-    onnx_string bytes = files[i].bytes;
-    if (onnx_store_file(ctx, files[i].path, bytes.data, bytes.size, &options)) return;
-    print_name(files[i].path);
-    puts("");
-  }
+  store_files(call, folder, files, fetches.count);
 }

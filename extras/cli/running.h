@@ -4,6 +4,7 @@
 
 #include "cli.h"
 #include "data/data.h"
+#include "onnx_simplify.h"
 
 /* ---- sessions.c ---- */
 
@@ -18,6 +19,22 @@ onnx_session *switch_to_target(const invocation *call, const onnx_model *model,
 /* Returns a result for each of `fetches`, or null after a failure. */
 const onnx_array **run_session(onnx_context *ctx, onnx_session *session, const feed_list *feeds,
                                port_list fetches);
+
+/* ---- compiled_target.c ---- */
+
+/* A model's generated code, built in a temporary folder. Start with zeros and a context that
+ * outlasts the runs. */
+typedef struct {
+  onnx_context *ctx;
+  const char *const *paths;
+  const char *shapes; /* Those of the inputs that the program was built for, as text. */
+} compiled_target;
+
+/* Works as run_session does, in generated code that is compiled for the shapes of `feeds`. Inputs
+ * that have an initializer are not fed. `session` is a cpu session of the model. */
+const onnx_array **run_compiled(onnx_context *ctx, compiled_target *target, const onnx_model *model,
+                                onnx_session *session, const feed_list *feeds, port_list fetches);
+void close_compiled_target(compiled_target *target);
 
 /* ---- unknown_attributes.c ---- */
 
@@ -34,14 +51,24 @@ void parallel_for(void *unused, size_t count, void (*task)(void *, size_t), void
 
 /* Parses the uses of --input-shape into arrays without data. Returns EXIT_OK or EXIT_USAGE. */
 int parse_input_shapes(const invocation *call, feed_list *shapes);
+/* Gives the shapes of these values as the library takes them. It borrows their names and sizes. */
+const onnx_input_shape *as_input_shapes(onnx_context *ctx, port_list values);
 /* Reads --data and --input. Without either it makes inputs up, with these `shapes`. */
 void gather_inputs(const invocation *call, const onnx_model *model, port_list inputs,
                    const feed_list *shapes, feed_list *feeds);
 
 /* ---- outputs.c ---- */
 
+typedef struct {
+  const char *path;
+  onnx_string bytes;
+} output_file;
+
+/* Writes each file whole, and prints its path. It makes their folder if that is missing. */
+void store_files(const invocation *call, const char *folder, const output_file *files, size_t count);
+
 typedef enum { FORMAT_NPY, FORMAT_PB } value_format;
-/* Writes a file for each result, and prints its path. It makes the folder if that is missing. */
+/* Stores a file for each result. */
 void write_outputs(const invocation *call, const char *folder, value_format format,
                    port_list fetches, const onnx_array *const *results);
 

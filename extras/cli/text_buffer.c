@@ -55,3 +55,12 @@ const char *c_string(onnx_context *ctx, onnx_string string) {
   append_string(ctx, &copy, string);
   return contents(&copy).data;
 }
+
+const char *join_path(onnx_context *ctx, const char *folder, const char *name) {
+  text_buffer path = {0};
+  size_t length = strlen(folder);
+  append_string(ctx, &path, onnx_text(folder));
+  if (length > 0 && folder[length - 1] != '/') append(ctx, &path, "/");
+  append_string(ctx, &path, onnx_text(name));
+  return contents(&path).data;
+}

@@ -22,5 +22,6 @@ int next_encoded_field(onnx_string *cursor, onnx_field *field, onnx_string *enco
 
 /* A terminated copy. It is "" after a failure. */
 const char *c_string(onnx_context *ctx, onnx_string string);
+const char *join_path(onnx_context *ctx, const char *folder, const char *name);
 
 #endif

@@ -49,17 +49,6 @@ static int validate_pass_names(const invocation *call, const onnx_simplify_optio
   return EXIT_OK;
 }
 
-static void set_shapes(onnx_context *ctx, onnx_simplify_options *settings, const feed_list *given) {
-  onnx_input_shape *shapes = onnx_alloc(ctx, given->count, sizeof *shapes);
-  if (!shapes) return;
-  for (size_t i = 0; i < given->count; i++) {
-    const onnx_feed *shape = &given->data[i];
-    shapes[i] = (onnx_input_shape){shape->name, shape->value.dims, (size_t)shape->value.rank};
-  }
-  settings->shapes = shapes;
-  settings->shape_count = given->count;
-}
-
 /* Returns EXIT_OK or EXIT_USAGE. */
 static int read_options(const invocation *call, onnx_simplify_options *settings,
                         feed_list *shapes) {
@@ -73,7 +62,8 @@ static int read_options(const invocation *call, onnx_simplify_options *settings,
   settings->passes.add = pass_names(call, "--add", &settings->passes.add_count);
   settings->passes.skip = pass_names(call, "--skip", &settings->passes.skip_count);
   if (validate_pass_names(call, settings) != EXIT_OK) return EXIT_USAGE;
-  set_shapes(call->ctx, settings, shapes);
+  settings->shapes = as_input_shapes(call->ctx, ports_of(shapes));
+  settings->shape_count = shapes->count;
   settings->max_growth = (size_t)max_growth;
   return EXIT_OK;
 }

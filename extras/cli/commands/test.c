@@ -8,9 +8,9 @@
 #include <string.h>
 
 static const option_spec options[] = {
-    TARGET_OPTION,
+    {"--target", "T", "cpu, the default, static, or compiled with $CC and $CFLAGS"},
     {"--rtol", "R", "Relative tolerance: data.json's, or 0.001"},
-    {"--atol", "A", "Absolute tolerance: data.json's, or 1e-7"},
+    {"--atol", "A", "Absolute tolerance, of int8 and uint8 too: data.json's, or 1e-7"},
     {"--share", "S", "Also S times the largest; 0.001 with several nodes; 0 is strict"},
     TRUST_LINKS_OPTION,
 };
@@ -29,15 +29,6 @@ typedef struct {
 /* ---- Folders ---- */
 
 typedef ONNX_LIST(const char *) path_list;
-
-static const char *join_path(onnx_context *ctx, const char *folder, const char *name) {
-  text_buffer path = {0};
-  size_t length = strlen(folder);
-  append_string(ctx, &path, onnx_text(folder));
-  if (length > 0 && folder[length - 1] != '/') append(ctx, &path, "/");
-  append_string(ctx, &path, onnx_text(name));
-  return contents(&path).data;
-}
 
 static int alphabetically(const void *first, const void *second) {
   return strcmp(*(const char *const *)first, *(const char *const *)second);
@@ -99,11 +90,20 @@ static void read_data_json(onnx_context *ctx, const char *folder, tolerance *wit
   read_number(strstr(json, "\"atol\""), &within->absolute);
 }
 
+static int is_target(const invocation *call, const char *name) {
+  const char *target = option(call, "--target");
+  return target && strcmp(target, name) == 0;
+}
+
 /* The backend tests' tolerance suits a lone node. Through many nodes, rounding errors add up. */
 static tolerance tolerance_for(const invocation *call, const char *folder, onnx_model *model) {
   tolerance within = {.relative = 1e-3, .absolute = 1e-7};
   int is_given = has_option(call, "--rtol") || has_option(call, "--atol");
-  if (model->graph->node.count > 1 && !is_given) within.share = rounding_share(call->ctx, model);
+  if (model->graph->node.count > 1 && !is_given) {
+    within.share = rounding_share(call->ctx, model);
+    int has_integer_kernels = is_target(call, "static") || is_target(call, "compiled");
+    if (has_integer_kernels && !has_option(call, "--share")) within.steps = rounding_steps(model);
+  }
   if (!has_option(call, "--rtol")) within.bfloat16_relative = BFLOAT16_TOLERANCE;
   read_data_json(call->ctx, folder, &within);
   read_number(option(call, "--rtol"), &within.relative);
@@ -114,23 +114,36 @@ static tolerance tolerance_for(const invocation *call, const char *folder, onnx_
 
 /* ---- Cases ---- */
 
+/* What the data sets of a case share. */
+typedef struct {
+  onnx_model *model;
+  tolerance within;
+  compiled_target compiled;
+} case_state;
+
 /* Returns the number of outputs that the data set expects. */
-static size_t run_data_set(const invocation *call, const onnx_model *model, const char *folder,
-                           tolerance *within) {
+static size_t run_data_set(const invocation *call, case_state *state, const char *folder) {
   onnx_context *ctx = call->ctx;
+  const onnx_model *model = state->model;
   onnx_session_options session_options = {0};
   onnx_session *session = open_session(ctx, model, &session_options);
   if (!session) return 0;
   feed_list feeds = {0};
   feed_list expected = {0};
   read_data_set(ctx, model, folder, DATA_SET_INPUTS, inputs_of(session), &feeds);
-  session = switch_to_target(call, model, session, &session_options, &feeds);
+  int is_compiled = is_target(call, "compiled");
+  if (!is_compiled) session = switch_to_target(call, model, session, &session_options, &feeds);
   read_data_set(ctx, model, folder, DATA_SET_OUTPUTS, outputs_of(session), &expected);
 
-  const onnx_array **results = run_session(ctx, session, &feeds, ports_of(&expected));
+  const onnx_array **results;
+  if (is_compiled) {
+    results = run_compiled(ctx, &state->compiled, model, session, &feeds, ports_of(&expected));
+  } else {
+    results = run_session(ctx, session, &feeds, ports_of(&expected));
+  }
   size_t result_count = results ? expected.count : 0;
   for (size_t i = 0; i < result_count; i++) {
-    compare_values(ctx, results[i], &expected.data[i].value, within);
+    compare_values(ctx, results[i], &expected.data[i].value, &state->within);
     if (onnx_failed(ctx)) {
       const char *set_name = strrchr(folder, '/') + 1;
       onnx_locate(ctx, "%s: output '%s' is wrong: ", set_name, expected.data[i].name);
@@ -143,13 +156,12 @@ static size_t run_data_set(const invocation *call, const onnx_model *model, cons
 
 /* Runs a data set in a context of its own, so that its files and values are freed before the next.
  */
-static size_t test_data_set(const invocation *call, const onnx_model *model, const char *folder,
-                            tolerance *within) {
+static size_t test_data_set(const invocation *call, case_state *state, const char *folder) {
   onnx_context *ctx = onnx_create(NULL);
   invocation set_call = *call;
   set_call.ctx = ctx;
   size_t mark = onnx_begin(ctx);
-  size_t compared = run_data_set(&set_call, model, folder, within);
+  size_t compared = run_data_set(&set_call, state, folder);
   int error = onnx_end(ctx, mark);
   if (error) onnx_fail(call->ctx, error, "%s", onnx_message(ctx));
   onnx_destroy(ctx);
@@ -163,12 +175,14 @@ static size_t test_data_sets(const invocation *call, const char *folder, toleran
   onnx_model *model = open_model(call, path, NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return 0;
   notice_unknown_attributes(ctx, model, path);
-  *within = tolerance_for(call, folder, model);
+  case_state state = {model, tolerance_for(call, folder, model), {.ctx = ctx}};
   const path_list sets = list_folders(ctx, folder, "test_data_set_");
   size_t compared = 0;
   for (size_t i = 0; i < sets.count && !onnx_failed(ctx); i++) {
-    compared += test_data_set(call, model, sets.data[i], within);
+    compared += test_data_set(call, &state, sets.data[i]);
   }
+  close_compiled_target(&state.compiled);
+  *within = state.within;
   return compared;
 }
 
@@ -182,12 +196,18 @@ static void print_verdict(const char *verdict, const char *folder, const char *r
 
 static void report_pass(const char *folder, const tolerance *within, tally *cases) {
   cases->passed++;
-  if (!within->within_share_only) {
+  if (!within->within_share_only && !within->within_steps_only) {
     print_verdict("ok", folder, NULL);
     return;
   }
   cases->passed_by_share++;
   char reason[MAX_DESCRIPTION];
+  if (within->within_steps_only) {
+    (void)snprintf(reason, sizeof reason, "only within %g quantization steps; %zu integers differ",
+                   within->steps, within->within_steps_only);
+    print_verdict("ok", folder, reason);
+    return;
+  }
   (void)snprintf(
       reason, sizeof reason,
       "only by the share %g of the largest value; %zu values are outside rtol %g and atol %g",

@@ -1,4 +1,5 @@
-/* Compares a computed value with the expected one: floats within a tolerance, the rest exactly. */
+/* Compares a computed value with the expected one: floats and 8-bit integers within a tolerance, the
+ * rest exactly. */
 #include "data.h"
 
 #include <math.h>
@@ -46,6 +47,20 @@ double rounding_share(onnx_context *ctx, onnx_model *model) {
   return has_low_precision ? 3e-2 : 1e-3;
 }
 
+enum { NETWORK_STEPS = 8, STEPS_AFTER_SOFTMAX = 48 };
+
+double rounding_steps(const onnx_model *model) {
+  int quantizes = 0;
+  int has_softmax = 0;
+  for (size_t i = 0; i < model->graph->node.count; i++) {
+    onnx_string op_type = model->graph->node.data[i]->op_type;
+    if (onnx_is(op_type, "QuantizeLinear") || onnx_is(op_type, "QLinearConv")) quantizes = 1;
+    if (onnx_is(op_type, "Softmax") || onnx_is(op_type, "QLinearSoftmax")) has_softmax = 1;
+  }
+  if (!quantizes) return 0;
+  return has_softmax ? STEPS_AFTER_SOFTMAX : NETWORK_STEPS;
+}
+
 /* ---- Comparing ---- */
 
 typedef struct {
@@ -66,14 +81,23 @@ static double largest_finite_magnitude(const onnx_array *tensor) {
   return largest;
 }
 
+static int steps_agree(tolerance *within, double difference) {
+  if (difference <= within->absolute) return 1;
+  int is_within_steps = difference <= within->absolute + within->steps;
+  if (is_within_steps) within->within_steps_only++;
+  return is_within_steps;
+}
+
 static int numbers_agree(const tensor_comparison *comparison, double got, double expected) {
   tolerance *within = comparison->within;
   if (got == expected || (isnan(got) && isnan(expected))) return 1;
   double difference = fabs(got - expected);
   within->largest_difference = fmax(within->largest_difference, difference);
+  int32_t type = comparison->got->type;
+  if (type == ONNX_INT8 || type == ONNX_UINT8) return steps_agree(within, difference);
   if (!comparison->is_float || !isfinite(expected)) return 0;
   double relative = within->relative;
-  if (comparison->got->type == ONNX_BFLOAT16) relative = fmax(relative, within->bfloat16_relative);
+  if (type == ONNX_BFLOAT16) relative = fmax(relative, within->bfloat16_relative);
   double allowed = within->absolute + relative * fabs(expected);
   if (difference <= allowed) return 1;
   int is_within_share = difference <= allowed + within->share * comparison->largest_expected;

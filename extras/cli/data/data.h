@@ -81,18 +81,24 @@ void add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int
 /* An element of a tensor of numbers, of any type. */
 double number_at(const onnx_array *array, size_t index);
 
-/* A float agrees within absolute + relative * |expected| + share * the tensor's largest. */
+/* A float agrees within absolute + relative * |expected| + share * the tensor's largest. An
+ * int8 or uint8 agrees within absolute + steps. */
 typedef struct {
   double relative;
   double absolute;
   double share;
+  double steps;
   double bfloat16_relative;  /* For bfloat16, this replaces a smaller `relative`. */
   double largest_difference; /* Comparisons raise this to the largest that they have seen. */
   size_t within_share_only;  /* They count here the values that would differ without the share. */
+  size_t within_steps_only;  /* And here those that would differ without the steps. */
 } tolerance;
 
 /* The share within which a whole network's results can be expected to agree, by its types. */
 double rounding_share(onnx_context *ctx, onnx_model *model);
+/* The steps by which integer kernels may take a whole quantized network's results away from those of
+ * float arithmetic. It is 0 for a network that quantizes nothing. */
+double rounding_steps(const onnx_model *model);
 /* Fails at a difference, and says where it is. */
 void compare_values(onnx_context *ctx, const onnx_array *got, const onnx_array *expected,
                     tolerance *within);

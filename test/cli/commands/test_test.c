@@ -48,6 +48,22 @@ TEST(the_test_command_says_when_a_case_passes_only_by_the_share) {
   CHECK_TEXT(CHECK_RUN("test cases", ""), "ok      cases/neg\n1 passed, 0 failed\n");
 }
 
+TEST(the_test_command_allows_integer_kernels_some_steps) {
+  make_test_folder("steps");
+  make_test_folder("steps/test_data_set_0");
+  write_model(ctx, "steps/model.onnx",
+              "opset 13; const x float[1]{-10}; const s float[]{1}; t = Neg(x);"
+              "y = QuantizeLinear(t,s); out y");
+  write_tensor(ctx, "steps/test_data_set_0/output_0.pb", "uint8[1]{18}");
+  CHECK_PRINTS("test steps", 1, "number 0 is 10, not 18");
+  CHECK_RUN("test steps --atol 8", "ok      steps\n");
+  CHECK_PRINTS("test steps --atol 7", 1, "1 failed");
+  CHECK_RUN("test steps --target static", "only within 8 quantization steps; 1 integers differ");
+  CHECK_PRINTS("test steps --target static --share 0", 1, "1 failed");
+  write_tensor(ctx, "steps/test_data_set_0/output_0.pb", "uint8[1]{19}");
+  CHECK_PRINTS("test steps --target static", 1, "1 failed");
+}
+
 TEST(the_test_command_names_an_unknown_attribute) {
   write_case(ctx, "float[2]{-1,-100}");
   write_model(ctx, "cases/neg/model.onnx", "opset 13; in x float[2]; y = Neg(x) future=1; out y");

@@ -1,0 +1,179 @@
+/* onnxc compile: writes a model as C source for firmware, and reports what it will cost. */
+#include "../running.h"
+#include "onnx_compile.h"
+
+#include <string.h>
+
+static const option_spec options[] = {
+    {"--name", "NAME", "The name of the files and the prefix in C; the default is model"},
+    INPUT_SHAPE_OPTION("Fix an input's open sizes; an open batch is 1"),
+    {"--state", "OUTPUT=INPUT", "Keep an output as an input of the next run"},
+    TRUST_LINKS_OPTION,
+};
+
+/* ---- --state ---- */
+
+static int lists_value(onnx_value_info *const *values, size_t count, onnx_string name) {
+  for (size_t i = 0; i < count; i++) {
+    if (onnx_same(values[i]->name, name)) return 1;
+  }
+  return 0;
+}
+
+/* Either name may hold "=". This prefers the one that parts an output from an input. */
+static const char *find_state_separator(const onnx_graph *graph, const char *text) {
+  const char *best = strchr(text, '=');
+  for (const char *at = best; at; at = strchr(at + 1, '=')) {
+    const onnx_string output = {text, (size_t)(at - text)};
+    if (!lists_value(graph->output.data, graph->output.count, output)) continue;
+    if (lists_value(graph->input.data, graph->input.count, onnx_text(at + 1))) return at;
+    best = at;
+  }
+  return best;
+}
+
+/* Returns EXIT_OK or EXIT_USAGE. */
+static int read_states(const invocation *call, const onnx_graph *graph,
+                       onnx_compile_options *settings) {
+  onnx_state *states = onnx_alloc(call->ctx, call->option_count, sizeof *states);
+  settings->states = states;
+  size_t cursor = 0;
+  const char *text;
+  while (states && next_option(call, "--state", &cursor, &text)) {
+    const char *equals = find_state_separator(graph, text);
+    if (!equals) return usage_error(call, "--state takes OUTPUT=INPUT, not '%s'", text);
+    const onnx_string output = {text, (size_t)(equals - text)};
+    states[settings->state_count++] = (onnx_state){c_string(call->ctx, output), equals + 1};
+  }
+  return EXIT_OK;
+}
+
+/* ---- The report ---- */
+
+/* A longer name pushes the rest of its own row to the right, and widens no other. */
+enum { MAX_COLUMN_WIDTH = 48, COLUMN_GAP = 2 };
+enum { LAYER_COLUMN, OPERATOR_COLUMN, KERNEL_COLUMN, TEXT_COLUMNS };
+
+typedef struct {
+  onnx_string cells[TEXT_COLUMNS];
+} row_text;
+
+static row_text text_of_layer(const onnx_compiled_layer *layer) {
+  return (row_text){{layer->name, layer->op_type, onnx_text(layer->kernel)}};
+}
+
+static void widen_columns(size_t *widths, row_text row) {
+  for (size_t i = 0; i < TEXT_COLUMNS; i++) {
+    size_t width = row.cells[i].size;
+    if (width > MAX_COLUMN_WIDTH) width = MAX_COLUMN_WIDTH;
+    if (width > widths[i]) widths[i] = width;
+  }
+}
+
+static void print_cells(const size_t *widths, row_text row) {
+  for (size_t i = 0; i < TEXT_COLUMNS; i++) {
+    put_padded(stdout, row.cells[i], widths[i]);
+    printf("%*s", COLUMN_GAP, "");
+  }
+}
+
+static void print_layers(const onnx_compiled *compiled) {
+  const row_text heading = {{onnx_text("Layer"), onnx_text("Operator"), onnx_text("Kernel")}};
+  size_t widths[TEXT_COLUMNS] = {0};
+  size_t peak = 0;
+  widen_columns(widths, heading);
+  for (size_t i = 0; i < compiled->layers.count; i++) {
+    const onnx_compiled_layer *layer = &compiled->layers.data[i];
+    widen_columns(widths, text_of_layer(layer));
+    if (layer->live_bytes > peak) peak = layer->live_bytes;
+  }
+
+  print_cells(widths, heading);
+  printf("%12s %11s\n", "MACs", "Live bytes");
+  for (size_t i = 0; i < compiled->layers.count; i++) {
+    const onnx_compiled_layer *layer = &compiled->layers.data[i];
+    print_cells(widths, text_of_layer(layer));
+    printf("%12llu %11zu", (unsigned long long)layer->multiply_accumulates, layer->live_bytes);
+    if (layer->live_bytes == peak) printf("  peak");
+    if (layer->float_fallback) printf("  in float");
+    puts("");
+  }
+  puts("");
+}
+
+static void print_report(const onnx_compiled *compiled) {
+  unsigned long long work = 0;
+  size_t in_float = 0;
+  for (size_t i = 0; i < compiled->layers.count; i++) {
+    work += compiled->layers.data[i].multiply_accumulates;
+    if (compiled->layers.data[i].float_fallback) in_float++;
+  }
+  if (compiled->layers.count) print_layers(compiled);
+  printf("Arena     %zu bytes of RAM\n", compiled->arena_size);
+  printf("Weights   %zu bytes of flash\n", compiled->weight_bytes);
+  printf("Work      %llu multiply-accumulates (MACs)\n", work);
+  if (!in_float) return;
+  printf("In float  %zu of %zu layers, as no integer kernel serves them\n", in_float,
+         (size_t)compiled->layers.count);
+}
+
+/* ---- The command ---- */
+
+static output_file generated_file(const invocation *call, const char *name, const char *extension,
+                                  onnx_string text) {
+  text_buffer path = {0};
+  append_string(call->ctx, &path, onnx_text(join_path(call->ctx, call->operands[1], name)));
+  append_string(call->ctx, &path, onnx_text(extension));
+  return (output_file){contents(&path).data, text};
+}
+
+static void print_lines(const char *prefix, onnx_strings lines) {
+  for (size_t i = 0; i < lines.count; i++) {
+    (void)fprintf(stderr, "onnxc: %s", prefix);
+    put_text(stderr, lines.data[i], FOR_TERMINAL);
+    (void)fputc('\n', stderr);
+  }
+}
+
+static int run_compile(const invocation *call) {
+  onnx_context *ctx = call->ctx;
+  onnx_compile_options settings = {.name = c_name_option(call)};
+  if (!settings.name) return EXIT_USAGE;
+  if (call->operands[1][0] == '\0') return usage_error(call, "DIR is empty");
+  feed_list shapes = {0};
+  if (parse_input_shapes(call, &shapes) != EXIT_OK) return EXIT_USAGE;
+  settings.shapes = as_input_shapes(ctx, ports_of(&shapes));
+  settings.shape_count = shapes.count;
+  onnx_model *model = open_model(call, call->operands[0], NEEDS_GRAPH | NEEDS_WEIGHTS);
+  if (!model) return EXIT_FAILED;
+  if (read_states(call, model->graph, &settings) != EXIT_OK) return EXIT_USAGE;
+
+  onnx_compiled compiled = {0};
+  int error = onnx_compile(ctx, model, &settings, &compiled);
+  print_lines("note: ", compiled.notices);
+  if (compiled.refusals.count) {
+    print_lines("cannot compile: ", compiled.refusals);
+    onnx_clear(ctx); /* Its message would repeat the first cause. */
+  }
+  if (error) return EXIT_FAILED;
+
+  const output_file files[] = {generated_file(call, settings.name, ".c", compiled.source),
+                               generated_file(call, settings.name, ".h", compiled.header)};
+  store_files(call, call->operands[1], files, COUNT_OF(files));
+  if (onnx_failed(ctx)) return EXIT_FAILED;
+  puts("");
+  print_report(&compiled);
+  return EXIT_OK;
+}
+
+const command_spec compile_command = {
+    .name = "compile",
+    .operands = "MODEL DIR",
+    .min_operands = 2,
+    .max_operands = 2,
+    .summary = "Write the model as C source, for firmware",
+    .example = "keywords.onnx src --name keywords",
+    .options = options,
+    .option_count = COUNT_OF(options),
+    .run = run_compile,
+};
