@@ -2,7 +2,7 @@
 VENV ?= build/venv
 PYTHON = $(VENV)/bin/python
 SHARED ?= ../shared
-CASES ?= $(wildcard $(addprefix $(SHARED)/,models rewrites examples faults))
+CASES ?= $(wildcard $(addprefix $(SHARED)/,models tiny rewrites examples faults))
 export BACKEND ?= build/backend
 C_FILES = $(wildcard *.[ch]) $(call files_under,extras examples test tools,%.c %.h)
 SOURCES = $(CORE) $(EXTRAS) $(CLI)
@@ -29,7 +29,8 @@ $(BACKEND)/written: tools/backend_tests.py $(VENV)/installed
 conformance: $(BACKEND)/written all shared examples $(B)/optimize_core
 	ONNXC_BUILD=$(abspath $(B)) $(PYTHON) test/conformance/run.py $(if $(ONLY),--only $(ONLY)) $(CASES)
 
-GENERATORS = tools/ops_sources.py tools/signatures.py tools/constraints.py tools/codebooks.py tools/tables.py
+GENERATORS = tools/ops_sources.py tools/signatures.py tools/constraints.py tools/codebooks.py \
+  tools/kernel_text.py tools/tables.py
 generate: $(VENV)/installed all
 	for script in $(GENERATORS); do ONNXC_BUILD=$(B) $(PYTHON) $$script $(CHECK) || exit 1; done
 
@@ -37,7 +38,7 @@ format: $(VENV)/installed
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format --quiet .
 
-TIDY = $(patsubst %,$(B)/tidy/%.ok,$(filter %.c,$(filter-out test/mcu/% extras/ops/ops.c,$(C_FILES))))
+TIDY = $(patsubst %,$(B)/tidy/%.ok,$(filter %.c,$(filter-out test/mcu/% examples/firmware/% extras/ops/ops.c,$(C_FILES))))
 $(B)/tidy/%.ok: % $(HEADERS) .clang-tidy | $(B)/tests.inc
 	@clang-tidy --quiet $< -- -std=c99 $(INCLUDES) $(TEST_INCLUDES) 2> /dev/null
 	@mkdir -p $(@D) && touch $@
@@ -71,14 +72,15 @@ coverage:
 	gcov --branch-probabilities --no-output $(patsubst %.c,$(B)/coverage/obj/%.o,$(SOURCES)) 2> /dev/null | \
 	  awk -f tools/coverage.awk
 
-$(B)/network: $(call objects,test/mcu/network.c) $(B)/libonnxc.a
+$(B)/network $(B)/quantized_network: $(B)/%: $(B)/obj/test/mcu/%.o $(B)/libonnxc.a
 	$(LINK)
 
 MCU_FLAGS = -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -mfpu=fpv4-sp-d16 -Os -DONNX_NO_STDIO -DONNX_NO_MALLOC
-mcu: all examples $(B)/network
+mcu: all examples $(B)/network $(B)/quantized_network $(VENV)/installed
+	$(MAKE) -C examples/firmware ONNXC=$(abspath $(B))/onnxc OUT=$(abspath $(B))/firmware
 	$(MAKE) B=$(B)/mcu CC=arm-none-eabi-gcc AR=arm-none-eabi-ar CFLAGS='$(MCU_FLAGS)' \
 	  EXTRAS='$(call sources_of,ops session)' $(B)/mcu/libonnxc.a
-	MCU_FLAGS='$(MCU_FLAGS)' test/mcu/run.sh $(B) $(SHARED)
+	MCU_FLAGS='$(MCU_FLAGS)' VENV=$(VENV) test/mcu/run.sh $(B) $(SHARED)
 
 # The commit of each release, whose users' programs must keep working.
 RELEASES = 6e1a37e

@@ -61,8 +61,8 @@ static void build_program(onnx_context *ctx, const char *const *paths, const onn
   write_file(ctx, paths[SOURCE_FILE], compiled.source);
   write_file(ctx, paths[DRIVER_FILE], onnx_text(driver_source));
   const char *const arguments[] = {
-      "/bin/sh",           "-c", BUILD_SCRIPT, "sh", paths[DRIVER_FILE], paths[SOURCE_FILE], "-o",
-      paths[PROGRAM_FILE], NULL};
+      "/bin/sh",          "-c", BUILD_SCRIPT,        "sh", paths[DRIVER_FILE],
+      paths[SOURCE_FILE], "-o", paths[PROGRAM_FILE], NULL};
   int status = run_process(ctx, arguments);
   if (status) onnx_fail(ctx, ONNX_ERROR_IO, "the C compiler ended with status %d", status);
 }
@@ -82,7 +82,8 @@ static void require_program(onnx_context *ctx, compiled_target *target, const on
                             port_list inputs) {
   onnx_string shapes = describe_shapes(ctx, inputs);
   if (target->shapes && onnx_is(shapes, target->shapes)) return;
-  if (!target->paths) target->paths = make_temporary_folder(target->ctx, file_names, COUNT_OF(file_names));
+  if (!target->paths)
+    target->paths = make_temporary_folder(target->ctx, file_names, COUNT_OF(file_names));
   if (!target->paths) {
     onnx_fail(ctx, ONNX_ERROR_IO, "%s", onnx_message(target->ctx));
     return;
@@ -136,9 +137,10 @@ static feed_list split_outputs(onnx_context *ctx, onnx_string bytes, port_list o
   for (size_t i = 0; i < outputs.count && !onnx_failed(ctx); i++) {
     onnx_array value = *shapes[i];
     size_t size = onnx_array_bytes(&value);
-    if (size > bytes.size) onnx_fail(ctx, ONNX_ERROR_IO, "the compiled model's outputs are cut off");
+    if (size > bytes.size)
+      onnx_fail(ctx, ONNX_ERROR_IO, "the compiled model's outputs are cut off");
     value.data = onnx_alloc(ctx, size, 1);
-    if (value.data && size) {
+    if (value.data && bytes.data) {
       memcpy(value.data, bytes.data, size);
       bytes.data += size;
       bytes.size -= size;

@@ -78,7 +78,8 @@ static void require_replaceable(onnx_context *ctx, const char *path) {
   }
 }
 
-void store_files(const invocation *call, const char *folder, const output_file *files, size_t count) {
+void store_files(const invocation *call, const char *folder, const output_file *files,
+                 size_t count) {
   onnx_context *ctx = call->ctx;
   require_whole_inputs();
   make_folder(ctx, folder);

@@ -37,7 +37,9 @@ int run_process(onnx_context *ctx, const char *const *arguments) {
 
 extern char **environ;
 
-enum { SIGNAL_STATUS = 128 }; /* A shell adds this to the number of the signal that ended a program. */
+enum {
+  SIGNAL_STATUS = 128
+}; /* A shell adds this to the number of the signal that ended a program. */
 
 const char *const *make_temporary_folder(onnx_context *ctx, const char *const *names,
                                          size_t count) {

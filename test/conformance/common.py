@@ -119,6 +119,11 @@ def oracle(model):
     return onnxruntime.InferenceSession(source, options)
 
 
+def quantization_steps(model):
+    """How far integer kernels may take a whole network from QDQ arithmetic in float."""
+    return 48 if any("Softmax" in node.op_type for node in model.graph.node) else 8
+
+
 def tolerance(case, model):
     """(rtol, atol, share of the largest magnitude). See docs/testing.md."""
     if case.is_backend:
@@ -127,6 +132,8 @@ def tolerance(case, model):
         return given.get("rtol", 1e-3), given.get("atol", 1e-7), 0
     if "max_nodes" in case.row:
         return 1e-4, 1e-5, 0
+    if case.group == "tiny":  # their outputs are int8
+        return 0, quantization_steps(model), 0
     if case.group == "faults":
         half = any(
             o.type.tensor_type.elem_type == onnx.TensorProto.FLOAT16 for o in model.graph.output
@@ -155,6 +162,9 @@ def assert_same(got, expected, within, name=""):
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape), (
             f"{name}: {got.dtype}{got.shape}, not {expected.dtype}{expected.shape}"
         )
+        if expected.dtype in (np.int8, np.uint8):
+            np.testing.assert_allclose(got.astype(int), expected, 0, within[1], err_msg=name)
+            return
         if "float" not in expected.dtype.name:
             np.testing.assert_array_equal(got, expected, err_msg=name)
             return

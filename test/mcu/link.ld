@@ -6,7 +6,7 @@ MEMORY {
 SECTIONS {
   .text : { KEEP(*(.vectors)) *(.text*) *(.rodata*) *(.ARM.exidx*) . = ALIGN(4); } > FLASH
   .data : { data_start = .; *(.data*) . = ALIGN(4); data_end = .; } > RAM AT > FLASH
-  .bss : { *(.bss*) *(COMMON) . = ALIGN(4); bss_end = .; } > RAM
+  .bss : { *(.bss*) *(COMMON) . = ALIGN(4); bss_end = .; } > RAM AT > RAM
   data_image = LOADADDR(.data);
   stack_top = ORIGIN(RAM) + LENGTH(RAM);
 }

@@ -15,6 +15,24 @@ static const onnx_array *test_array(onnx_context *ctx, const unsigned char *data
 
 static int is_in_flash(const void *pointer) { return pointer && (uintptr_t)pointer < 0x20000000; }
 
+static float element(const onnx_array *array, int64_t index) {
+  if (array->type == ONNX_INT8) return ((const int8_t *)array->data)[index];
+  return ((const float *)array->data)[index];
+}
+
+/* TOLERANCE is a share of the largest float, or a number of steps of an int8. */
+static int agrees(const onnx_array *got, const onnx_array *expected) {
+  int64_t count = onnx_array_count(expected);
+  float largest = 0;
+  for (int64_t i = 0; i < count; i++) largest = fmaxf(largest, fabsf(element(expected, i)));
+  float allowed = expected->type == ONNX_INT8 ? TOLERANCE : TOLERANCE * largest;
+  for (int64_t i = 0; i < count; i++) {
+    int is_near = fabsf(element(got, i) - element(expected, i)) <= allowed;
+    if (!is_near) return 0;
+  }
+  return 1;
+}
+
 int firmware(void) {
   static char memory[131072], buffer[SESSION_BYTES];
   onnx_context *ctx = onnx_create(&(onnx_options){.buffer = memory, .buffer_size = sizeof memory});
@@ -38,14 +56,7 @@ int firmware(void) {
     return complain(status.message);
   report("ram", onnx_peak_memory(ctx) + sizeof buffer);
 
-  const float *a = got->data, *b = expected->data;
-  float largest = 0, difference = 0;
-  if (got->type != ONNX_FLOAT || onnx_array_count(got) != onnx_array_count(expected))
-    return complain("the output has another shape");
-  for (int64_t i = 0; i < onnx_array_count(got); i++) {
-    if (fabsf(b[i]) > largest) largest = fabsf(b[i]);
-    if (!(fabsf(a[i] - b[i]) <= difference))
-      difference = isnan(a[i]) ? INFINITY : fabsf(a[i] - b[i]);
-  }
-  return difference <= SHARE * largest ? 0 : complain("the output differs");
+  if (got->type != expected->type || onnx_array_count(got) != onnx_array_count(expected))
+    return complain("the output has another type or shape");
+  return agrees(got, expected) ? 0 : complain("the output differs");
 }

@@ -2,7 +2,7 @@
 # run.sh BUILD [CASES]: builds firmware for Cortex-M4, runs it under QEMU, and holds it to budgets.
 # BUILD holds the host's programs, and the library for the board under mcu/.
 set -euo pipefail
-build=$(cd "$1" && pwd) models=${2:-none}/models here=test/mcu status=0
+build=$(cd "$1" && pwd) models=${2:-none}/models tiny=${2:-none}/tiny here=test/mcu status=0
 out=$build/mcu
 
 link() {
@@ -37,14 +37,21 @@ firmware() {
   echo
 }
 
-# run FOLDER FLASH RAM SHARE: SHARE of the largest output is the tolerance.
+# make_case PROGRAM: a case folder from the program's model and input, with the host's outputs.
+make_case() {
+  mkdir -p "$out/$1/test_data_set_0"
+  (cd "$out/$1" && "$build/$1" &&
+    "$build/onnxc" run model.onnx --data test_data_set_0 --format pb --output-dir test_data_set_0 > /dev/null)
+}
+
+# run FOLDER FLASH RAM TOLERANCE: that is a share of the largest float, or the steps of an int8.
 run() {
   "$build/onnxc" embed "$1/model.onnx" > "$out/model.c"
   { as_c "$1/test_data_set_0/input_0.pb" test_data_input test_size_input
     as_c "$1/test_data_set_0/output_0.pb" test_data_output test_size_output; } > "$out/data.c"
   local bytes
   bytes=$("$build/onnxc" info --json "$1/model.onnx" | sed -n 's/.*"embedded_bytes": \([0-9]*\).*/\1/p')
-  firmware Run "$(basename "$1")" "$2" "$3" - -DSESSION_BYTES="$bytes" -DSHARE="$4" $here/run.c "$out/model.c" "$out/data.c"
+  firmware Run "$(basename "$1")" "$2" "$3" - -DSESSION_BYTES="$bytes" -DTOLERANCE="$4" $here/run.c "$out/model.c" "$out/data.c"
 }
 
 link $here/empty.c -o "$out/empty.elf"
@@ -54,8 +61,7 @@ printf '%-32s %-14s %15s %15s %15s\n' 'Bytes used / budget' Model Flash RAM Stac
 small=$models/mnist-cntk
 if [ ! -d "$small" ]; then
   small=$out/network
-  mkdir -p "$small/test_data_set_0"
-  (cd "$small" && "$build/network" && "$build/onnxc" run model.onnx --data test_data_set_0 --format pb --output-dir test_data_set_0 > /dev/null)
+  make_case network
 fi
 as_c "$small/model.onnx" model_data model_size > "$out/model.c"
 firmware 'Decode and encode, no messages' "$(basename "$small")" 8744 8192 1536 -DONNX_NO_MESSAGES $here/codec.c "$out/model.c" wire.c
@@ -67,4 +73,16 @@ firmware 'Build, optimize and encode' gemm 24576 8192 - $here/gemm.c "$out/data.
 
 run "$small" 65536 65536 1e-3F
 [ ! -d "$models/micro-kws-qdq" ] || run "$models/micro-kws-qdq" - - 3e-2F
+
+make_case quantized_network
+compiled=("$out/quantized_network")
+if [ -d "$tiny" ]; then
+  run "$tiny/mlperf-kws" - 80000 48
+  run "$tiny/mlperf-resnet8" - 160000 48
+  run "$tiny/mlperf-vww" - 200000 48
+  run "$tiny/mlperf-ad" - 48000 8
+  compiled+=("$tiny"/mlperf-{kws,resnet8,vww,ad})
+fi
+echo
+ONNXC_BUILD=$build $here/compiled.sh --budgets "${compiled[@]}" || status=1
 exit $status

@@ -1,5 +1,5 @@
-/* Compares a computed value with the expected one: floats and 8-bit integers within a tolerance, the
- * rest exactly. */
+/* Compares a computed value with the expected one: floats and 8-bit integers within a tolerance,
+ * the rest exactly. */
 #include "data.h"
 
 #include <math.h>

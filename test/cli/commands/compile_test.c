@@ -49,8 +49,8 @@ TEST(the_compile_command_takes_input_shapes) {
 }
 
 TEST(the_compile_command_keeps_a_state_whose_names_hold_equals_signs) {
-  onnx_model *model = parse_model(
-      ctx, "opset 13; in x float[2]; in h float[2]; y = Add(x,h); out y float[2]");
+  onnx_model *model =
+      parse_model(ctx, "opset 13; in x float[2]; in h float[2]; y = Add(x,h); out y float[2]");
   REQUIRE(model);
   onnx_graph *graph = model->graph;
   graph->input.data[1]->name = onnx_text("h=0");
