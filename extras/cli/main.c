@@ -19,7 +19,7 @@
   X(passes)                                                                                        \
   X(run)                                                                                           \
   X(test)                                                                                          \
-  X(compile) \
+  X(compile)                                                                                       \
   X(embed)
 
 #define DECLARE_COMMAND(name) extern const command_spec name##_command;

@@ -65,7 +65,8 @@ typedef struct {
 } output_file;
 
 /* Writes each file whole, and prints its path. It makes their folder if that is missing. */
-void store_files(const invocation *call, const char *folder, const output_file *files, size_t count);
+void store_files(const invocation *call, const char *folder, const output_file *files,
+                 size_t count);
 
 typedef enum { FORMAT_NPY, FORMAT_PB } value_format;
 /* Stores a file for each result. */

@@ -7,8 +7,8 @@ int firmware(void);
 void report(const char *name, size_t value); /* a line on the host's terminal */
 int complain(const char *message);           /* likewise; returns 1 */
 
-/* These read the host's file "requests" and write its file "answers", in order. Each returns whether
- * it moved all the bytes. */
+/* These read the host's file "requests" and write its file "answers", in order. Each returns
+ * whether it moved all the bytes. */
 int receive(void *bytes, size_t size);
 int send(const void *bytes, size_t size);
 

@@ -14,7 +14,8 @@ typedef struct {
 
 enum { GUARD_SIZE = 64 };
 
-static unsigned char memory[GUARD_SIZE + MODEL_ARENA_SIZE + GUARD_SIZE] __attribute__((aligned(16)));
+static unsigned char memory[GUARD_SIZE + MODEL_ARENA_SIZE + GUARD_SIZE]
+    __attribute__((aligned(16)));
 
 static unsigned char rubbish_at(size_t place) { return (unsigned char)(place * 2654435761U >> 13); }
 

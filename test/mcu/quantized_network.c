@@ -28,7 +28,8 @@ static const char *constant(network *net, int32_t type, const float *values, con
   size_t count = 1;
   for (size_t i = 0; i < rank; i++) count *= (size_t)dims[i];
   const char *name = new_name(net);
-  onnx_tensor *tensor = onnx_make_tensor(net->ctx, name, type, dims, rank, ONNX_FLOAT, values, count);
+  onnx_tensor *tensor =
+      onnx_make_tensor(net->ctx, name, type, dims, rank, ONNX_FLOAT, values, count);
   onnx_add_initializer(net->ctx, net->graph, tensor);
   return name;
 }

@@ -96,8 +96,8 @@ typedef struct {
 
 /* The share within which a whole network's results can be expected to agree, by its types. */
 double rounding_share(onnx_context *ctx, onnx_model *model);
-/* The steps by which integer kernels may take a whole quantized network's results away from those of
- * float arithmetic. It is 0 for a network that quantizes nothing. */
+/* The steps by which integer kernels may take a whole quantized network's results away from those
+ * of float arithmetic. It is 0 for a network that quantizes nothing. */
 double rounding_steps(const onnx_model *model);
 /* Fails at a difference, and says where it is. */
 void compare_values(onnx_context *ctx, const onnx_array *got, const onnx_array *expected,
