@@ -14,8 +14,10 @@ static onnxi_lowering *const lowerings[] = {
 
 /* A tensor has an unknown rank until its source has been compiled. */
 static onnxi_tensor *tensor_named(onnxi_compiler *compiler, onnx_string name) {
-  void **entry = name.size ? onnx_map_put(compiler->ctx, &compiler->tensors, name) : NULL;
-  if (!entry || *entry) return entry ? (onnxi_tensor *)*entry : NULL;
+  if (!name.size) return NULL;
+  void **entry = onnx_map_put(compiler->ctx, &compiler->tensors, name);
+  if (!entry) return NULL;
+  if (*entry) return (onnxi_tensor *)*entry;
   onnxi_tensor *tensor = (onnxi_tensor *)onnx_scratch(compiler->ctx, 1, sizeof *tensor);
   if (!tensor) return NULL;
   tensor->name = name;
@@ -82,8 +84,10 @@ static void declare_tensors(onnxi_compiler *compiler) {
   }
   for (size_t i = 0; i < graph->output.count; i++) {
     onnxi_tensor *output = tensor_named(compiler, graph->output.data[i]->name);
-    if (!output) onnx_fail(compiler->ctx, ONNX_ERROR_INVALID, "output %zu has no name", i);
-    if (!output) return;
+    if (!output) {
+      onnx_fail(compiler->ctx, ONNX_ERROR_INVALID, "output %zu has no name", i);
+      return;
+    }
     output->reader_count++;
     output->is_output = 1;
   }
@@ -204,8 +208,9 @@ static void refuse_without_kernel(onnxi_compiler *compiler, const onnxi_step *st
     char shape[SHAPE_TEXT_SIZE];
     if (!step->inputs[i]) continue;
     onnx_describe_array(&step->inputs[i]->shape, shape, sizeof shape);
-    size += onnxi_format(inputs + size, sizeof inputs - size, "%s%s%s", size ? ", " : "",
-                         step->inputs[i]->shape.data ? "constant " : "", shape);
+    const char *separator = size ? ", " : "";
+    const char *kind = step->inputs[i]->shape.data ? "constant " : "";
+    size += onnxi_format(inputs + size, sizeof inputs - size, "%s%s%s", separator, kind, shape);
   }
   onnxi_cannot_compile(compiler, "generated code has no kernel for it on (%s)", inputs);
 }
@@ -346,7 +351,7 @@ int onnx_compile(onnx_context *ctx, const onnx_model *model, const onnx_compile_
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the name '%s' is not a C identifier", compiler.name);
 
   if (!onnx_failed(ctx)) onnxi_prepare_model(&compiler, model, options);
-  if (!onnx_failed(ctx)) lower_model(&compiler, options);
+  if (compiler.model && !onnx_failed(ctx)) lower_model(&compiler, options);
   if (!onnx_failed(ctx) && compiler.refusals.count) fail_for_refusals(ctx, &compiler.refusals);
   if (!onnx_failed(ctx)) write_program(&compiler, compiled);
   if (onnx_failed(ctx)) memset(compiled, 0, sizeof *compiled);

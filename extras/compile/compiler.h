@@ -136,7 +136,6 @@ struct onnxi_compiler {
   /* The rest is for the driver. */
   onnx_model *model;
   onnx_map tensors;
-  onnx_map refused; /* The causes so far, each once. */
   onnx_strings notices;
   onnx_strings refusals;
   const onnx_node *node; /* The node that is being lowered. */

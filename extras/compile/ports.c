@@ -37,8 +37,9 @@ static onnxi_port *input_port_of(const onnxi_compiler *compiler, const onnxi_buf
 
 void onnxi_note_input_quantization(onnxi_compiler *compiler, const onnxi_storage *storage,
                                    onnxi_quantization quantization) {
-  onnxi_location first =
-      storage->locations ? storage->locations[0] : storage->start[onnxi_storage_order(storage)];
+  if (!storage) return;
+  onnxi_location first = storage->start[onnxi_storage_order(storage)];
+  if (!first) first = storage->locations[0];
   onnxi_port *port = input_port_of(compiler, onnxi_located_buffer(compiler, first));
   if (!port || port->is_quantized) return;
   port->is_quantized = 1;

@@ -87,7 +87,7 @@ static int64_t choose_input_size(shape_fixer *fixer, const onnx_value_info *inpu
                      ONNX_FORMAT(input->name), ONNX_FORMAT(name));
   else
     onnxi_add_refusal(fixer->compiler,
-                      "input '%.*s': the size '%.*s' of axis %zu is open; give the input's shape",
+                      "input '%.*s': the size '%.*s' of axis %zu is open; fix it with --input-shape",
                       ONNX_FORMAT(input->name), ONNX_FORMAT(name), axis);
   return 1;
 }
@@ -104,7 +104,7 @@ static void fix_declared_shape(shape_fixer *fixer, onnx_value_info *input) {
   onnx_shape *shape = &input->type.tensor_type.shape;
   if (!input->type.tensor_type.elem_type) return; /* The driver refuses what is no tensor. */
   if (!shape->present && !shape->dim.count) {
-    onnxi_add_refusal(compiler, "input '%.*s': its rank is unknown; give the input's shape",
+    onnxi_add_refusal(compiler, "input '%.*s': its rank is unknown; fix it with --input-shape",
                       ONNX_FORMAT(input->name));
     return;
   }

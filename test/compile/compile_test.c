@@ -53,8 +53,8 @@ static int compile_with_state(onnx_context *ctx, const char *output, const char 
       parse_model(ctx, "in x float[2,2]; in h float[2,2]; y=Concat(x,h) axis=0; next=Transpose(h); "
                        "out y float; out next float");
   const onnx_state state = {output, input};
-  return onnx_compile(ctx, model, &(onnx_compile_options){.states = &state, .state_count = 1},
-                      code);
+  const onnx_compile_options options = {.states = &state, .state_count = 1};
+  return onnx_compile(ctx, model, &options, code);
 }
 
 TEST(a_compiled_state_must_pair_an_output_and_an_input_of_one_shape) {
