@@ -1,6 +1,8 @@
 """Splits the kernels' source into top-level definitions, and finds what each one needs.
 
-This is no C parser. It relies on the layout that extras/ops/kernels/kernel.h describes.
+This is no C parser. It relies on the formatter's layout, and on these rules for compiled kernels:
+a top-level #if block holds the variants of one function or macro, no macro defines a function,
+and no two functions call each other.
 """
 
 import re
@@ -43,6 +45,13 @@ class Definition:
     @property
     def is_conditional(self) -> bool:
         return re.search(r"^\s*#\s*if", self.code, re.M) is not None
+
+    @property
+    def object_name(self) -> str | None:
+        """The name of the function or table that this defines for every target."""
+        variants = self.parts if re.search(r"^#else", self.code, re.M) else [self]
+        is_object = all(variant.kind in (Kind.FUNCTION, Kind.TABLE) for variant in variants)
+        return self.names[0] if is_object and len(set(self.names)) == 1 else None
 
     @property
     def is_static(self) -> bool:
@@ -212,6 +221,8 @@ class Kernels:
                 follows = self.position[need] > self.position[definition]
                 if need in reached and not (follows and definition.kind is Kind.TYPE):
                     place(need)
+                elif need.kind is Kind.FUNCTION and need not in ordered:
+                    sys.exit(f"{need.path}: {need.names[0]} is recursive through another function")
             ordered.append(definition)
 
         for definition in self.definitions:

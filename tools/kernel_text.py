@@ -204,8 +204,7 @@ def text_tables(kernels: Kernels, numbers: dict[Definition, int], layers: list[s
     for definition in numbers:
         text = carried_text(kernels, definition, layers)
         needed = [numbers[need] for need in kernels.needs(definition)]
-        is_object = definition.kind in (Kind.FUNCTION, Kind.TABLE)
-        name = f'"{definition.names[0]}"' if is_object else "NULL"
+        name = literal(definition.object_name) if definition.object_name else "NULL"
         spans = f"{len(lines)}, {len(text)}, {len(needs)}, {len(needed)}"
         rows.append(f"{{{name}, {spans}, {int(definition.is_conditional)}}}")
         lines += map(literal, text)
