@@ -24,6 +24,7 @@ from kernel_source import (
 COMPILER = ROOT / "extras/compile"
 NOTICE = "Written by tools/kernel_text.py from extras/ops/kernels: do not edit."
 NO_DEFINITION = "ONNXI_NO_DEFINITION"
+LINE_WIDTH = 100
 LIBM = {
     f"{name}f"
     for name in re.findall(
@@ -171,6 +172,19 @@ def find_wanted(kernels: Kernels) -> Wanted:
     return Wanted(layers, sorted(functions), sorted(structs))
 
 
+def with_storage(storage: str, head: list[str]) -> list[str]:
+    """Puts words before the head of a definition, and breaks its lines anew."""
+    first, *others = re.split(r"(?<=,) ", " ".join(line.strip() for line in head))
+    lines = [f"{storage} {first}"]
+    indent = " " * (lines[0].find("(") + 1)
+    for parameter in others:
+        if len(f"{lines[-1]} {parameter}") <= LINE_WIDTH:
+            lines[-1] += f" {parameter}"
+        else:
+            lines.append(indent + parameter)
+    return lines
+
+
 def carried_text(kernels: Kernels, definition: Definition, layers: list[str]) -> list[str]:
     """Gives the lines of a definition as generated code has them: static, and with comments."""
     lines = list(definition.lines)
@@ -178,10 +192,8 @@ def carried_text(kernels: Kernels, definition: Definition, layers: list[str]) ->
         if part.kind in (Kind.FUNCTION, Kind.TABLE) and not part.is_static:
             storage = "static ONNXI_LAYER" if part.names[0] in layers else "static"
             first = lines.index(part.lines[0])
-            lines[first] = f"{storage} {lines[first]}"
-            # The parameters that continue the line stay aligned.
-            for number in range(first + 1, first + part.code.split("{")[0].count("\n") + 1):
-                lines[number] = " " * len(f"{storage} ") + lines[number]
+            end = first + part.code.split("{")[0].count("\n") + 1
+            lines[first:end] = with_storage(storage, lines[first:end])
     names = dict.fromkeys(name for name in definition.names if name in kernels.prototypes)
     declared = [line for name in names for line in kernels.prototypes[name].comment]
     return declared + definition.comment + lines

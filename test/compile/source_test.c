@@ -48,9 +48,15 @@ TEST(compiled_source_has_equal_constants_once_and_no_other_kernels) {
   REQUIRE(!onnx_compile(ctx, parse_model(ctx, joined_constants), NULL, &code));
   CHECK_INT(occurrences(code.source, "1.0f, 2.0f, 3.0f, 4.0f"), 1);
   CHECK_INT(occurrences(code.source, "INT64_MIN, 7"), 1);
-  CHECK_INT(code.weight_bytes, 4 * sizeof(float) + 2 * sizeof(int64_t));
   CHECK_INT(occurrences(code.source, "quantize"), 0);
   CHECK_INT(occurrences(code.header, "_reset"), 0);
+
+  onnx_model *unequal = parse_model(ctx, joined_constants);
+  unequal->graph->initializer.data[0] = parse_tensor(ctx, "float[4]{5,6,7,8}");
+  unequal->graph->initializer.data[0]->name = onnx_text("v");
+  onnx_compiled larger;
+  REQUIRE(!onnx_compile(ctx, unequal, NULL, &larger));
+  CHECK_INT(larger.weight_bytes, code.weight_bytes + 4 * sizeof(float));
 }
 
 TEST(compiled_source_is_the_same_each_time) {

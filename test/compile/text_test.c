@@ -61,7 +61,8 @@ TEST(compiled_floats_read_back_bit_for_bit) {
 }
 
 TEST(compiled_comments_cannot_be_ended_or_continued_by_a_name) {
-  CHECK_TEXT(commented(ctx, BYTES("a/b:0 */ /* ?\?/ \\\n\0\xe2\x80\xae")), "a/b:0 _/ /_ __/ ______");
+  CHECK_TEXT(commented(ctx, BYTES("a/b:0 */ /* ?\?/ \\\n\0\xe2\x80\xae")),
+             "a/b:0 _/ /_ __/ ______");
   char name[1000];
   memset(name, 'n', sizeof name);
   CHECK_INT(strlen(commented(ctx, (onnx_string){name, sizeof name})), 64 + strlen("..."));
