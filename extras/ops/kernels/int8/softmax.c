@@ -33,7 +33,8 @@ int onnxi_prepare_softmax_int8(onnxi_byte_softmax_params *params, onnxi_lines li
 
 void onnxi_tabulate_exponentials(uint32_t *exponentials, float input_scale) {
   for (int distance = 0; distance < ONNXI_BYTE_VALUES; distance++)
-    exponentials[distance] = (uint32_t)(expf((float)-distance * input_scale) * BYTE_SOFTMAX_ONE);
+    exponentials[distance] =
+        (uint32_t)(expf((float)-distance * input_scale) * (float)BYTE_SOFTMAX_ONE);
 }
 
 static size_t find_largest_byte(const onnxi_lines *lines, const uint8_t *x, int32_t flip,
@@ -63,7 +64,8 @@ static void softmax_of_byte_line(const onnxi_byte_softmax_params *params,
     sum >>= 1;
     shift++;
   }
-  uint32_t factor = params->multiplier / (uint32_t)sum;
+  /* Setting the last bit makes up on average for those that were cut. */
+  uint32_t factor = params->multiplier / ((uint32_t)sum | 1);
   for (size_t i = 0; i < end; i += step) {
     uint64_t product = (uint64_t)exponentials[largest - (x[i] ^ flip)] * factor;
     int32_t half_steps = (int32_t)(product >> (shift - 1));
