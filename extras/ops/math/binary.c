@@ -10,7 +10,7 @@ enum { NUMPY_BROADCAST_OPSET = 7 };
 enum { MOD_FLOORS_REALS_OPSET = 28 };
 
 /* The variant is the operation, except where an attribute chooses between two. */
-static int binary_operation(onnx_call *call) {
+int onnxi_binary_operation(onnx_call *call) {
   enum { LEFT, RIGHT };
   int variant = VARIANT(call);
   if (variant == ONNXI_BINARY_MOD && onnx_get_int(NODE(call), "fmod", 0)) return ONNXI_BINARY_FMOD;
@@ -29,7 +29,7 @@ static int has_legacy_broadcast(const onnx_call *call) {
 /* Returns the second input as it broadcasts. In old opsets its axes may start at `axis` of the
  * first, as a list of slopes starts at the channels. Then it returns `view`, which gets axes of
  * size 1 after the input's own. */
-static const onnx_array *second_operand(onnx_call *call, onnx_array *view) {
+const onnx_array *onnxi_second_operand(onnx_call *call, onnx_array *view) {
   const onnx_array *a = onnx_in(call, 0);
   const onnx_array *b = onnx_in(call, 1);
   if (!has_legacy_broadcast(call) || a->rank < 0 || b->rank < 0) return b;
@@ -97,13 +97,13 @@ static void infer_binary_elements(onnx_call *call, int operation, int32_t type,
 }
 
 static void binary_rule(onnx_call *call) {
-  int operation = binary_operation(call);
+  int operation = onnxi_binary_operation(call);
   size_t count = binary_input_count(call);
   /* An exponent may have a type of its own. */
   int32_t type = onnxi_common_type(call, 0, operation == ONNXI_BINARY_POW ? 1 : count);
   onnx_array view;
   const onnx_array *a = onnx_in(call, 0);
-  const onnx_array *b = second_operand(call, &view);
+  const onnx_array *b = onnxi_second_operand(call, &view);
   int32_t result_type = onnxi_binary_gives_bool(operation) ? ONNX_BOOL : type;
   onnx_array *y = onnx_shape_out(call, 0, result_type, a->dims, a->rank);
 
@@ -289,9 +289,9 @@ static binary_job new_binary_job(int operation, onnxi_binary_floats *of_floats,
 static void run_binary(onnx_call *call, onnxi_binary_floats *of_floats,
                        onnxi_binary_double *of_double) {
   onnx_array view;
-  binary_job job = new_binary_job(binary_operation(call), of_floats, of_double);
+  binary_job job = new_binary_job(onnxi_binary_operation(call), of_floats, of_double);
   job.a = onnx_in(call, 0);
-  job.b = second_operand(call, &view);
+  job.b = onnxi_second_operand(call, &view);
   job.y = onnx_out(call, 0);
   onnxi_fused_clamp(call, &job.low, &job.high);
   if (onnx_ready(call) && HAS_OUT(call, 0)) combine_tensors(call, job);
@@ -304,7 +304,7 @@ static void div_kernel(onnx_call *call) { run_binary(call, onnxi_div_floats, onn
 static void pow_kernel(onnx_call *call) { run_binary(call, onnxi_pow_floats, pow); }
 
 static void mod_kernel(onnx_call *call) {
-  if (binary_operation(call) == ONNXI_BINARY_FMOD)
+  if (onnxi_binary_operation(call) == ONNXI_BINARY_FMOD)
     run_binary(call, NULL, fmod);
   else
     run_binary(call, NULL, onnxi_mod_double);

@@ -1,4 +1,4 @@
-/* What binary.c, binary_elements.c and where.c share. Not public. */
+/* What binary.c, binary_elements.c, where.c and the compiler share. Not public. */
 #ifndef ONNXC_OPS_BINARY_H
 #define ONNXC_OPS_BINARY_H
 
@@ -46,6 +46,10 @@ static inline int onnxi_binary_compares(int operation) { return operation >= ONN
 static inline int onnxi_binary_divides(int operation) {
   return operation >= ONNXI_BINARY_DIV && operation <= ONNXI_BINARY_FMOD;
 }
+
+ONNX_LINKAGE int onnxi_binary_operation(onnx_call *call);
+/* Returns the second input in the shape in which it broadcasts, which may be kept in `view`. */
+ONNX_LINKAGE const onnx_array *onnxi_second_operand(onnx_call *call, onnx_array *view);
 
 /* Combines two integers, with `sign_bit` as in kernels/unary.h. A divisor must not be zero. */
 ONNX_LINKAGE uint64_t onnxi_combine_integers(int operation, uint64_t a, uint64_t b,

@@ -28,6 +28,8 @@ ONNX_LINKAGE onnxi_lines onnxi_lines_of(const onnx_array *x, int32_t first, int3
 /* Sets the lines of Softmax, LogSoftmax or Hardmax. Returns 0 if the axis is unknown or refused. */
 ONNX_LINKAGE int onnxi_softmax_lines(onnx_call *call, onnxi_lines *lines);
 ONNX_LINKAGE void onnxi_softmax_rule(onnx_call *call);
+/* Returns a bit for each axis that a Reduce operator reduces. Its axes must be known. */
+ONNX_LINKAGE uint32_t onnxi_reduced_axes(onnx_call *call);
 
 /* Runs `task` on ranges that together cover `count` rows of `size` elements, on several threads if
  * that is worthwhile. */

@@ -54,6 +54,8 @@ static reduced_axes read_reduced_axes(onnx_call *call) {
   return axes;
 }
 
+uint32_t onnxi_reduced_axes(onnx_call *call) { return read_reduced_axes(call).mask; }
+
 /* A sum or a product that wraps around is valid, but cannot be followed as a size. */
 static int reduced_size_may_wrap(int kind, int32_t type, const onnx_size *terms, int64_t count) {
   const double safe_in_int32 = 2e9;

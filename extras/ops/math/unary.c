@@ -1,9 +1,9 @@
 /* Operators that map each element of one tensor: activations, libm's functions, signs and tests.
  * Each has a kernel of its own, so that a program which names Relu links no other, and no libm. */
-#include "../kernels/simd/functions.h"
-#include "elementwise.h"
+#include "unary.h"
 
-#include <float.h>
+#include "../kernels/simd/functions.h"
+
 #include <math.h>
 
 /* The variants say what the rule must know. */
@@ -17,9 +17,6 @@ enum {
   UNARY_NEG,
   UNARY_NOT
 };
-
-enum { CLIP_INPUT_MIN = 1, CLIP_INPUT_MAX, CLIP_INPUT_COUNT };
-enum { CLIP_BOUNDS_AS_INPUTS_OPSET = 11 };
 
 /* ---- The rule ---- */
 
@@ -56,11 +53,11 @@ static void infer_unary_elements(onnx_call *call, int32_t type) {
 static void unary_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
   int variant = VARIANT(call);
-  size_t input_count = variant == UNARY_CLIP ? CLIP_INPUT_COUNT : 1;
+  size_t input_count = variant == UNARY_CLIP ? ONNXI_CLIP_INPUT_COUNT : 1;
   int32_t type = onnxi_common_type(call, 0, input_count);
   onnx_shape_out(call, 0, variant == UNARY_TEST ? ONNX_BOOL : type, x->dims, x->rank);
   onnxi_takes_type(call, type, unary_types(variant));
-  for (size_t i = CLIP_INPUT_MIN; i < input_count; i++) {
+  for (size_t i = ONNXI_CLIP_INPUT_MIN; i < input_count; i++) {
     int64_t count = onnx_array_count(onnx_in(call, i));
     if (count >= 0 && count != 1) onnx_refuse(call, "input %zu must be one number", i);
   }
@@ -130,22 +127,10 @@ static void run_unary(onnx_call *call, const onnxi_unary_params *params,
   onnxi_split_elements(call, onnxi_elements(job.x), unary_task, &job);
 }
 
-static onnxi_unary_params blank_unary_params(void) {
-  onnxi_unary_params params;
-  memset(&params, 0, sizeof params);
-  return params;
-}
-
-static onnxi_unary_params read_alpha(onnx_call *call, float fallback) {
-  onnxi_unary_params params = blank_unary_params();
-  params.alpha = onnx_get_float(NODE(call), "alpha", fallback);
-  return params;
-}
-
 /* ---- Signs and tests ---- */
 
 static void abs_kernel(onnx_call *call) {
-  onnxi_unary_params params = blank_unary_params();
+  onnxi_unary_params params = onnxi_blank_unary_params();
   params.double_function = fabs;
   run_unary(call, &params, onnxi_abs_floats, onnxi_libm_double, onnxi_abs_integer);
 }
@@ -173,9 +158,7 @@ static void is_nan_kernel(onnx_call *call) {
 }
 
 static void is_inf_kernel(onnx_call *call) {
-  onnxi_unary_params params = blank_unary_params();
-  if (onnx_get_int(NODE(call), "detect_negative", 1)) params.alpha = 1;
-  if (onnx_get_int(NODE(call), "detect_positive", 1)) params.beta = 1;
+  onnxi_unary_params params = onnxi_is_inf_params(call);
   run_unary(call, &params, NULL, onnxi_is_inf_double, NULL);
 }
 
@@ -189,74 +172,63 @@ static void read_clip_bound(onnx_call *call, size_t index, double *real, uint64_
 
 static void clip_kernel(onnx_call *call) {
   if (!can_run_unary(call)) return;
-  onnxi_unary_params params = blank_unary_params();
-  float widest = OPSET(call) < CLIP_BOUNDS_AS_INPUTS_OPSET ? FLT_MAX : INFINITY;
-  params.double_low = (double)onnx_get_float(NODE(call), "min", -widest);
-  params.double_high = (double)onnx_get_float(NODE(call), "max", widest);
+  onnxi_unary_params params = onnxi_clip_params(call);
+  params.double_low = (double)params.low;
+  params.double_high = (double)params.high;
   /* The lowest integer has only its sign bit set, and the highest has all the others. */
   params.integer_low = onnxi_sign_bit(onnx_in(call, 0)->type);
   params.integer_high = ~params.integer_low;
-  read_clip_bound(call, CLIP_INPUT_MIN, &params.double_low, &params.integer_low);
-  read_clip_bound(call, CLIP_INPUT_MAX, &params.double_high, &params.integer_high);
+  read_clip_bound(call, ONNXI_CLIP_INPUT_MIN, &params.double_low, &params.integer_low);
+  read_clip_bound(call, ONNXI_CLIP_INPUT_MAX, &params.double_high, &params.integer_high);
   params.low = (float)params.double_low;
   params.high = (float)params.double_high;
   run_unary(call, &params, onnxi_clip_floats, onnxi_clip_double, onnxi_clip_integer);
 }
 
 static void relu_kernel(onnx_call *call) {
-  onnxi_unary_params params = blank_unary_params();
-  params.high = INFINITY;
+  onnxi_unary_params params = onnxi_relu_params(call);
   run_unary(call, &params, onnxi_clip_floats, onnxi_relu_double, onnxi_relu_integer);
 }
 
 static void leaky_relu_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 0.01f);
+  onnxi_unary_params params = onnxi_leaky_relu_params(call);
   run_unary(call, &params, onnxi_leaky_relu_floats, onnxi_leaky_relu_double, NULL);
 }
 
 static void thresholded_relu_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 1);
+  onnxi_unary_params params = onnxi_thresholded_relu_params(call);
   run_unary(call, &params, NULL, onnxi_thresholded_relu_double, NULL);
 }
 
 static void hard_sigmoid_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 0.2f);
-  params.beta = onnx_get_float(NODE(call), "beta", 0.5f);
-  params.high = 1;
+  onnxi_unary_params params = onnxi_hard_sigmoid_params(call);
   run_unary(call, &params, onnxi_hard_sigmoid_floats, onnxi_hard_sigmoid_double, NULL);
 }
 
 static void shrink_kernel(onnx_call *call) {
-  onnxi_unary_params params = blank_unary_params();
-  params.alpha = onnx_get_float(NODE(call), "lambd", 0.5f);
-  params.beta = onnx_get_float(NODE(call), "bias", 0);
+  onnxi_unary_params params = onnxi_shrink_params(call);
   run_unary(call, &params, NULL, onnxi_shrink_double, NULL);
 }
 
 /* ---- Curved activations ---- */
 
 static void hard_swish_kernel(onnx_call *call) {
-  onnxi_unary_params params = blank_unary_params();
-  params.alpha = 1.0f / 6;
-  params.beta = 0.5f;
-  params.high = 1;
+  onnxi_unary_params params = onnxi_hard_swish_params(call);
   run_unary(call, &params, onnxi_hard_swish_floats, onnxi_hard_swish_double, NULL);
 }
 
 static void celu_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 1);
+  onnxi_unary_params params = onnxi_celu_params(call);
   run_unary(call, &params, NULL, onnxi_celu_double, NULL);
 }
 
 static void elu_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 1);
-  params.beta = 1;
+  onnxi_unary_params params = onnxi_elu_params(call);
   run_unary(call, &params, NULL, onnxi_selu_double, NULL);
 }
 
 static void selu_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 1.67326319f);
-  params.beta = onnx_get_float(NODE(call), "gamma", 1.05070102f);
+  onnxi_unary_params params = onnxi_selu_params(call);
   run_unary(call, &params, NULL, onnxi_selu_double, NULL);
 }
 
@@ -271,22 +243,21 @@ static void softplus_kernel(onnx_call *call) {
 static void mish_kernel(onnx_call *call) { run_unary(call, NULL, NULL, onnxi_mish_double, NULL); }
 
 static void sigmoid_kernel(onnx_call *call) {
-  onnxi_unary_params params = blank_unary_params();
+  onnxi_unary_params params = onnxi_blank_unary_params();
   params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
   run_unary(call, &params, onnxi_array_function_floats, onnxi_sigmoid_double, NULL);
 }
 
 static void swish_kernel(onnx_call *call) {
-  onnxi_unary_params params = read_alpha(call, 1);
+  onnxi_unary_params params = onnxi_swish_params(call);
   params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
   run_unary(call, &params, onnxi_swish_floats, onnxi_swish_double, NULL);
 }
 
 static void gelu_kernel(onnx_call *call) {
-  enum { EXACT, BY_TANH };
   if (!can_run_unary(call)) return;
-  onnxi_unary_params params = blank_unary_params();
-  if (onnxi_choice(call, "approximate", "none tanh") == BY_TANH) {
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  if (onnxi_gelu_is_by_tanh(call)) {
     params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
     run_unary(call, &params, onnxi_gelu_tanh_floats, onnxi_gelu_tanh_double, NULL);
   } else {
@@ -300,7 +271,7 @@ static void gelu_kernel(onnx_call *call) {
 /* Floats go through `of_array`, which may be a vector form. */
 static void run_array_function(onnx_call *call, double (*of_double)(double),
                                onnxi_array_function of_array) {
-  onnxi_unary_params params = blank_unary_params();
+  onnxi_unary_params params = onnxi_blank_unary_params();
   params.double_function = of_double;
   params.function = of_array;
   run_unary(call, &params, onnxi_array_function_floats, onnxi_libm_double, NULL);
@@ -308,7 +279,7 @@ static void run_array_function(onnx_call *call, double (*of_double)(double),
 
 /* If `of_float` is null, floats are widened to doubles. */
 static void run_libm(onnx_call *call, double (*of_double)(double), float (*of_float)(float)) {
-  onnxi_unary_params params = blank_unary_params();
+  onnxi_unary_params params = onnxi_blank_unary_params();
   params.double_function = of_double;
   params.float_function = of_float;
   run_unary(call, &params, of_float ? onnxi_libm_floats : NULL, onnxi_libm_double, NULL);

@@ -1,10 +1,9 @@
 /* Normalizations: over the batch, a group of channels, a layer, a line or a neighbourhood. */
+#include "normalize.h"
+
 #include "../kernels/normalize.h"
-#include "../math/lines.h"
 
 /* ---- What they share ---- */
-
-enum { NORM_INPUT_SCALE = 1, NORM_INPUT_BIAS, NORM_INPUT_MEAN, NORM_INPUT_VARIANCE };
 
 static int32_t norm_type(const onnxi_norm *norm) {
   return norm->is_double ? ONNX_DOUBLE : ONNX_FLOAT;
@@ -18,7 +17,7 @@ static onnxi_norm read_norm(onnx_call *call) {
   norm.scale = onnx_read_as(call, NORM_INPUT_SCALE, type);
   norm.bias = onnx_read_as(call, NORM_INPUT_BIAS, type);
   norm.y = onnx_write_as(call, 0, type);
-  norm.epsilon = (double)onnx_get_float(NODE(call), "epsilon", 1e-5F);
+  norm.epsilon = (double)onnxi_norm_epsilon(call);
   onnxi_fused_clamp(call, &norm.low, &norm.high);
   if (!HAS_OUT(call, 0)) onnx_refuse(call, "output 0 is required");
   return norm;
@@ -35,50 +34,13 @@ static void match_norm_parameters(onnx_call *call, size_t last, onnx_size *dims,
   }
 }
 
-/* The default is the last axis. Returns -1 if the axis is unknown or refused. */
-static int32_t norm_axis(onnx_call *call) {
-  return onnxi_axis(call, onnx_get_int(NODE(call), "axis", -1), onnx_in(call, 0)->rank);
-}
-
 /* ---- BatchNormalization ---- */
-
-enum {
-  BATCH_NORM_RUNNING_MEAN = 1,
-  BATCH_NORM_RUNNING_VARIANCE,
-  BATCH_NORM_SAVED_MEAN,
-  BATCH_NORM_SAVED_VARIANCE
-};
-
-enum {
-  BATCH_NORM_FIRST_SPATIAL_OPSET = 7,
-  BATCH_NORM_LAST_SPATIAL_OPSET = 8,
-  BATCH_NORM_TRAINING_MODE_OPSET = 14
-};
-
-/* In two opsets, spatial=0 makes each element of a sample a channel of its own. */
-static int batch_norm_is_spatial(onnx_call *call) {
-  if (OPSET(call) < BATCH_NORM_FIRST_SPATIAL_OPSET) return 1;
-  if (OPSET(call) > BATCH_NORM_LAST_SPATIAL_OPSET) return 1;
-  return onnx_get_int(NODE(call), "spatial", 1) != 0;
-}
-
-static int batch_norm_gives_moments(onnx_call *call) {
-  for (size_t i = BATCH_NORM_RUNNING_MEAN; i <= BATCH_NORM_SAVED_VARIANCE; i++)
-    if (HAS_OUT(call, i)) return 1;
-  return 0;
-}
-
-static int batch_norm_trains(onnx_call *call) {
-  if (OPSET(call) >= BATCH_NORM_TRAINING_MODE_OPSET)
-    return onnx_get_int(NODE(call), "training_mode", 0) != 0;
-  return batch_norm_gives_moments(call) && !onnx_get_int(NODE(call), "is_test", 0);
-}
 
 /* Sets the shape that the input demands of each parameter, and returns its rank or -1. */
 static int32_t batch_norm_parameter_shape(onnx_call *call, onnx_size *dims) {
   const onnx_array *x = onnx_in(call, 0);
   int has_rank = onnxi_has_rank(call, 0, 1, ONNX_MAX_RANK);
-  int spatial = batch_norm_is_spatial(call);
+  int spatial = onnxi_batch_norm_is_spatial(call);
   if (!has_rank) {
     dims[0] = ONNX_UNKNOWN;
     return spatial ? 1 : -1;
@@ -107,7 +69,7 @@ static void batch_norm_rule(onnx_call *call) {
   onnx_shape_out(call, BATCH_NORM_SAVED_MEAN, mean_type, dims, rank);
   onnx_shape_out(call, BATCH_NORM_SAVED_VARIANCE, variance_type, dims, rank);
   if (OPSET(call) < BATCH_NORM_TRAINING_MODE_OPSET) return;
-  if (!batch_norm_trains(call) && batch_norm_gives_moments(call))
+  if (!onnxi_batch_norm_trains(call) && onnxi_batch_norm_gives_moments(call))
     onnx_refuse(call, "only training_mode gives more than one output");
 }
 
@@ -146,10 +108,10 @@ static void batch_norm_kernel(onnx_call *call) {
   int32_t type = norm_type(&params.norm);
   params.batch = (size_t)x->dims[0];
   params.channels = onnxi_elements(onnx_in(call, NORM_INPUT_SCALE));
-  params.plane = batch_norm_is_spatial(call) ? onnxi_span(x, 2, x->rank) : 1;
+  params.plane = onnxi_batch_norm_is_spatial(call) ? onnxi_span(x, 2, x->rank) : 1;
   params.mean = onnx_read_as(call, NORM_INPUT_MEAN, type);
   params.variance = onnx_read_as(call, NORM_INPUT_VARIANCE, type);
-  params.training = batch_norm_trains(call);
+  params.training = onnxi_batch_norm_trains(call);
   params.momentum = (double)onnx_get_float(NODE(call), "momentum", 0.9F);
   params.running_mean = onnx_write_as(call, BATCH_NORM_RUNNING_MEAN, type);
   params.running_variance = onnx_write_as(call, BATCH_NORM_RUNNING_VARIANCE, type);
@@ -216,7 +178,6 @@ OPERATOR(InstanceNormalization, group_norm_rule, group_norm_kernel, 3,
 /* ---- LayerNormalization, and RMSNormalization, which takes the mean as zero ---- */
 
 enum { NORM_AROUND_MEAN, NORM_AROUND_ZERO };
-enum { LAYER_NORM_MEAN = 1, LAYER_NORM_INVERSE_DEVIATION };
 
 /* Before this opset LayerNormalization is onnxruntime's own, whose result has the scale's type. */
 enum { LAYER_NORM_STANDARD_OPSET = 17 };
@@ -247,7 +208,7 @@ static void shape_layer_moment(onnx_call *call, size_t index, int32_t type, int3
 
 static void layer_norm_rule(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
-  int32_t axis = norm_axis(call);
+  int32_t axis = onnxi_norm_axis(call);
   int centered = VARIANT(call) == NORM_AROUND_MEAN;
   int keeps_type = centered && OPSET(call) >= LAYER_NORM_STANDARD_OPSET;
   int32_t type = keeps_type ? x->type : onnx_in(call, NORM_INPUT_SCALE)->type;
@@ -261,14 +222,6 @@ static void layer_norm_rule(onnx_call *call) {
   if (!centered) return;
   shape_layer_moment(call, LAYER_NORM_MEAN, (int32_t)stash, axis);
   shape_layer_moment(call, LAYER_NORM_INVERSE_DEVIATION, (int32_t)stash, axis);
-}
-
-/* Returns whether the scale or the bias is one whole row, which all rows of the input share. */
-static int is_shared_layer_row(onnx_call *call, size_t index, size_t row_size) {
-  const onnx_array *parameter = onnx_in(call, index);
-  int32_t row_rank = onnx_in(call, 0)->rank - norm_axis(call);
-  if (onnxi_elements(parameter) != row_size) return 0;
-  return onnxi_span(parameter, 0, parameter->rank - row_rank) == 1;
 }
 
 /* Returns the values of input `index`, broadcast to the input's shape in workspace. */
@@ -296,18 +249,19 @@ static void layer_norm_task(const void *user, size_t first, size_t end) {
 
 static void layer_norm_kernel(onnx_call *call) {
   const onnx_array *x = onnx_in(call, 0);
-  int32_t axis = norm_axis(call);
+  int32_t axis = onnxi_norm_axis(call);
   onnxi_layer_norm_params params;
   memset(&params, 0, sizeof params);
   params.norm = read_norm(call);
   params.size = onnxi_span(x, axis, x->rank);
   params.centered = VARIANT(call) == NORM_AROUND_MEAN;
   int32_t type = norm_type(&params.norm);
-  if (!is_shared_layer_row(call, NORM_INPUT_SCALE, params.size)) {
+  if (!onnxi_is_shared_layer_row(call, NORM_INPUT_SCALE, params.size)) {
     params.norm.scale = broadcast_layer_parameter(call, NORM_INPUT_SCALE, type, params.norm.scale);
     params.scale_step = params.size;
   }
-  if (HAS_IN(call, NORM_INPUT_BIAS) && !is_shared_layer_row(call, NORM_INPUT_BIAS, params.size)) {
+  if (HAS_IN(call, NORM_INPUT_BIAS) &&
+      !onnxi_is_shared_layer_row(call, NORM_INPUT_BIAS, params.size)) {
     params.norm.bias = broadcast_layer_parameter(call, NORM_INPUT_BIAS, type, params.norm.bias);
     params.bias_step = params.size;
   }
@@ -328,8 +282,8 @@ OPERATOR(RMSNormalization, layer_norm_rule, layer_norm_kernel, 2, ONNX_IN_PLACE,
 
 static void lp_norm_rule(onnx_call *call) {
   onnx_out_like(call, 0, onnx_in(call, 0));
-  norm_axis(call); /* This refuses an axis that is out of range. */
-  int64_t p = onnx_get_int(NODE(call), "p", 2);
+  onnxi_norm_axis(call); /* This refuses an axis that is out of range. */
+  int64_t p = onnxi_lp_norm_p(call);
   if (p != 1 && p != 2) onnx_refuse(call, "p is %lld, but must be 1 or 2", (long long)p);
 }
 
@@ -337,9 +291,9 @@ static void lp_norm_kernel(onnx_call *call) {
   onnxi_lp_norm_params params;
   params.norm = read_norm(call);
   if (!onnx_ready(call)) return;
-  int32_t axis = norm_axis(call);
+  int32_t axis = onnxi_norm_axis(call);
   params.lines = onnxi_lines_of(onnx_in(call, 0), axis, axis + 1);
-  params.p = (int)onnx_get_int(NODE(call), "p", 2);
+  params.p = (int)onnxi_lp_norm_p(call);
   onnxi_lp_norm(&params);
 }
 
