@@ -63,8 +63,15 @@ enum { ROW_LANES = 4 };
     for (size_t i = done; i < (count); i++) (y)[i] = (expression);                                 \
   } while (0)
 
-/* This is the usual case, a row of floats. */
+/* This is the usual case, a row of floats. On a Cortex-M, lanes would only cost code. */
+#if defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+#define ONNXI_MAP_ROW(y, count, i, expression)                                                     \
+  do {                                                                                             \
+    for (size_t i = 0; i < (count); i++) (y)[i] = (expression);                                    \
+  } while (0)
+#else
 #define ONNXI_MAP_ROW(y, count, i, expression)                                                     \
   ONNXI_MAP_LANES(float, ROW_LANES, y, count, i, expression)
+#endif
 
 #endif
