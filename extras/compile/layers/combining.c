@@ -33,14 +33,14 @@ static onnxi_order order_of_combining(onnxi_compiler *compiler, const onnxi_step
   return leader ? onnxi_cheapest_order(compiler, leader) : ONNXI_PLAIN_ORDER;
 }
 
-static onnxi_operand read_broadcast_input(onnxi_compiler *compiler, const onnxi_step *step,
-                                          size_t index, onnxi_order order) {
+static onnxi_placed read_broadcast_input(onnxi_compiler *compiler, const onnxi_step *step,
+                                         size_t index, onnxi_order order) {
   onnxi_tensor *input = step->inputs[index];
   if (input->shape.rank < step->outputs[0]->shape.rank) order = ONNXI_PLAIN_ORDER;
   return onnxi_read_operand(compiler, input, order);
 }
 
-static uint32_t broadcast_step(const onnxi_operand *input, int32_t from_end) {
+static uint32_t broadcast_step(const onnxi_placed *input, int32_t from_end) {
   if (size_from_end(&input->shape, from_end) == 1) return 0;
   return (uint32_t)onnxi_step_of_axis(&input->shape, input->order, input->shape.rank - from_end);
 }
@@ -53,8 +53,8 @@ static int is_contiguous_row(const onnxi_loop *loop) {
   return largest == 1;
 }
 
-static onnxi_nest broadcast_nest(onnxi_compiler *compiler, const onnxi_operand *inputs,
-                                 size_t count, const onnxi_operand *y) {
+static onnxi_nest broadcast_nest(onnxi_compiler *compiler, const onnxi_placed *inputs, size_t count,
+                                 const onnxi_placed *y) {
   const onnxi_loop single_element = {1, {1, 1, 1}};
   onnxi_loop_list list;
   list.count = 0;
@@ -70,14 +70,14 @@ static onnxi_nest broadcast_nest(onnxi_compiler *compiler, const onnxi_operand *
   return onnxi_make_nest(compiler, "loops", &list);
 }
 
-static int has_layout_of(const onnxi_operand *input, const onnxi_operand *y) {
+static int has_layout_of(const onnxi_placed *input, const onnxi_placed *y) {
   return input->shape.type == y->shape.type &&
          onnxi_elements(&input->shape) == onnxi_elements(&y->shape);
 }
 
 static void allow_combining_in_place(onnxi_compiler *compiler, onnxi_layer *layer,
-                                     const onnxi_operand *inputs, size_t count,
-                                     const onnxi_operand *y) {
+                                     const onnxi_placed *inputs, size_t count,
+                                     const onnxi_placed *y) {
   for (size_t k = 0; k < count; k++)
     if (has_layout_of(&inputs[k], y))
       onnxi_allow_in_place(compiler, layer, y->data, inputs[k].data);
@@ -130,8 +130,7 @@ static const combining_row *find_combining_row(int operation, int32_t type) {
 
 /* The bounds clamp a sum of floats. */
 static void emit_combining(onnxi_compiler *compiler, const combining_row *row,
-                           const onnxi_operand *pair, const onnxi_operand *y, float low,
-                           float high) {
+                           const onnxi_placed *pair, const onnxi_placed *y, float low, float high) {
   onnxi_nest nest = broadcast_nest(compiler, pair, 2, y);
   const void *a = pair[0].data;
   const void *b = pair[1].data;
@@ -156,10 +155,10 @@ static void emit_combining(onnxi_compiler *compiler, const combining_row *row,
   allow_combining_in_place(compiler, layer, pair, 2, y);
 }
 
-void onnxi_combine_operands(onnxi_compiler *compiler, int operation, const onnxi_operand *a,
-                            const onnxi_operand *b, const onnxi_operand *y) {
+void onnxi_combine_operands(onnxi_compiler *compiler, int operation, const onnxi_placed *a,
+                            const onnxi_placed *b, const onnxi_placed *y) {
   const combining_row *row = find_combining_row(operation, a->shape.type);
-  const onnxi_operand pair[2] = {*a, *b};
+  const onnxi_placed pair[2] = {*a, *b};
   if (row)
     emit_combining(compiler, row, pair, y, -INFINITY, INFINITY);
   else
@@ -182,8 +181,8 @@ static int lower_small_power(onnxi_compiler *compiler, const onnxi_step *step, o
   if (!exponent->shape.data || onnxi_elements(&exponent->shape) != 1) return 0;
   float power = onnxi_constant_float(exponent);
   if (power != 2 && power != 3) return 0;
-  onnxi_operand x = read_broadcast_input(compiler, step, 0, order);
-  onnxi_operand y = onnxi_write_operand(compiler, step->outputs[0], order);
+  onnxi_placed x = read_broadcast_input(compiler, step, 0, order);
+  onnxi_placed y = onnxi_write_operand(compiler, step->outputs[0], order);
   if (power == 2) {
     onnxi_combine_operands(compiler, ONNXI_BINARY_MUL, &x, &x, &y);
     return 1;
@@ -194,7 +193,7 @@ static int lower_small_power(onnxi_compiler *compiler, const onnxi_step *step, o
   return 1;
 }
 
-static void convert_exponents(onnxi_compiler *compiler, onnxi_operand *exponents) {
+static void convert_exponents(onnxi_compiler *compiler, onnxi_placed *exponents) {
   size_t count = onnxi_elements(&exponents->shape);
   onnxi_integer_type type = onnxi_integer_type_of(exponents->shape.type);
   float *floats = (float *)onnxi_layer_workspace(compiler, count * sizeof(float));
@@ -217,7 +216,7 @@ static int lower_pair(onnxi_compiler *compiler, const onnxi_step *step, const co
   if (divides_integers && !is_constant_without_zeros(second))
     return onnxi_cannot_compile(compiler, "an integer divisor must be a constant without zeros");
 
-  onnxi_operand pair[2];
+  onnxi_placed pair[2];
   pair[0] = read_broadcast_input(compiler, step, 0, order);
   pair[1] = read_broadcast_input(compiler, step, 1, order);
   onnx_array view;
@@ -227,7 +226,7 @@ static int lower_pair(onnxi_compiler *compiler, const onnxi_step *step, const co
   int clamps = row->operation == ONNXI_BINARY_ADD && type == ONNX_FLOAT;
   onnxi_epilogue epilogue = onnxi_find_epilogue(compiler, step, clamps ? ONNXI_FUSE_CLAMP : 0);
   onnxi_absorb(compiler, &epilogue);
-  onnxi_operand y = onnxi_write_operand(compiler, epilogue.result, order);
+  onnxi_placed y = onnxi_write_operand(compiler, epilogue.result, order);
   emit_combining(compiler, row, pair, &y, epilogue.low, epilogue.high);
   return 1;
 }
@@ -237,10 +236,10 @@ static int lower_pair(onnxi_compiler *compiler, const onnxi_step *step, const co
 static int lower_variadic(onnxi_compiler *compiler, const onnxi_step *step, int operation) {
   size_t count = step->node->input.count;
   onnxi_order order = order_of_combining(compiler, step);
-  onnxi_operand *inputs = (onnxi_operand *)onnx_scratch(compiler->ctx, count, sizeof *inputs);
+  onnxi_placed *inputs = (onnxi_placed *)onnx_scratch(compiler->ctx, count, sizeof *inputs);
   if (!inputs) return 1;
   for (size_t i = 0; i < count; i++) inputs[i] = read_broadcast_input(compiler, step, i, order);
-  onnxi_operand y = onnxi_write_operand(compiler, step->outputs[0], order);
+  onnxi_placed y = onnxi_write_operand(compiler, step->outputs[0], order);
   if (count == 1) {
     /* The maximum of a number and itself is a copy. */
     onnxi_combine_operands(compiler, ONNXI_BINARY_MAX, inputs, inputs, &y);
@@ -249,7 +248,7 @@ static int lower_variadic(onnxi_compiler *compiler, const onnxi_step *step, int 
   for (size_t i = 1; i < count; i++)
     onnxi_combine_operands(compiler, operation, i == 1 ? inputs : &y, &inputs[i], &y);
   if (operation == ONNXI_BINARY_MEAN) {
-    onnxi_operand terms = onnxi_scalar_operand(compiler, "terms", (float)count);
+    onnxi_placed terms = onnxi_scalar_operand(compiler, "terms", (float)count);
     onnxi_combine_operands(compiler, ONNXI_BINARY_DIV, &y, &terms, &y);
   }
   return 1;
@@ -262,10 +261,10 @@ static int lower_where(onnxi_compiler *compiler, const onnxi_step *step) {
   if (type != ONNX_FLOAT && !onnxi_is_whole_type(type))
     return onnxi_cannot_compile_type(compiler, type);
   onnxi_order order = order_of_combining(compiler, step);
-  onnxi_operand inputs[ONNXI_NEST_OPERANDS];
+  onnxi_placed inputs[ONNXI_NEST_OPERANDS];
   for (size_t i = 0; i < ONNXI_NEST_OPERANDS; i++)
     inputs[i] = read_broadcast_input(compiler, step, i, order);
-  onnxi_operand y = onnxi_write_operand(compiler, step->outputs[0], order);
+  onnxi_placed y = onnxi_write_operand(compiler, step->outputs[0], order);
   onnxi_nest nest = broadcast_nest(compiler, inputs, ONNXI_NEST_OPERANDS, &y);
   size_t size = (size_t)onnx_data_type_bits(type) / 8;
   onnxi_layer *layer =

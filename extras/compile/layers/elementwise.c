@@ -7,8 +7,8 @@
 
 /* The first input and the output of a node. */
 typedef struct {
-  onnxi_operand x;
-  onnxi_operand y;
+  onnxi_placed x;
+  onnxi_placed y;
   size_t count;
 } mapped_elements;
 
@@ -144,10 +144,10 @@ static int lower_integer_clip(onnxi_compiler *compiler, const onnxi_step *step) 
   onnxi_tensor *low = onnxi_step_input(step, ONNXI_CLIP_INPUT_MIN);
   onnxi_tensor *high = onnxi_step_input(step, ONNXI_CLIP_INPUT_MAX);
   onnxi_order order = onnxi_cheapest_order(compiler, step->inputs[0]);
-  onnxi_operand x = onnxi_read_operand(compiler, step->inputs[0], order);
-  onnxi_operand lowest = low ? onnxi_read_operand(compiler, low, ONNXI_PLAIN_ORDER) : x;
-  onnxi_operand highest = high ? onnxi_read_operand(compiler, high, ONNXI_PLAIN_ORDER) : x;
-  onnxi_operand y = onnxi_write_operand(compiler, step->outputs[0], order);
+  onnxi_placed x = onnxi_read_operand(compiler, step->inputs[0], order);
+  onnxi_placed lowest = low ? onnxi_read_operand(compiler, low, ONNXI_PLAIN_ORDER) : x;
+  onnxi_placed highest = high ? onnxi_read_operand(compiler, high, ONNXI_PLAIN_ORDER) : x;
+  onnxi_placed y = onnxi_write_operand(compiler, step->outputs[0], order);
   onnxi_combine_operands(compiler, ONNXI_BINARY_MAX, &x, &lowest, &y);
   if (high) onnxi_combine_operands(compiler, ONNXI_BINARY_MIN, &y, &highest, &y);
   return 1;

@@ -57,9 +57,9 @@ static int lower_lp_norm(onnxi_compiler *compiler, const onnxi_step *step) {
 
 /* A scale or a bias that is not one shared row is applied by a layer of its own. */
 static int lower_layer_norm(onnxi_compiler *compiler, const onnxi_step *step) {
-  onnxi_operand x = onnxi_read_operand(compiler, step->inputs[0], ONNXI_PLAIN_ORDER);
-  onnxi_operand scale = onnxi_read_operand(compiler, step->inputs[NORM_INPUT_SCALE], x.order);
-  onnxi_operand bias = scale;
+  onnxi_placed x = onnxi_read_operand(compiler, step->inputs[0], ONNXI_PLAIN_ORDER);
+  onnxi_placed scale = onnxi_read_operand(compiler, step->inputs[NORM_INPUT_SCALE], x.order);
+  onnxi_placed bias = scale;
   onnxi_tensor *given_bias = onnxi_step_input(step, NORM_INPUT_BIAS);
   if (given_bias) bias = onnxi_read_operand(compiler, given_bias, x.order);
 
@@ -76,7 +76,7 @@ static int lower_layer_norm(onnxi_compiler *compiler, const onnxi_step *step) {
   if (takes_scale) params.scale = (const float *)scale.data;
   if (takes_bias) params.bias = (const float *)bias.data;
 
-  onnxi_operand y = onnxi_write_operand(compiler, step->outputs[0], x.order);
+  onnxi_placed y = onnxi_write_operand(compiler, step->outputs[0], x.order);
   void *means = onnxi_write(compiler, onnxi_step_output(step, LAYER_NORM_MEAN), x.order);
   void *factors =
       onnxi_write(compiler, onnxi_step_output(step, LAYER_NORM_INVERSE_DEVIATION), x.order);

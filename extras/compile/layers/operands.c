@@ -29,21 +29,20 @@ float onnxi_constant_float(const onnxi_tensor *tensor) {
 
 /* ---- Layouts ---- */
 
-onnxi_operand onnxi_read_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
+onnxi_placed onnxi_read_operand(onnxi_compiler *compiler, onnxi_tensor *tensor, onnxi_order order) {
+  onnxi_placed operand = {onnxi_read(compiler, tensor, order), NULL, tensor->shape, order};
+  return operand;
+}
+
+onnxi_placed onnxi_write_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
                                  onnxi_order order) {
-  onnxi_operand operand = {onnxi_read(compiler, tensor, order), NULL, tensor->shape, order};
-  return operand;
-}
-
-onnxi_operand onnxi_write_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
-                                  onnxi_order order) {
   void *target = onnxi_write(compiler, tensor, order);
-  onnxi_operand operand = {target, target, tensor->shape, order};
+  onnxi_placed operand = {target, target, tensor->shape, order};
   return operand;
 }
 
-onnxi_operand onnxi_scalar_operand(onnxi_compiler *compiler, const char *role, float value) {
-  onnxi_operand operand;
+onnxi_placed onnxi_scalar_operand(onnxi_compiler *compiler, const char *role, float value) {
+  onnxi_placed operand;
   memset(&operand, 0, sizeof operand);
   operand.data = onnxi_flash_copy(compiler, role, ONNX_FLOAT, &value, 1);
   operand.shape.type = ONNX_FLOAT;

@@ -16,21 +16,21 @@ ONNX_LINKAGE int onnxi_cannot_compile_type(onnxi_compiler *compiler, int32_t typ
 /* Gives the one element of a constant. */
 ONNX_LINKAGE float onnxi_constant_float(const onnxi_tensor *tensor);
 
-/* Elements with an address. */
+/* An operand whose elements have an address and an order. */
 typedef struct {
   const void *data;
   void *target; /* This is the same address for an output, and null for an input. */
   onnx_array shape;
   onnxi_order order;
-} onnxi_operand;
+} onnxi_placed;
 
-ONNX_LINKAGE onnxi_operand onnxi_read_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
+ONNX_LINKAGE onnxi_placed onnxi_read_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
+                                             onnxi_order order);
+ONNX_LINKAGE onnxi_placed onnxi_write_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
                                               onnxi_order order);
-ONNX_LINKAGE onnxi_operand onnxi_write_operand(onnxi_compiler *compiler, onnxi_tensor *tensor,
-                                               onnxi_order order);
 /* Puts one number into flash. */
-ONNX_LINKAGE onnxi_operand onnxi_scalar_operand(onnxi_compiler *compiler, const char *role,
-                                                float value);
+ONNX_LINKAGE onnxi_placed onnxi_scalar_operand(onnxi_compiler *compiler, const char *role,
+                                               float value);
 /* Gives the axis of a tensor that comes at `position` in memory, counted from the outside. */
 ONNX_LINKAGE int32_t onnxi_axis_in_order(int32_t rank, onnxi_order order, int32_t position);
 /* Gives the distance between neighbours along an axis, in elements. */
@@ -52,8 +52,8 @@ ONNX_LINKAGE onnxi_nest onnxi_make_nest(onnxi_compiler *compiler, const char *ro
 
 /* Adds a layer for y = a op b, where the operation is one of ops/math/binary.h. */
 ONNX_LINKAGE void onnxi_combine_operands(onnxi_compiler *compiler, int operation,
-                                         const onnxi_operand *a, const onnxi_operand *b,
-                                         const onnxi_operand *y);
+                                         const onnxi_placed *a, const onnxi_placed *b,
+                                         const onnxi_placed *y);
 ONNX_LINKAGE onnxi_lowering onnxi_lower_combining;
 
 /* ---- Softmax and the normalizations (normalizing.c) ---- */

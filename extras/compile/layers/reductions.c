@@ -41,7 +41,7 @@ static const reduction_row reduction_rows[] = {
     {"ReduceSumSquare", 0, onnxi_fold_squares, NULL, NULL}};
 
 /* Gives the loops over those axes of `x` that have a bit in `axes`, taken in `order`. */
-static onnxi_nest nest_over_axes(onnxi_compiler *compiler, const char *role, const onnxi_operand *x,
+static onnxi_nest nest_over_axes(onnxi_compiler *compiler, const char *role, const onnxi_placed *x,
                                  uint32_t axes, onnxi_order order) {
   onnxi_loop_list list;
   list.count = 0;
@@ -78,7 +78,7 @@ static int lower_reduce(onnxi_compiler *compiler, const onnxi_step *step,
   onnxi_tensor *input = step->inputs[0];
   int32_t type = input->shape.type;
   if (type != ONNX_FLOAT && !row->of_integer) return onnxi_cannot_compile_type(compiler, type);
-  onnxi_operand x = onnxi_read_operand(compiler, input, onnxi_cheapest_order(compiler, input));
+  onnxi_placed x = onnxi_read_operand(compiler, input, onnxi_cheapest_order(compiler, input));
   int keeps_axes = step->outputs[0]->shape.rank == x.shape.rank;
   onnxi_order result_order = keeps_axes ? x.order : ONNXI_PLAIN_ORDER;
   void *y = onnxi_write(compiler, step->outputs[0], result_order);
