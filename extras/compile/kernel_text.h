@@ -4,24 +4,80 @@
 #ifndef ONNXC_KERNEL_TEXT_H
 #define ONNXC_KERNEL_TEXT_H
 
+#include "../ops/kernels/binary.h"
 #include "../ops/kernels/copy.h"
+#include "../ops/kernels/functions.h"
 #include "../ops/kernels/int8/arithmetic.h"
 #include "../ops/kernels/int8/convert.h"
 #include "../ops/kernels/int8/pool.h"
 #include "../ops/kernels/int8/softmax.h"
+#include "../ops/kernels/small/activations.h"
+#include "../ops/kernels/small/combine.h"
+#include "../ops/kernels/small/folds.h"
+#include "../ops/kernels/small/integers.h"
+#include "../ops/kernels/small/nest.h"
+#include "../ops/kernels/small/norms.h"
+#include "../ops/kernels/unary.h"
 #include "compiler.h"
 
+ONNX_LINKAGE onnxi_layer *onnxi_emit_abs_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_add_int8(onnxi_compiler *compiler, const onnxi_byte_pair_params *params, const void *a, const void *b, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_arg_extreme_floats(onnxi_compiler *compiler, const onnxi_search_params *params, const float *x, int64_t *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_arg_extreme_integers(onnxi_compiler *compiler, const onnxi_integer_type *type, const onnxi_search_params *params, const void *x, int64_t *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_arg_max_int8(onnxi_compiler *compiler, const onnxi_byte_arg_max_params *params, const void *x, int64_t *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_array_function_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_average_pool_int8(onnxi_compiler *compiler, const onnxi_byte_pool_params *params, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_batch_norm_floats(onnxi_compiler *compiler, const onnxi_channel_norm_params *params, const float *x, const float *scale, const float *bias, const float *mean, const float *variance, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_broadcast_floats(onnxi_compiler *compiler, const onnxi_float_operation *operation, const onnxi_nest *nest, const float *a, const float *b, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_broadcast_integers(onnxi_compiler *compiler, const onnxi_integer_operation *operation, const onnxi_nest *nest, const void *a, const void *b, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_cast_from_floats(onnxi_compiler *compiler, const onnxi_integer_type *to, const float *x, void *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_cast_integers(onnxi_compiler *compiler, const onnxi_integer_type *from, const onnxi_integer_type *to, const void *x, void *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_cast_to_floats(onnxi_compiler *compiler, const onnxi_integer_type *from, const void *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_celu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_clip_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_clip_floats_between(onnxi_compiler *compiler, const float *x, const float *low, const float *high, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_compare_floats(onnxi_compiler *compiler, const onnxi_nest *nest, int outcomes, const float *a, const float *b, uint8_t *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_compare_integers(onnxi_compiler *compiler, const onnxi_integer_type *type, const onnxi_nest *nest, int outcomes, const void *a, const void *b, uint8_t *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_copy_table(onnxi_compiler *compiler, const onnxi_copy_table_params *params, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_cube_floats(onnxi_compiler *compiler, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_dequantize_bytes(onnxi_compiler *compiler, const onnxi_quantization *params, const uint8_t *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_gelu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_gelu_tanh_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_group_norm_floats(onnxi_compiler *compiler, const onnxi_channel_norm_params *params, size_t group_size, size_t sharing, const float *x, const float *scale, const float *bias, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_hard_sigmoid_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_hard_swish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_is_inf_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, uint8_t *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_is_nan_floats(onnxi_compiler *compiler, const float *x, uint8_t *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_l1_norm_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_l2_norm_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_layer_norm_floats(onnxi_compiler *compiler, const onnxi_row_norm_params *params, const float *x, float *y, float *means, float *inverse_deviations);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_leaky_relu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_libm_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_log_softmax_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_log_sum_exp_floats(onnxi_compiler *compiler, const onnxi_reduction *reduction, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_look_up_bytes(onnxi_compiler *compiler, const uint8_t *table, const uint8_t *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_look_up_floats(onnxi_compiler *compiler, const float *table, const uint8_t *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_map_integers(onnxi_compiler *compiler, const onnxi_integer_map *map, const void *x, void *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_max_pool_int8(onnxi_compiler *compiler, const onnxi_byte_pool_params *params, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_mish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_mul_int8(onnxi_compiler *compiler, const onnxi_byte_pair_params *params, const void *a, const void *b, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_neg_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_quantize_floats(onnxi_compiler *compiler, const onnxi_quantization *params, const float *x, uint8_t *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_reciprocal_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_reduce_floats(onnxi_compiler *compiler, const onnxi_float_fold *fold, const onnxi_reduction *reduction, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_reduce_integers(onnxi_compiler *compiler, const onnxi_integer_operation *operation, const onnxi_reduction *reduction, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_running_sum_floats(onnxi_compiler *compiler, const onnxi_running_sum_params *params, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_running_sum_integers(onnxi_compiler *compiler, const onnxi_integer_type *type, const onnxi_running_sum_params *params, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_select_elements(onnxi_compiler *compiler, const onnxi_nest *nest, size_t element_size, const uint8_t *condition, const void *a, const void *b, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_selu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_shrink_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_sign_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_softmax_int8(onnxi_compiler *compiler, const onnxi_byte_softmax_params *params, const uint32_t *exponentials, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_softmax_lines_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_softplus_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_softsign_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_swish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_thresholded_relu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 
 #endif
 /* clang-format on */
