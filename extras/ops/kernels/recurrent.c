@@ -363,3 +363,31 @@ void onnxi_rnn(const onnxi_rnn_params *params, const onnxi_rnn_tensors *tensors,
     rnn_finish_direction(&state, tensors, direction);
   }
 }
+
+int onnxi_rnn_with_lengths(const onnxi_rnn_params *params, const onnxi_rnn_tensors *tensors,
+                           const int32_t *lengths, int64_t *wide_lengths, float *workspace) {
+  for (size_t row = 0; row < params->batch; row++) {
+    if (lengths[row] < 0 || (size_t)lengths[row] > params->steps) return 0;
+    wide_lengths[row] = lengths[row];
+  }
+  onnxi_rnn_tensors with_lengths = *tensors;
+  with_lengths.lengths = wide_lengths;
+  onnxi_rnn(params, &with_lengths, workspace);
+  return 1;
+}
+
+void onnxi_rnn_plain_product(void *user, const onnxi_rnn_product *product) {
+  (void)user;
+  for (size_t row = 0; row < product->m; row++) {
+    const float *a = product->a + row * product->a_step;
+    const float *b = product->b;
+    float *c = product->c + row * product->c_step;
+    for (size_t column = 0; column < product->n; column++) {
+      float sum = 0;
+      for (size_t i = 0; i < product->k; i++) sum += a[i] * b[i];
+      if (product->beta != 0) sum += product->beta * c[column];
+      c[column] = sum;
+      b += product->k;
+    }
+  }
+}

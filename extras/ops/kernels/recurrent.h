@@ -97,5 +97,12 @@ typedef struct {
 ONNX_LINKAGE size_t onnxi_rnn_workspace_size(const onnxi_rnn_params *params);
 ONNX_LINKAGE void onnxi_rnn(const onnxi_rnn_params *params, const onnxi_rnn_tensors *tensors,
                             float *workspace);
+/* Does the same with lengths from the data, which it copies to `wide_lengths`. Returns whether all
+ * were from 0 to `steps`. */
+ONNX_LINKAGE int onnxi_rnn_with_lengths(const onnxi_rnn_params *params,
+                                        const onnxi_rnn_tensors *tensors, const int32_t *lengths,
+                                        int64_t *wide_lengths, float *workspace);
+/* This is a `multiply` in plain loops, which needs no `user`. */
+ONNX_LINKAGE void onnxi_rnn_plain_product(void *user, const onnxi_rnn_product *product);
 
 #endif

@@ -106,24 +106,22 @@ static void imputer_kernel(onnx_call *call) {
     impute_reals(call, (const double *)x, (double *)y, count);
 }
 
-enum { FEATURE_NORM_MAX, FEATURE_NORM_L1, FEATURE_NORM_L2 };
-
-static int feature_norm_kind(onnx_call *call) { return onnxi_choice(call, "norm", "MAX L1 L2"); }
+int onnxi_feature_norm_kind(onnx_call *call) { return onnxi_choice(call, "norm", "MAX L1 L2"); }
 
 static void feature_normalizer_rule(onnx_call *call) {
   numeric_feature_rule(call);
   onnxi_has_rank(call, 0, 1, 2);
-  feature_norm_kind(call); /* This refuses an unknown norm. */
+  onnxi_feature_norm_kind(call); /* This refuses an unknown norm. */
 }
 
 static double feature_norm(int kind, const double *x, size_t count) {
-  if (kind == FEATURE_NORM_MAX) {
+  if (kind == ONNXI_FEATURE_NORM_MAX) {
     double maximum = -HUGE_VAL;
     for (size_t i = 0; i < count; i++) maximum = fmax(maximum, x[i]);
     return maximum;
   }
   double sum = 0;
-  if (kind == FEATURE_NORM_L1) {
+  if (kind == ONNXI_FEATURE_NORM_L1) {
     for (size_t i = 0; i < count; i++) sum += fabs(x[i]);
     return sum;
   }
@@ -134,7 +132,7 @@ static double feature_norm(int kind, const double *x, size_t count) {
 static void feature_normalizer_kernel(onnx_call *call) {
   size_t count = onnxi_elements(onnx_in(call, 0));
   size_t features = onnxi_feature_count(call);
-  int kind = feature_norm_kind(call);
+  int kind = onnxi_feature_norm_kind(call);
   const double *x = (const double *)onnx_read_as(call, 0, ONNX_DOUBLE);
   float *y = (float *)onnx_out(call, 0)->data;
   if (!onnx_ready(call)) return;

@@ -2,23 +2,12 @@
 #ifndef ONNXC_OPS_FOREST_H
 #define ONNXC_OPS_FOREST_H
 
+#include "../kernels/small/trees.h"
 #include "scores.h"
 
 /* These are the variants of the operators. TreeEnsemble names a node by its position, and the two
  * older operators name it by the ids of its tree and of itself. */
 enum { ONNXI_TREES_BY_POSITION, ONNXI_TREES_REGRESS, ONNXI_TREES_CLASSIFY };
-
-/* A node's mode is its test, in the order in which TreeEnsemble numbers them. */
-enum {
-  ONNXI_TREE_LEQ,
-  ONNXI_TREE_LT,
-  ONNXI_TREE_GTE,
-  ONNXI_TREE_GT,
-  ONNXI_TREE_EQ,
-  ONNXI_TREE_NEQ,
-  ONNXI_TREE_MEMBER,
-  ONNXI_TREE_LEAF
-};
 
 typedef struct {
   double split; /* For ONNXI_TREE_MEMBER, it is where the node's set starts among the members. */
@@ -49,6 +38,10 @@ typedef struct {
   int has_negative_vote;
   int has_one_target;
 } onnxi_forest;
+
+/* Each reads an attribute of any of the three operators, and refuses an unknown value. */
+ONNX_LINKAGE int onnxi_trees_aggregate(onnx_call *call);
+ONNX_LINKAGE int onnxi_trees_transform(onnx_call *call);
 
 /* For kernels. Reads and validates the node's trees, once where the session can keep them. Gives
  * null if the kernel should return. */

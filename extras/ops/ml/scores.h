@@ -3,6 +3,7 @@
 #ifndef ONNXC_OPS_SCORES_H
 #define ONNXC_OPS_SCORES_H
 
+#include "../kernels/small/predictors.h"
 #include "lookup.h"
 
 /* The outputs of a classifier. */
@@ -19,21 +20,13 @@ ONNX_LINKAGE void onnxi_match_features(onnx_call *call, const char *name, onnx_s
 
 /* ---- For kernels ---- */
 
-/* The values of post_transform. */
-enum {
-  ONNXI_POST_NONE,
-  ONNXI_POST_SOFTMAX,
-  ONNXI_POST_LOGISTIC,
-  ONNXI_POST_SOFTMAX_ZERO,
-  ONNXI_POST_PROBIT
-};
-
 /* Gives the size of the first input's last axis, or 1 for a scalar. */
 ONNX_LINKAGE size_t onnxi_feature_count(const onnx_call *call);
 /* Gives the sum of weights[first + i] * x[i], for each i below `count`. */
 ONNX_LINKAGE double onnxi_weighted_sum(const float *weights, size_t first, const double *x,
                                        size_t count);
 ONNX_LINKAGE double onnxi_logistic(double x);
+ONNX_LINKAGE int onnxi_feature_norm_kind(onnx_call *call);
 ONNX_LINKAGE int onnxi_post_transform(onnx_call *call);
 ONNX_LINKAGE void onnxi_transform_scores(double *scores, size_t count, int transform);
 /* Makes two classes' scores from the second's alone, which is a probability or else a margin. */

@@ -5,22 +5,19 @@
 
 #include <math.h>
 
-/* These are the values of TreeEnsemble's aggregate_function. */
-enum { TREES_AVERAGE, TREES_SUM, TREES_MIN, TREES_MAX };
-
 /* ---- Rules ---- */
 
-static int trees_aggregate(onnx_call *call) {
-  static const int named[] = {TREES_SUM, TREES_AVERAGE, TREES_MIN, TREES_MAX};
+int onnxi_trees_aggregate(onnx_call *call) {
+  static const int named[] = {ONNXI_TREES_SUM, ONNXI_TREES_AVERAGE, ONNXI_TREES_MIN, ONNXI_TREES_MAX};
   if (VARIANT(call) != ONNXI_TREES_BY_POSITION)
     return named[onnxi_choice(call, "aggregate_function", "SUM AVERAGE MIN MAX")];
-  int64_t code = onnx_get_int(NODE(call), "aggregate_function", TREES_SUM);
-  if (code >= 0 && code <= TREES_MAX) return (int)code;
+  int64_t code = onnx_get_int(NODE(call), "aggregate_function", ONNXI_TREES_SUM);
+  if (code >= 0 && code <= ONNXI_TREES_MAX) return (int)code;
   onnx_refuse(call, "aggregate_function must be 0 to 3");
-  return TREES_SUM;
+  return ONNXI_TREES_SUM;
 }
 
-static int trees_transform(onnx_call *call) {
+int onnxi_trees_transform(onnx_call *call) {
   if (VARIANT(call) != ONNXI_TREES_BY_POSITION) return onnxi_post_transform(call);
   int64_t code = onnx_get_int(NODE(call), "post_transform", ONNXI_POST_NONE);
   if (code >= 0 && code <= ONNXI_POST_PROBIT) return (int)code;
@@ -37,8 +34,8 @@ static void tree_regressor_rule(onnx_call *call) {
   if ((targets < 1 || targets > INT32_MAX) && !may_stay_unknown)
     onnx_refuse(call, "n_targets must be from 1 to 2^31 - 1");
   /* These two refuse unknown values. */
-  trees_aggregate(call);
-  trees_transform(call);
+  onnxi_trees_aggregate(call);
+  onnxi_trees_transform(call);
   int32_t type = VARIANT(call) == ONNXI_TREES_REGRESS ? ONNX_FLOAT : onnx_in(call, 0)->type;
   const onnx_size dims[] = {rows, targets};
   onnx_shape_out(call, 0, type, dims, 2);
@@ -99,9 +96,9 @@ static void count_vote(const trees_job *job, const onnxi_tree_vote *vote, double
   double *score = &scores[vote->target];
   int is_first = !job->has_vote[vote->target];
   job->has_vote[vote->target] = 1;
-  if (job->aggregate == TREES_MIN) {
+  if (job->aggregate == ONNXI_TREES_MIN) {
     if (is_first || vote->weight < *score) *score = vote->weight;
-  } else if (job->aggregate == TREES_MAX) {
+  } else if (job->aggregate == ONNXI_TREES_MAX) {
     if (is_first || vote->weight > *score) *score = vote->weight;
   } else {
     *score = add_score(job, *score, vote->weight);
@@ -144,7 +141,7 @@ static size_t predict_with_trees(const trees_job *job, const double *x, double *
   gather_votes(job, x, scores);
   size_t best = 0;
   for (size_t i = 0; i < job->targets; i++) {
-    if (job->aggregate == TREES_AVERAGE) scores[i] /= (double)forest->root_count;
+    if (job->aggregate == ONNXI_TREES_AVERAGE) scores[i] /= (double)forest->root_count;
     if (i < forest->base_count) {
       scores[i] = add_score(job, scores[i], forest->bases[i]);
       job->has_vote[i] = 1;
@@ -165,8 +162,8 @@ static void trees_kernel(onnx_call *call) {
   size_t features = onnxi_feature_count(call);
   onnxi_column labels = onnxi_class_labels(call);
   job.targets = (size_t)onnx_out(call, score_output)->dims[1];
-  job.aggregate = trees_aggregate(call);
-  job.transform = trees_transform(call);
+  job.aggregate = onnxi_trees_aggregate(call);
+  job.transform = onnxi_trees_transform(call);
   job.is_double = onnx_in(call, 0)->type == ONNX_DOUBLE;
   job.forest = onnxi_prepared_forest(call, job.targets);
   const double *x = (const double *)onnx_read_as(call, 0, ONNX_DOUBLE);

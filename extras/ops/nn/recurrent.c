@@ -1,12 +1,10 @@
 /* RNN, GRU and LSTM. They share their inputs and their rule; the variant is the number of gates. */
-#include "../kernels/recurrent.h"
+#include "recurrent.h"
+
 #include "../kernels/simd/functions.h"
-#include "../runtime/family.h"
 
 #include <math.h>
 
-enum { RNN_X, RNN_W, RNN_R, RNN_BIAS, RNN_LENGTHS, RNN_HIDDEN, RNN_CELL, RNN_PEEPHOLES };
-enum { RNN_Y, RNN_LAST_HIDDEN, RNN_LAST_CELL };
 enum { RNN_FORWARD, RNN_REVERSE, RNN_BIDIRECTIONAL };
 
 static int rnn_direction(onnx_call *call) {
@@ -35,10 +33,10 @@ static rnn_sizes read_rnn_sizes(onnx_call *call) {
   sizes.batch_first = onnx_get_int(NODE(call), "layout", 0) != 0;
   sizes.directions = rnn_direction(call) == RNN_BIDIRECTIONAL ? 2 : 1;
   int batch_axis = sizes.batch_first ? 0 : 1;
-  sizes.steps = rnn_input_size(call, RNN_X, 3, 1 - batch_axis);
-  sizes.batch = rnn_input_size(call, RNN_X, 3, batch_axis);
-  sizes.input_size = rnn_input_size(call, RNN_X, 3, 2);
-  sizes.hidden_size = rnn_input_size(call, RNN_R, 3, 2);
+  sizes.steps = rnn_input_size(call, ONNXI_RNN_X, 3, 1 - batch_axis);
+  sizes.batch = rnn_input_size(call, ONNXI_RNN_X, 3, batch_axis);
+  sizes.input_size = rnn_input_size(call, ONNXI_RNN_X, 3, 2);
+  sizes.hidden_size = rnn_input_size(call, ONNXI_RNN_R, 3, 2);
   if (!onnx_find_attribute(NODE(call), "hidden_size")) return sizes;
   sizes.hidden_size = onnx_get_int(NODE(call), "hidden_size", 0);
   if (sizes.hidden_size < 0) {
@@ -71,16 +69,16 @@ static void shape_rnn_outputs(onnx_call *call, int32_t type, const rnn_sizes *si
     state[0] = sizes->batch;
     state[1] = sizes->directions;
   }
-  onnx_shape_out(call, RNN_Y, type, y, 4);
-  onnx_shape_out(call, RNN_LAST_HIDDEN, type, state, 3);
+  onnx_shape_out(call, ONNXI_RNN_Y, type, y, 4);
+  onnx_shape_out(call, ONNXI_RNN_LAST_HIDDEN, type, state, 3);
   if (VARIANT(call) == ONNXI_LSTM_GATES)
-    onnx_shape_out(call, RNN_LAST_CELL, type, state, 3);
-  else if (HAS_IN(call, RNN_CELL) || HAS_IN(call, RNN_PEEPHOLES) || HAS_OUT(call, RNN_LAST_CELL))
+    onnx_shape_out(call, ONNXI_RNN_LAST_CELL, type, state, 3);
+  else if (HAS_IN(call, ONNXI_RNN_CELL) || HAS_IN(call, ONNXI_RNN_PEEPHOLES) || HAS_OUT(call, ONNXI_RNN_LAST_CELL))
     onnx_refuse(call, "it has at most 6 inputs and 2 outputs");
 }
 
 static void recurrent_rule(onnx_call *call) {
-  int32_t type = onnxi_common_type(call, RNN_X, RNN_BIAS + 1);
+  int32_t type = onnxi_common_type(call, ONNXI_RNN_X, ONNXI_RNN_BIAS + 1);
   rnn_sizes sizes = read_rnn_sizes(call);
   onnx_size hidden = sizes.hidden_size;
   onnx_size width = onnxi_size_mul(call, hidden, VARIANT(call));
@@ -92,13 +90,13 @@ static void recurrent_rule(onnx_call *call) {
   shape_rnn_outputs(call, type, &sizes, state);
 
   if (type && !onnx_is_float(type)) onnx_refuse(call, "input 0 must hold floats");
-  validate_rnn_input(call, RNN_W, w, 3);
-  validate_rnn_input(call, RNN_R, r, 3);
-  validate_rnn_input(call, RNN_BIAS, bias, 2);
-  validate_rnn_input(call, RNN_LENGTHS, &sizes.batch, 1);
-  validate_rnn_input(call, RNN_HIDDEN, state, 3);
-  validate_rnn_input(call, RNN_CELL, state, 3);
-  validate_rnn_input(call, RNN_PEEPHOLES, peepholes, 2);
+  validate_rnn_input(call, ONNXI_RNN_W, w, 3);
+  validate_rnn_input(call, ONNXI_RNN_R, r, 3);
+  validate_rnn_input(call, ONNXI_RNN_BIAS, bias, 2);
+  validate_rnn_input(call, ONNXI_RNN_LENGTHS, &sizes.batch, 1);
+  validate_rnn_input(call, ONNXI_RNN_HIDDEN, state, 3);
+  validate_rnn_input(call, ONNXI_RNN_CELL, state, 3);
+  validate_rnn_input(call, ONNXI_RNN_PEEPHOLES, peepholes, 2);
 
   if (!onnxi_is_inferring(call)) return;
   onnx_size depth = onnxi_size_add(call, sizes.input_size, hidden);
@@ -223,17 +221,17 @@ static void read_rnn_params(onnx_call *call, onnxi_rnn_cell *cell, onnxi_rnn_par
 
 static onnxi_rnn_tensors read_rnn_tensors(onnx_call *call) {
   onnxi_rnn_tensors tensors;
-  tensors.x = (const float *)onnx_read_as(call, RNN_X, ONNX_FLOAT);
-  tensors.w = (const float *)onnx_read_as(call, RNN_W, ONNX_FLOAT);
-  tensors.r = (const float *)onnx_read_as(call, RNN_R, ONNX_FLOAT);
-  tensors.bias = (const float *)onnx_read_as(call, RNN_BIAS, ONNX_FLOAT);
-  tensors.lengths = (const int64_t *)onnx_read_as(call, RNN_LENGTHS, ONNX_INT64);
-  tensors.initial_hidden = (const float *)onnx_read_as(call, RNN_HIDDEN, ONNX_FLOAT);
-  tensors.initial_cell = (const float *)onnx_read_as(call, RNN_CELL, ONNX_FLOAT);
-  tensors.peepholes = (const float *)onnx_read_as(call, RNN_PEEPHOLES, ONNX_FLOAT);
-  tensors.y = (float *)onnx_write_as(call, RNN_Y, ONNX_FLOAT);
-  tensors.last_hidden = (float *)onnx_write_as(call, RNN_LAST_HIDDEN, ONNX_FLOAT);
-  tensors.last_cell = (float *)onnx_write_as(call, RNN_LAST_CELL, ONNX_FLOAT);
+  tensors.x = (const float *)onnx_read_as(call, ONNXI_RNN_X, ONNX_FLOAT);
+  tensors.w = (const float *)onnx_read_as(call, ONNXI_RNN_W, ONNX_FLOAT);
+  tensors.r = (const float *)onnx_read_as(call, ONNXI_RNN_R, ONNX_FLOAT);
+  tensors.bias = (const float *)onnx_read_as(call, ONNXI_RNN_BIAS, ONNX_FLOAT);
+  tensors.lengths = (const int64_t *)onnx_read_as(call, ONNXI_RNN_LENGTHS, ONNX_INT64);
+  tensors.initial_hidden = (const float *)onnx_read_as(call, ONNXI_RNN_HIDDEN, ONNX_FLOAT);
+  tensors.initial_cell = (const float *)onnx_read_as(call, ONNXI_RNN_CELL, ONNX_FLOAT);
+  tensors.peepholes = (const float *)onnx_read_as(call, ONNXI_RNN_PEEPHOLES, ONNX_FLOAT);
+  tensors.y = (float *)onnx_write_as(call, ONNXI_RNN_Y, ONNX_FLOAT);
+  tensors.last_hidden = (float *)onnx_write_as(call, ONNXI_RNN_LAST_HIDDEN, ONNX_FLOAT);
+  tensors.last_cell = (float *)onnx_write_as(call, ONNXI_RNN_LAST_CELL, ONNX_FLOAT);
   return tensors;
 }
 
@@ -250,15 +248,20 @@ static int validate_rnn_lengths(onnx_call *call, const onnxi_rnn_params *params,
   return 1;
 }
 
+int onnxi_read_rnn(onnx_call *call, onnxi_rnn_cell *cell, onnxi_rnn_params *params) {
+  read_rnn_params(call, cell, params);
+  if (params->batch == 0 || params->hidden_size == 0) return 0;
+  if (params->input_size == 0) onnx_unsupported(call, "the input has no features");
+  read_rnn_activations(call, params);
+  if (isnan(params->clip) || params->clip <= 0) onnx_refuse(call, "clip must be positive");
+  return !onnx_failed(onnxi_call_context(call));
+}
+
 static void run_recurrent_layer(onnx_call *call, onnxi_rnn_cell *cell) {
   onnxi_rnn_params params;
-  read_rnn_params(call, cell, &params);
-  if (params.batch == 0 || params.hidden_size == 0) return;
-  if (params.input_size == 0) onnx_unsupported(call, "the input has no features");
-  read_rnn_activations(call, &params);
+  if (!onnxi_read_rnn(call, cell, &params)) return;
   onnxi_rnn_tensors tensors = read_rnn_tensors(call);
   float *workspace = (float *)onnx_workspace(call, onnxi_rnn_workspace_size(&params), 1);
-  if (isnan(params.clip) || params.clip <= 0) onnx_refuse(call, "clip must be positive");
   if (!onnx_ready(call)) return;
   if (!validate_rnn_lengths(call, &params, tensors.lengths)) return;
   onnxi_rnn(&params, &tensors, workspace);

@@ -1,0 +1,54 @@
+/* Reading at positions that come from the data. */
+#include "gather.h"
+
+/* Gives the position that an index stands for, or `size` if it is out of range. */
+static size_t gathered_position(const void *indices, int are_wide, size_t at, size_t size) {
+  int64_t index = are_wide ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+  if (index < 0) index += (int64_t)size;
+  if (index < 0 || index >= (int64_t)size) return size;
+  return (size_t)index;
+}
+
+int onnxi_gather_slices(const onnxi_gather_params *params, const void *x, const void *indices,
+                        void *y) {
+  const char *from = (const char *)x;
+  char *to = (char *)y;
+  size_t at = 0;
+  for (size_t block = 0; block < params->blocks; block++) {
+    if (params->shares_indices) at = 0;
+    for (size_t tuple = 0; tuple < params->tuples; tuple++) {
+      size_t slice = 0;
+      for (size_t i = 0; i < params->tuple_length; i++, at++) {
+        size_t size = params->sizes[i];
+        size_t position = gathered_position(indices, params->has_wide_indices, at, size);
+        if (position == size) return 0;
+        slice = slice * size + position;
+      }
+      memcpy(to, from + slice * params->slice_bytes, params->slice_bytes);
+      to += params->slice_bytes;
+    }
+    from += params->block_bytes;
+  }
+  return 1;
+}
+
+int onnxi_gather_elements(const onnxi_gather_elements_params *params, const void *x,
+                          const void *indices, void *y) {
+  size_t size = params->data_sizes[params->axis];
+  size_t bytes = params->element_bytes;
+  for (size_t at = 0; at < params->count; at++) {
+    size_t picked = gathered_position(indices, params->has_wide_indices, at, size);
+    if (picked == size) return 0;
+    size_t rest = at;
+    size_t offset = 0;
+    size_t step = bytes;
+    for (size_t axis = params->rank; axis-- > 0;) {
+      size_t position = axis == params->axis ? picked : rest % params->index_sizes[axis];
+      offset += position * step;
+      rest /= params->index_sizes[axis];
+      step *= params->data_sizes[axis];
+    }
+    memcpy((char *)y + at * bytes, (const char *)x + offset, bytes);
+  }
+  return 1;
+}
