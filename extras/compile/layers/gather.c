@@ -27,7 +27,7 @@ static gather_operands gather_addresses(onnxi_compiler *compiler, const onnxi_st
   if (is_quantized_table(x)) {
     const onnx_array *values = x->quantized_constant->values;
     onnxi_quantization quantization;
-    quantization.type = values->type;
+    quantization.is_signed = values->type == ONNX_INT8;
     quantization.scale = x->quantized_constant->scales[0];
     quantization.zero_point = x->quantized_constant->zero_points[0];
     operands.x =

@@ -13,9 +13,9 @@ static onnxi_rnn_cell *recurrent_cell_of(const onnxi_step *step) {
 /* Generated code can only carry the functions that the compiler names. */
 static int can_carry_activation(const onnxi_rnn_activation *activation) {
   static onnxi_rnn_function *const carried[] = {
-      onnxi_rnn_relu, onnxi_rnn_softsign, onnxi_rnn_softplus, onnxi_rnn_leaky_relu,
-      onnxi_rnn_thresholded_relu, onnxi_rnn_elu, onnxi_rnn_affine, onnxi_rnn_scaled_tanh,
-      onnxi_rnn_hard_sigmoid};
+      onnxi_rnn_relu,       onnxi_rnn_softsign,         onnxi_rnn_softplus,
+      onnxi_rnn_leaky_relu, onnxi_rnn_thresholded_relu, onnxi_rnn_elu,
+      onnxi_rnn_affine,     onnxi_rnn_scaled_tanh,      onnxi_rnn_hard_sigmoid};
   if (activation->of_array)
     return activation->of_array == onnxi_sigmoid_floats ||
            activation->of_array == onnxi_tanh_floats;

@@ -177,7 +177,5 @@ int onnxi_lower_trees(onnxi_compiler *compiler, const onnxi_step *step) {
   if (!lower) return 0;
   if (step->inputs[0]->shape.type != ONNX_FLOAT)
     return onnxi_cannot_compile(compiler, "its input must hold float");
-  if (predictor_classifies(step) && onnxi_class_labels(step->call).type != ONNX_INT64)
-    return onnxi_cannot_compile(compiler, "its class labels must be integers");
   return lower(compiler, step);
 }

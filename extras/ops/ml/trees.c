@@ -8,7 +8,8 @@
 /* ---- Rules ---- */
 
 int onnxi_trees_aggregate(onnx_call *call) {
-  static const int named[] = {ONNXI_TREES_SUM, ONNXI_TREES_AVERAGE, ONNXI_TREES_MIN, ONNXI_TREES_MAX};
+  static const int named[] = {ONNXI_TREES_SUM, ONNXI_TREES_AVERAGE, ONNXI_TREES_MIN,
+                              ONNXI_TREES_MAX};
   if (VARIANT(call) != ONNXI_TREES_BY_POSITION)
     return named[onnxi_choice(call, "aggregate_function", "SUM AVERAGE MIN MAX")];
   int64_t code = onnx_get_int(NODE(call), "aggregate_function", ONNXI_TREES_SUM);

@@ -73,7 +73,8 @@ static void shape_rnn_outputs(onnx_call *call, int32_t type, const rnn_sizes *si
   onnx_shape_out(call, ONNXI_RNN_LAST_HIDDEN, type, state, 3);
   if (VARIANT(call) == ONNXI_LSTM_GATES)
     onnx_shape_out(call, ONNXI_RNN_LAST_CELL, type, state, 3);
-  else if (HAS_IN(call, ONNXI_RNN_CELL) || HAS_IN(call, ONNXI_RNN_PEEPHOLES) || HAS_OUT(call, ONNXI_RNN_LAST_CELL))
+  else if (HAS_IN(call, ONNXI_RNN_CELL) || HAS_IN(call, ONNXI_RNN_PEEPHOLES) ||
+           HAS_OUT(call, ONNXI_RNN_LAST_CELL))
     onnx_refuse(call, "it has at most 6 inputs and 2 outputs");
 }
 

@@ -13,7 +13,7 @@ typedef struct {
   const uint32_t *sizes; /* It has the size of the axis for each index of a tuple. */
   size_t slice_bytes;
   size_t block_bytes;
-  int shares_indices; /* Whether all blocks use the same tuples. */
+  int shares_indices;   /* Whether all blocks use the same tuples. */
   int has_wide_indices; /* Whether they are int64, and not int32. */
 } onnxi_gather_params;
 

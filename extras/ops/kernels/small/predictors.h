@@ -33,8 +33,8 @@ typedef struct {
   /* With this, there are two classes and one score, which is at `lone_index`. */
   int has_lone_score;
   size_t lone_index;
-  float threshold;  /* The second class wins if that score is greater. */
-  int is_paired;    /* Whether the scores become `pair_total` less the score, and the score. */
+  float threshold; /* The second class wins if that score is greater. */
+  int is_paired;   /* Whether the scores become `pair_total` less the score, and the score. */
   float pair_total;
 } onnxi_decision;
 
