@@ -11,12 +11,16 @@
 #include "../ops/kernels/int8/convert.h"
 #include "../ops/kernels/int8/pool.h"
 #include "../ops/kernels/int8/softmax.h"
+#include "../ops/kernels/recurrent.h"
 #include "../ops/kernels/small/activations.h"
 #include "../ops/kernels/small/combine.h"
 #include "../ops/kernels/small/folds.h"
+#include "../ops/kernels/small/gather.h"
 #include "../ops/kernels/small/integers.h"
 #include "../ops/kernels/small/nest.h"
 #include "../ops/kernels/small/norms.h"
+#include "../ops/kernels/small/predictors.h"
+#include "../ops/kernels/small/trees.h"
 #include "../ops/kernels/unary.h"
 #include "compiler.h"
 
@@ -41,6 +45,8 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_compare_integers(onnxi_compiler *compiler, 
 ONNX_LINKAGE onnxi_layer *onnxi_emit_copy_table(onnxi_compiler *compiler, const onnxi_copy_table_params *params, const void *x, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_cube_floats(onnxi_compiler *compiler, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_dequantize_bytes(onnxi_compiler *compiler, const onnxi_quantization *params, const uint8_t *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_gather_elements(onnxi_compiler *compiler, const onnxi_gather_elements_params *params, const void *x, const void *indices, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_gather_slices(onnxi_compiler *compiler, const onnxi_gather_params *params, const void *x, const void *indices, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_gelu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_gelu_tanh_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_group_norm_floats(onnxi_compiler *compiler, const onnxi_channel_norm_params *params, size_t group_size, size_t sharing, const float *x, const float *scale, const float *bias, float *y);
@@ -53,6 +59,7 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_l2_norm_floats(onnxi_compiler *compiler, co
 ONNX_LINKAGE onnxi_layer *onnxi_emit_layer_norm_floats(onnxi_compiler *compiler, const onnxi_row_norm_params *params, const float *x, float *y, float *means, float *inverse_deviations);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_leaky_relu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_libm_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_linear_model(onnxi_compiler *compiler, const onnxi_linear_model_params *params, const float *x, float *scores, int64_t *labels);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_log_softmax_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_log_sum_exp_floats(onnxi_compiler *compiler, const onnxi_reduction *reduction, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_look_up_bytes(onnxi_compiler *compiler, const uint8_t *table, const uint8_t *x, uint8_t *y, size_t count);
@@ -62,12 +69,16 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_max_pool_int8(onnxi_compiler *compiler, con
 ONNX_LINKAGE onnxi_layer *onnxi_emit_mish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_mul_int8(onnxi_compiler *compiler, const onnxi_byte_pair_params *params, const void *a, const void *b, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_neg_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_normalize_features(onnxi_compiler *compiler, size_t rows, size_t features, int kind, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_quantize_floats(onnxi_compiler *compiler, const onnxi_quantization *params, const float *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_reciprocal_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_reduce_floats(onnxi_compiler *compiler, const onnxi_float_fold *fold, const onnxi_reduction *reduction, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_reduce_integers(onnxi_compiler *compiler, const onnxi_integer_operation *operation, const onnxi_reduction *reduction, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_rnn(onnxi_compiler *compiler, const onnxi_rnn_params *params, const onnxi_rnn_tensors *tensors, float *workspace);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_rnn_with_lengths(onnxi_compiler *compiler, const onnxi_rnn_params *params, const onnxi_rnn_tensors *tensors, const int32_t *lengths, int64_t *wide_lengths, float *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_running_sum_floats(onnxi_compiler *compiler, const onnxi_running_sum_params *params, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_running_sum_integers(onnxi_compiler *compiler, const onnxi_integer_type *type, const onnxi_running_sum_params *params, const void *x, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_scale_features(onnxi_compiler *compiler, size_t rows, size_t features, const float *offsets, const float *scales, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_select_elements(onnxi_compiler *compiler, const onnxi_nest *nest, size_t element_size, const uint8_t *condition, const void *a, const void *b, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_selu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_shrink_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
@@ -78,6 +89,7 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_softplus_floats(onnxi_compiler *compiler, c
 ONNX_LINKAGE onnxi_layer *onnxi_emit_softsign_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_swish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_thresholded_relu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_tree_ensemble(onnxi_compiler *compiler, const onnxi_trees_params *params, const float *x, float *scores, int64_t *labels, uint8_t *has_vote);
 
 #endif
 /* clang-format on */
