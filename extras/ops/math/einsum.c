@@ -263,6 +263,38 @@ static void einsum_set_steps(einsum_operand *operand, const einsum_term *term,
   }
 }
 
+static onnxi_contraction_axis einsum_contraction_axis(const einsum_equation *equation,
+                                                      const einsum_operand *inputs, int label) {
+  onnxi_contraction_axis axis;
+  axis.size = (size_t)equation->sizes[label];
+  axis.steps[0] = (size_t)inputs[0].steps[label];
+  axis.steps[1] = (size_t)inputs[1].steps[label];
+  return axis;
+}
+
+int onnxi_read_contraction(onnx_call *call, onnxi_contraction *contraction) {
+  einsum_equation equation;
+  if (!einsum_read_equation(call, &equation)) return 0;
+  einsum_operand inputs[2];
+  memset(inputs, 0, sizeof inputs);
+  onnx_string text = onnx_get_string(NODE(call), "equation", "");
+  for (size_t i = 0; i < NODE(call)->input.count; i++) {
+    einsum_term term;
+    if (!einsum_read_input_term(call, &text, onnx_in(call, i)->rank, &term)) return 0;
+    einsum_set_steps(&inputs[i], &term, onnx_in(call, i)->dims);
+    einsum_accept(&text, ',');
+  }
+  for (int32_t i = 0; i < equation.output.rank; i++)
+    contraction->kept[i] = einsum_contraction_axis(&equation, inputs, equation.output.labels[i]);
+  contraction->summed_count = 0;
+  for (int label = 0; label < EINSUM_LABELS; label++) {
+    if (!einsum_contains(equation.used & ~equation.kept, label)) continue;
+    contraction->summed[contraction->summed_count++] =
+        einsum_contraction_axis(&equation, inputs, label);
+  }
+  return 1;
+}
+
 /* An offset or a step in each of the three operands of c += a * b. */
 typedef struct {
   ptrdiff_t a;

@@ -14,6 +14,23 @@
 ONNX_LINKAGE size_t onnxi_stacked_matrix_start(const onnx_array *stack, const onnx_array *array,
                                                size_t index);
 
+/* ---- An Einsum as loops, for the compiler (einsum.c) ---- */
+
+/* An axis, and how far one step along it moves in each of two inputs. */
+typedef struct {
+  size_t size;
+  size_t steps[2];
+} onnxi_contraction_axis;
+
+typedef struct {
+  onnxi_contraction_axis kept[ONNX_MAX_RANK]; /* These are the axes of the output. */
+  onnxi_contraction_axis summed[2 * ONNX_MAX_RANK];
+  size_t summed_count;
+} onnxi_contraction;
+
+/* Takes a node with one or two inputs, whose shapes are known. Returns 0 if it is refused. */
+ONNX_LINKAGE int onnxi_read_contraction(onnx_call *call, onnxi_contraction *contraction);
+
 /* ---- Products of floats (multiply.c) ---- */
 
 /* Null if the session or the processor has no use for the routines of an instruction set. */

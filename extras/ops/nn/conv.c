@@ -130,6 +130,11 @@ static int read_conv_window(onnx_call *call, onnxi_window *window, conv_window_s
   return complete(call, window);
 }
 
+int onnxi_window_of_conv(onnx_call *call, onnxi_window *window) {
+  if (VARIANT(call) == CONV_TRANSPOSED) return read_conv_window(call, window, transpose_window);
+  return read_conv_window(call, window, onnxi_slide_window);
+}
+
 /* ---- Rules ---- */
 
 /* Checks the channels of the input, the weight and the bias, and returns those of the output. */

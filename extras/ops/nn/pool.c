@@ -129,14 +129,19 @@ static void pad_clipped_windows(onnx_call *call, onnxi_window *window) {
   }
 }
 
+int onnxi_window_of_pool(onnx_call *call, onnxi_window *window) {
+  if (!read_pool_window(call, window)) return 0;
+  pad_clipped_windows(call, window);
+  return 1;
+}
+
 /* Returns 0 if there is nothing to compute. */
 static int read_pool_shape(onnx_call *call, pool_job *job) {
   enum { THREADED_ELEMENTS = 1 << 16 };
   const onnx_array *x = onnx_in(call, 0);
   const onnx_array *y = onnx_out(call, POOL_Y);
   onnxi_window window;
-  if (!read_pool_window(call, &window)) return 0;
-  pad_clipped_windows(call, &window);
+  if (!onnxi_window_of_pool(call, &window)) return 0;
   onnxi_pool_params *params = &job->params;
   params->window = onnxi_window_for_kernel(&window, job->axes);
   params->counts_pads = onnx_get_int(NODE(call), "count_include_pad", 0) != 0;

@@ -1,7 +1,8 @@
 /* Resize, and Upsample, which came before it. This file finds the output's shape, and plans the
  * passes that the loops in resample.c make. */
+#include "resize.h"
+
 #include "../../tensor/copy.h"
-#include "resample.h"
 
 #include <math.h>
 
@@ -303,7 +304,7 @@ static void resize_read_crop(onnx_call *call, resize_crop *crop, const resize_ta
   }
 }
 
-/* Lists the axes that change, from the outermost, and asks for the workspace of their taps. */
+/* Lists the axes that change, from the outermost. */
 static void resize_list_axes(onnx_call *call, resize_job *job, const resize_target *target) {
   const onnx_array *x = onnx_in(call, RESIZE_INPUT_X);
   onnxi_resample_params *params = &job->params;
@@ -324,8 +325,6 @@ static void resize_list_axes(onnx_call *call, resize_job *job, const resize_targ
     axis->crop_start = crop.start[i];
     axis->crop_end = crop.end[i];
     axis->width = onnxi_resample_width(params, axis->scale);
-    axis->taps =
-        (onnxi_resample_tap *)onnx_workspace(call, axis->output, axis->width * sizeof *axis->taps);
   }
 }
 
@@ -362,7 +361,7 @@ static void resize_plan_passes(resize_job *job, const onnx_array *x) {
   }
 }
 
-/* Divides the work into planes, passes and tasks, and asks for the tasks' workspace. */
+/* Divides the work into planes and passes. */
 static void resize_plan(onnx_call *call, resize_job *job) {
   const onnx_array *x = onnx_in(call, RESIZE_INPUT_X);
   const onnx_array *y = onnx_out(call, 0);
@@ -375,7 +374,31 @@ static void resize_plan(onnx_call *call, resize_job *job) {
     resize_plan_copy(job, x);
   else
     resize_plan_passes(job, x);
+}
 
+int onnxi_plan_resize(onnx_call *call, onnxi_resample_params *params, onnxi_resample_axis *axes) {
+  resize_job job;
+  memset(&job, 0, sizeof job);
+  resize_read_modes(call, &job.params);
+  resize_target target;
+  if (!resize_read_target(call, &target)) return 0;
+  resize_list_axes(call, &job, &target);
+  if (job.params.axis_count) resize_plan(call, &job);
+  memcpy(axes, job.axes, sizeof job.axes);
+  *params = job.params;
+  params->axes = axes;
+  return !onnx_failed(onnxi_call_context(call));
+}
+
+/* Shares the planes among tasks, and asks for the workspace of the taps and of the tasks. */
+static void resize_plan_tasks(onnx_call *call, resize_job *job) {
+  const onnx_array *y = onnx_out(call, 0);
+  const onnxi_resample_params *params = &job->params;
+  for (int32_t i = 0; i < params->axis_count; i++) {
+    onnxi_resample_axis *axis = &job->axes[i];
+    axis->taps =
+        (onnxi_resample_tap *)onnx_workspace(call, axis->output, axis->width * sizeof *axis->taps);
+  }
   job->tasks = 1;
   if (onnxi_elements(y) >= RESIZE_PARALLEL_ELEMENTS && job->planes > 1)
     job->tasks = onnxi_threads(call);
@@ -452,6 +475,7 @@ static void resize_kernel(onnx_call *call) {
     return;
   }
   resize_plan(call, &job);
+  resize_plan_tasks(call, &job);
   if (!onnx_ready(call)) return;
 
   for (int32_t i = 0; i < params->axis_count; i++) onnxi_resample_fill_taps(params, &job.axes[i]);

@@ -1,23 +1,10 @@
 /* Attention: the softmax of the scaled products of queries and keys weighs the values. */
+#include "attention.h"
+
 #include "../../kernels/rows.h"
-#include "heads.h"
 #include "weights.h"
 
 #include <math.h>
-
-enum {
-  ATTENTION_Q,
-  ATTENTION_K,
-  ATTENTION_V,
-  ATTENTION_MASK,
-  ATTENTION_PAST_K,
-  ATTENTION_PAST_V,
-  ATTENTION_NONPAD_LENGTHS
-};
-enum { ATTENTION_Y, ATTENTION_PRESENT_K, ATTENTION_PRESENT_V, ATTENTION_QK };
-
-/* These are the axes of the scores, to which the mask broadcasts. */
-enum { SCORE_AXIS_BATCH, SCORE_AXIS_HEAD, SCORE_AXIS_QUERY, SCORE_AXIS_KEY, SCORE_RANK };
 
 /* qk_matmul_output_mode says at which stage the scores become an output. */
 enum { QK_AFTER_PRODUCT, QK_AFTER_SOFTCAP, QK_AFTER_MASK, QK_AFTER_SOFTMAX };
@@ -37,8 +24,8 @@ enum { ATTENTION_BLOCK = 128 };
 /* ---- The rule ---- */
 
 static onnx_size attention_mask_size(onnx_call *call, int32_t score_axis) {
-  const onnx_array *mask = onnx_in(call, ATTENTION_MASK);
-  int32_t axis = score_axis - (SCORE_RANK - mask->rank);
+  const onnx_array *mask = onnx_in(call, ONNXI_ATTENTION_MASK);
+  int32_t axis = score_axis - (ONNXI_SCORE_RANK - mask->rank);
   return axis < 0 ? 1 : mask->dims[axis];
 }
 
@@ -55,18 +42,18 @@ static onnxi_heads attention_present(onnx_call *call, size_t index, size_t past_
 }
 
 static void validate_attention_masks(onnx_call *call, const onnx_size *scores) {
-  if (onnxi_has_rank(call, ATTENTION_MASK, 0, SCORE_RANK)) {
-    for (int32_t axis = 0; axis < SCORE_AXIS_KEY; axis++)
+  if (onnxi_has_rank(call, ONNXI_ATTENTION_MASK, 0, ONNXI_SCORE_RANK)) {
+    for (int32_t axis = 0; axis < ONNXI_SCORE_KEY; axis++)
       onnxi_expect_one_or(call, attention_mask_size(call, axis), scores[axis],
                           "the mask's and Q's sizes");
-    onnx_size keys = scores[SCORE_AXIS_KEY];
-    onnx_size mask_length = attention_mask_size(call, SCORE_AXIS_KEY);
+    onnx_size keys = scores[ONNXI_SCORE_KEY];
+    onnx_size mask_length = attention_mask_size(call, ONNXI_SCORE_KEY);
     if (keys >= 0 && mask_length > keys && mask_length > 1)
       onnx_refuse(call, "the mask is longer than the keys");
   }
-  if (onnxi_has_rank(call, ATTENTION_NONPAD_LENGTHS, 1, 1))
-    onnxi_size_match(call, onnx_in(call, ATTENTION_NONPAD_LENGTHS)->dims[0],
-                     scores[SCORE_AXIS_BATCH], "the size of nonpad_kv_seqlen and the batch");
+  if (onnxi_has_rank(call, ONNXI_ATTENTION_NONPAD_LENGTHS, 1, 1))
+    onnxi_size_match(call, onnx_in(call, ONNXI_ATTENTION_NONPAD_LENGTHS)->dims[0],
+                     scores[ONNXI_SCORE_BATCH], "the size of nonpad_kv_seqlen and the batch");
 }
 
 static int64_t attention_window(onnx_call *call, const char *side) {
@@ -88,14 +75,15 @@ static void validate_attention_attributes(onnx_call *call) {
 /* Earlier opsets tolerate these combinations. */
 static void validate_attention_combinations(onnx_call *call) {
   if (OPSET(call) < ATTENTION_STRICT_OPSET) return;
-  int has_present = HAS_OUT(call, ATTENTION_PRESENT_K);
-  if (has_present != HAS_OUT(call, ATTENTION_PRESENT_V))
+  int has_present = HAS_OUT(call, ONNXI_ATTENTION_PRESENT_K);
+  if (has_present != HAS_OUT(call, ONNXI_ATTENTION_PRESENT_V))
     onnx_refuse(call, "present_key and present_value must be asked for together");
-  if (HAS_IN(call, ATTENTION_NONPAD_LENGTHS) && (has_present || HAS_IN(call, ATTENTION_PAST_K)))
+  if (HAS_IN(call, ONNXI_ATTENTION_NONPAD_LENGTHS) &&
+      (has_present || HAS_IN(call, ONNXI_ATTENTION_PAST_K)))
     onnx_refuse(call, "nonpad_kv_seqlen cannot be used with a past or a present");
   int counts_heads = onnx_find_attribute(NODE(call), "q_num_heads") ||
                      onnx_find_attribute(NODE(call), "kv_num_heads");
-  if (counts_heads && onnx_in(call, ATTENTION_Q)->rank == 4)
+  if (counts_heads && onnx_in(call, ONNXI_ATTENTION_Q)->rank == 4)
     onnx_refuse(call, "q_num_heads and kv_num_heads are only for inputs of rank 3");
 }
 
@@ -103,22 +91,22 @@ static void validate_attention_combinations(onnx_call *call) {
 static void shape_attention_result(onnx_call *call, int32_t type, const onnxi_heads *y) {
   const onnx_size split[] = {y->batch, y->heads, y->length, y->size};
   const onnx_size interleaved[] = {y->batch, y->length, onnxi_size_mul(call, y->heads, y->size)};
-  if (onnx_in(call, ATTENTION_Q)->rank < 0)
-    onnx_shape_out(call, ATTENTION_Y, type, NULL, -1);
+  if (onnx_in(call, ONNXI_ATTENTION_Q)->rank < 0)
+    onnx_shape_out(call, ONNXI_ATTENTION_Y, type, NULL, -1);
   else if (y->interleaved)
-    onnx_shape_out(call, ATTENTION_Y, type, interleaved, 3);
+    onnx_shape_out(call, ONNXI_ATTENTION_Y, type, interleaved, 3);
   else
-    onnx_shape_out(call, ATTENTION_Y, type, split, 4);
+    onnx_shape_out(call, ONNXI_ATTENTION_Y, type, split, 4);
 }
 
 static void attention_rule(onnx_call *call) {
-  if (HAS_IN(call, ATTENTION_PAST_K) != HAS_IN(call, ATTENTION_PAST_V))
+  if (HAS_IN(call, ONNXI_ATTENTION_PAST_K) != HAS_IN(call, ONNXI_ATTENTION_PAST_V))
     onnx_refuse(call, "past_key and past_value must be given together");
-  int32_t type = onnxi_common_type(call, ATTENTION_Q, 2);
-  int32_t value_type = onnx_in(call, ATTENTION_V)->type;
-  onnxi_heads q = onnxi_read_heads(call, ATTENTION_Q, "q_num_heads");
-  onnxi_heads k = attention_present(call, ATTENTION_K, ATTENTION_PAST_K);
-  onnxi_heads v = attention_present(call, ATTENTION_V, ATTENTION_PAST_V);
+  int32_t type = onnxi_common_type(call, ONNXI_ATTENTION_Q, 2);
+  int32_t value_type = onnx_in(call, ONNXI_ATTENTION_V)->type;
+  onnxi_heads q = onnxi_read_heads(call, ONNXI_ATTENTION_Q, "q_num_heads");
+  onnxi_heads k = attention_present(call, ONNXI_ATTENTION_K, ONNXI_ATTENTION_PAST_K);
+  onnxi_heads v = attention_present(call, ONNXI_ATTENTION_V, ONNXI_ATTENTION_PAST_V);
   k = onnxi_match_heads(call, &q, &k, &v);
 
   const onnxi_heads y = {k.batch, q.heads, q.length, v.size, q.interleaved};
@@ -126,14 +114,14 @@ static void attention_rule(onnx_call *call) {
   const onnx_size values[] = {k.batch, k.heads, k.length, v.size};
   const onnx_size scores[] = {k.batch, q.heads, q.length, k.length};
   shape_attention_result(call, type, &y);
-  onnx_shape_out(call, ATTENTION_PRESENT_K, type, keys, 4);
-  onnx_shape_out(call, ATTENTION_PRESENT_V, value_type, values, 4);
-  onnx_shape_out(call, ATTENTION_QK, type, scores, SCORE_RANK);
+  onnx_shape_out(call, ONNXI_ATTENTION_PRESENT_K, type, keys, 4);
+  onnx_shape_out(call, ONNXI_ATTENTION_PRESENT_V, value_type, values, 4);
+  onnx_shape_out(call, ONNXI_ATTENTION_QK, type, scores, ONNXI_SCORE_RANK);
 
   if ((type && !onnx_is_float(type)) || (value_type && !onnx_is_float(value_type)))
     onnx_refuse(call, "Q, K and V must hold floats");
-  onnx_size past_keys = onnxi_read_heads(call, ATTENTION_PAST_K, NULL).length;
-  onnx_size past_values = onnxi_read_heads(call, ATTENTION_PAST_V, NULL).length;
+  onnx_size past_keys = onnxi_read_heads(call, ONNXI_ATTENTION_PAST_K, NULL).length;
+  onnx_size past_values = onnxi_read_heads(call, ONNXI_ATTENTION_PAST_V, NULL).length;
   onnxi_size_match(call, past_keys, past_values, "the lengths of the past");
   validate_attention_masks(call, scores);
   validate_attention_attributes(call);
@@ -141,7 +129,7 @@ static void attention_rule(onnx_call *call) {
 
   if (!onnxi_is_inferring(call)) return;
   onnx_size work_per_score = onnxi_size_add(call, k.size, v.size);
-  onnx_size score_count = onnxi_size_product(call, scores, SCORE_RANK);
+  onnx_size score_count = onnxi_size_product(call, scores, ONNXI_SCORE_RANK);
   onnxi_set_work(call, onnxi_size_mul(call, score_count, work_per_score));
 }
 
@@ -155,14 +143,6 @@ typedef struct {
   const float *data[CACHE_PARTS];
 } attention_cache;
 
-/* A mask has `allowed` or `bias`; without a mask, both are null. */
-typedef struct {
-  const uint8_t *allowed;
-  const float *bias;
-  size_t steps[SCORE_RANK];
-  size_t length; /* The keys from this one on are hidden. */
-} attention_mask;
-
 typedef struct {
   onnx_call *call;
   onnxi_heads q;
@@ -172,12 +152,10 @@ typedef struct {
   attention_cache values;
   size_t past_length;
   size_t total_length;
-  attention_mask mask;
+  const uint8_t *allowed; /* A mask is this or the next. Without one, both are null. */
+  const float *bias;
   const int64_t *nonpad_lengths;
-  float scale;
-  float softcap;
-  int64_t left_window;
-  int64_t right_window; /* It is 0 for causal attention. */
+  onnxi_scoring scoring;
   int32_t type;
   int32_t softmax_type;
   int qk_mode;
@@ -211,25 +189,38 @@ static attention_cache read_attention_cache(onnx_call *call, size_t index, size_
   return cache;
 }
 
-static attention_mask read_attention_mask(onnx_call *call, size_t total_length) {
-  const onnx_array *input = onnx_in(call, ATTENTION_MASK);
-  attention_mask mask = {NULL, NULL, {0}, total_length};
-  if (input->kind == ONNX_IS_NOTHING) return mask;
-  if (input->type == ONNX_BOOL)
-    mask.allowed = (const uint8_t *)input->data;
-  else
-    mask.bias = (const float *)onnx_read_as(call, ATTENTION_MASK, ONNX_FLOAT);
+onnxi_scoring onnxi_read_scoring(onnx_call *call, size_t head_size, size_t keys) {
+  onnxi_scoring scoring;
+  memset(&scoring, 0, sizeof scoring);
+  scoring.scale = onnx_get_float(NODE(call), "scale", 1 / sqrtf((float)head_size));
+  scoring.softcap = onnx_get_float(NODE(call), "softcap", 0);
+  scoring.left_window = attention_window(call, "left_window_size");
+  scoring.right_window = attention_window(call, "right_window_size");
+  if (onnx_get_int(NODE(call), "is_causal", 0)) scoring.right_window = 0;
+  scoring.mask_length = keys;
+  if (!HAS_IN(call, ONNXI_ATTENTION_MASK)) return scoring;
 
   size_t step = 1;
-  for (int32_t axis = SCORE_RANK - 1; axis >= 0; axis--) {
+  for (int32_t axis = ONNXI_SCORE_RANK - 1; axis >= 0; axis--) {
     size_t size = (size_t)attention_mask_size(call, axis);
-    if (size != 1) mask.steps[axis] = step;
+    if (size != 1) scoring.mask_steps[axis] = step;
     step *= size;
   }
-  size_t length = (size_t)attention_mask_size(call, SCORE_AXIS_KEY);
-  int broadcasts = !input->rank || (length == 1 && OPSET(call) < ATTENTION_SHORT_MASK_OPSET);
-  if (length < total_length && !broadcasts) mask.length = length;
-  return mask;
+  size_t length = (size_t)attention_mask_size(call, ONNXI_SCORE_KEY);
+  int is_scalar = onnx_in(call, ONNXI_ATTENTION_MASK)->rank == 0;
+  int broadcasts = is_scalar || (length == 1 && OPSET(call) < ATTENTION_SHORT_MASK_OPSET);
+  if (length < keys && !broadcasts) scoring.mask_length = length;
+  return scoring;
+}
+
+static void read_attention_mask(onnx_call *call, attention_job *job) {
+  const onnx_array *mask = onnx_in(call, ONNXI_ATTENTION_MASK);
+  job->allowed = NULL;
+  job->bias = NULL;
+  if (mask->type == ONNX_BOOL)
+    job->allowed = (const uint8_t *)mask->data;
+  else
+    job->bias = (const float *)onnx_read_as(call, ONNXI_ATTENTION_MASK, ONNX_FLOAT);
 }
 
 /* Writes the past and the new part as one tensor [batch, heads, length, size]. */
@@ -253,23 +244,23 @@ static void join_attention_cache(const attention_cache *cache, float *to) {
 /* Gives the index of the key at a query's own place, which is negative if there are too few. */
 static int64_t attention_diagonal(const attention_job *job, attention_query query) {
   int64_t offset = (int64_t)job->past_length;
-  if (job->nonpad_lengths && !HAS_IN(job->call, ATTENTION_PAST_K))
+  if (job->nonpad_lengths && !HAS_IN(job->call, ONNXI_ATTENTION_PAST_K))
     offset = job->nonpad_lengths[query.batch] - job->q.length;
   return offset + (int64_t)query.position;
 }
 
 /* Gives the keys that a query may see. Neither bound is lower for a later query. */
 static attention_span attention_reach(const attention_job *job, attention_query query) {
-  attention_span reach = {0, job->mask.length};
+  attention_span reach = {0, job->scoring.mask_length};
   if (job->nonpad_lengths)
     reach.end = onnxi_min_size(reach.end, (size_t)job->nonpad_lengths[query.batch]);
   int64_t diagonal = attention_diagonal(job, query);
-  if (job->right_window >= 0 && job->right_window < (int64_t)reach.end - diagonal) {
-    int64_t last = diagonal + job->right_window;
+  if (job->scoring.right_window >= 0 && job->scoring.right_window < (int64_t)reach.end - diagonal) {
+    int64_t last = diagonal + job->scoring.right_window;
     reach.end = last < 0 ? 0 : (size_t)last + 1;
   }
-  if (job->left_window >= 0 && job->left_window < diagonal)
-    reach.first = onnxi_min_size((size_t)(diagonal - job->left_window), reach.end);
+  if (job->scoring.left_window >= 0 && job->scoring.left_window < diagonal)
+    reach.first = onnxi_min_size((size_t)(diagonal - job->scoring.left_window), reach.end);
   return reach;
 }
 
@@ -281,19 +272,18 @@ static float biased_score(float score, float bias) {
 /* `row` starts at the first key in reach. */
 static void apply_attention_mask(const attention_job *job, attention_query query,
                                  attention_span reach, float *row) {
-  const attention_mask *mask = &job->mask;
+  const size_t *steps = job->scoring.mask_steps;
   size_t count = reach.end - reach.first;
-  size_t step = mask->steps[SCORE_AXIS_KEY];
-  size_t start = query.batch * mask->steps[SCORE_AXIS_BATCH] +
-                 query.head * mask->steps[SCORE_AXIS_HEAD] +
-                 query.position * mask->steps[SCORE_AXIS_QUERY] + reach.first * step;
-  if (mask->bias) {
-    ONNXI_MAP_ROW(row, count, i, biased_score(row[i], mask->bias[start + i * step]));
+  size_t step = steps[ONNXI_SCORE_KEY];
+  size_t start = query.batch * steps[ONNXI_SCORE_BATCH] + query.head * steps[ONNXI_SCORE_HEAD] +
+                 query.position * steps[ONNXI_SCORE_QUERY] + reach.first * step;
+  if (job->bias) {
+    ONNXI_MAP_ROW(row, count, i, biased_score(row[i], job->bias[start + i * step]));
     onnxi_round_row_to(job->type, row, count);
   }
-  if (!mask->allowed) return;
+  if (!job->allowed) return;
   for (size_t i = 0; i < count; i++)
-    if (!mask->allowed[start + i * step]) row[i] = -INFINITY;
+    if (!job->allowed[start + i * step]) row[i] = -INFINITY;
 }
 
 /* Sets what lies out of reach, in a row that has an element for each of `keys`. */
@@ -317,7 +307,7 @@ static void weigh_scores(const attention_job *job, attention_query query, attent
   size_t count = keys.end - keys.first;
   onnxi_round_row_to(job->type, row, count);
   record_scores(job, QK_AFTER_PRODUCT, query, row);
-  onnxi_cap_scores(job->type, job->softcap, row, count);
+  onnxi_cap_scores(job->type, job->scoring.softcap, row, count);
   record_scores(job, QK_AFTER_SOFTCAP, query, row);
 
   attention_span reach = attention_reach(job, query);
@@ -376,7 +366,7 @@ static void attend_block(const attention_job *job, attention_query first, size_t
     attention_slice slice = slice_attention_cache(job, &job->keys, part, first, keys);
     if (!slice.length) continue;
     onnxi_matrix k = {slice.data, 1, slice.step};
-    onnxi_multiply(job->call, rows, slice.length, (size_t)job->q.size, job->scale, q, k, 0,
+    onnxi_multiply(job->call, rows, slice.length, (size_t)job->q.size, job->scoring.scale, q, k, 0,
                    job->scores + slice.column, count);
   }
 
@@ -410,37 +400,34 @@ static const float *scaled_attention_input(const attention_job *job, size_t inde
 
 /* Q and K each take the root of the scale before their product, which shows in half precision. */
 static void scale_queries_and_keys(attention_job *job) {
-  float root = onnxi_rounded_to(job->type, sqrtf(fabsf(job->scale)));
+  float root = onnxi_rounded_to(job->type, sqrtf(fabsf(job->scoring.scale)));
   const float **keys = job->keys.data;
-  job->queries = scaled_attention_input(job, ATTENTION_Q, job->queries, root);
-  keys[CACHE_PAST] = scaled_attention_input(job, ATTENTION_PAST_K, keys[CACHE_PAST], root);
-  keys[CACHE_NEW] = scaled_attention_input(job, ATTENTION_K, keys[CACHE_NEW], root);
-  job->scale = job->scale < 0 ? -1.0F : 1.0F;
+  job->queries = scaled_attention_input(job, ONNXI_ATTENTION_Q, job->queries, root);
+  keys[CACHE_PAST] = scaled_attention_input(job, ONNXI_ATTENTION_PAST_K, keys[CACHE_PAST], root);
+  keys[CACHE_NEW] = scaled_attention_input(job, ONNXI_ATTENTION_K, keys[CACHE_NEW], root);
+  job->scoring.scale = job->scoring.scale < 0 ? -1.0F : 1.0F;
 }
 
 static void read_attention_job(onnx_call *call, attention_job *job) {
   const onnx_node *node = NODE(call);
   job->call = call;
-  job->q = onnxi_read_heads(call, ATTENTION_Q, "q_num_heads");
-  job->queries = (const float *)onnx_read_as(call, ATTENTION_Q, ONNX_FLOAT);
-  job->keys = read_attention_cache(call, ATTENTION_K, ATTENTION_PAST_K);
-  job->values = read_attention_cache(call, ATTENTION_V, ATTENTION_PAST_V);
+  job->q = onnxi_read_heads(call, ONNXI_ATTENTION_Q, "q_num_heads");
+  job->queries = (const float *)onnx_read_as(call, ONNXI_ATTENTION_Q, ONNX_FLOAT);
+  job->keys = read_attention_cache(call, ONNXI_ATTENTION_K, ONNXI_ATTENTION_PAST_K);
+  job->values = read_attention_cache(call, ONNXI_ATTENTION_V, ONNXI_ATTENTION_PAST_V);
   job->y = job->q;
   job->y.size = job->values.shape->size;
   job->past_length = (size_t)job->keys.shape[CACHE_PAST].length;
   job->total_length = job->past_length + (size_t)job->keys.shape[CACHE_NEW].length;
-  job->mask = read_attention_mask(call, job->total_length);
-  job->nonpad_lengths = (const int64_t *)onnx_read_as(call, ATTENTION_NONPAD_LENGTHS, ONNX_INT64);
-  job->scale = onnx_get_float(node, "scale", 1 / sqrtf((float)job->q.size));
-  job->softcap = onnx_get_float(node, "softcap", 0);
-  job->left_window = attention_window(call, "left_window_size");
-  job->right_window = attention_window(call, "right_window_size");
-  if (onnx_get_int(node, "is_causal", 0)) job->right_window = 0;
-  job->type = onnx_in(call, ATTENTION_Q)->type;
+  read_attention_mask(call, job);
+  job->nonpad_lengths =
+      (const int64_t *)onnx_read_as(call, ONNXI_ATTENTION_NONPAD_LENGTHS, ONNX_INT64);
+  job->scoring = onnxi_read_scoring(call, (size_t)job->q.size, job->total_length);
+  job->type = onnx_in(call, ONNXI_ATTENTION_Q)->type;
   job->softmax_type = onnxi_softmax_precision(call, job->type);
   job->qk_mode = (int)onnx_get_int(node, "qk_matmul_output_mode", 0);
-  job->output = (float *)onnx_write_as(call, ATTENTION_Y, ONNX_FLOAT);
-  job->qk_output = (float *)onnx_write_as(call, ATTENTION_QK, ONNX_FLOAT);
+  job->output = (float *)onnx_write_as(call, ONNXI_ATTENTION_Y, ONNX_FLOAT);
+  job->qk_output = (float *)onnx_write_as(call, ONNXI_ATTENTION_QK, ONNX_FLOAT);
 }
 
 static int nonpad_lengths_fit(const attention_job *job) {
@@ -457,8 +444,8 @@ static int nonpad_lengths_fit(const attention_job *job) {
 static void attention_kernel(onnx_call *call) {
   attention_job job;
   read_attention_job(call, &job);
-  float *present_keys = (float *)onnx_write_as(call, ATTENTION_PRESENT_K, ONNX_FLOAT);
-  float *present_values = (float *)onnx_write_as(call, ATTENTION_PRESENT_V, ONNX_FLOAT);
+  float *present_keys = (float *)onnx_write_as(call, ONNXI_ATTENTION_PRESENT_K, ONNX_FLOAT);
+  float *present_values = (float *)onnx_write_as(call, ONNXI_ATTENTION_PRESENT_V, ONNX_FLOAT);
   size_t queries = (size_t)job.q.length;
   size_t block = onnxi_min_size(queries, onnxi_is_tuned(call) ? ATTENTION_BLOCK : 1);
   job.scores = (float *)onnx_workspace(call, job.total_length, block * sizeof(float));
@@ -469,9 +456,9 @@ static void attention_kernel(onnx_call *call) {
 
   if (present_keys) join_attention_cache(&unscaled_keys, present_keys);
   if (present_values) join_attention_cache(&job.values, present_values);
-  if (!onnxi_elements(onnx_in(call, ATTENTION_Q))) return;
+  if (!onnxi_elements(onnx_in(call, ONNXI_ATTENTION_Q))) return;
   if (job.output)
-    memset(job.output, 0, onnxi_elements(onnx_out(call, ATTENTION_Y)) * sizeof(float));
+    memset(job.output, 0, onnxi_elements(onnx_out(call, ONNXI_ATTENTION_Y)) * sizeof(float));
   attention_query first;
   for (first.batch = 0; first.batch < (size_t)job.q.batch; first.batch++)
     for (first.head = 0; first.head < (size_t)job.q.heads; first.head++)
