@@ -13,23 +13,30 @@
 #include "../ops/kernels/int8/softmax.h"
 #include "../ops/kernels/recurrent.h"
 #include "../ops/kernels/small/activations.h"
+#include "../ops/kernels/small/attend.h"
 #include "../ops/kernels/small/combine.h"
+#include "../ops/kernels/small/dense.h"
 #include "../ops/kernels/small/folds.h"
 #include "../ops/kernels/small/gather.h"
 #include "../ops/kernels/small/integers.h"
+#include "../ops/kernels/small/interpolate.h"
 #include "../ops/kernels/small/nest.h"
 #include "../ops/kernels/small/norms.h"
 #include "../ops/kernels/small/predictors.h"
+#include "../ops/kernels/small/sliding.h"
 #include "../ops/kernels/small/trees.h"
 #include "../ops/kernels/unary.h"
 #include "compiler.h"
 
 ONNX_LINKAGE onnxi_layer *onnxi_emit_abs_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_add_int8(onnxi_compiler *compiler, const onnxi_byte_pair_params *params, const void *a, const void *b, void *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_append_to_cache(onnxi_compiler *compiler, const onnxi_append_params *params, const float *past, const float *x, float *present);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_arg_extreme_floats(onnxi_compiler *compiler, const onnxi_search_params *params, const float *x, int64_t *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_arg_extreme_integers(onnxi_compiler *compiler, const onnxi_integer_type *type, const onnxi_search_params *params, const void *x, int64_t *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_arg_max_int8(onnxi_compiler *compiler, const onnxi_byte_arg_max_params *params, const void *x, int64_t *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_array_function_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_attend_float(onnxi_compiler *compiler, const onnxi_attend_params *params, const float *q, const float *k, const float *v, float *y, float *scores);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_average_pool_float(onnxi_compiler *compiler, const onnxi_float_pool_params *params, const float *x, float *y, onnxi_inside_tap *taps);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_average_pool_int8(onnxi_compiler *compiler, const onnxi_byte_pool_params *params, const void *x, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_batch_norm_floats(onnxi_compiler *compiler, const onnxi_channel_norm_params *params, const float *x, const float *scale, const float *bias, const float *mean, const float *variance, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_broadcast_floats(onnxi_compiler *compiler, const onnxi_float_operation *operation, const onnxi_nest *nest, const float *a, const float *b, float *y);
@@ -42,16 +49,23 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_clip_floats(onnxi_compiler *compiler, const
 ONNX_LINKAGE onnxi_layer *onnxi_emit_clip_floats_between(onnxi_compiler *compiler, const float *x, const float *low, const float *high, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_compare_floats(onnxi_compiler *compiler, const onnxi_nest *nest, int outcomes, const float *a, const float *b, uint8_t *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_compare_integers(onnxi_compiler *compiler, const onnxi_integer_type *type, const onnxi_nest *nest, int outcomes, const void *a, const void *b, uint8_t *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_conv_float(onnxi_compiler *compiler, const onnxi_float_conv_params *params, const float *x, const float *w, const float *bias, float *y, onnxi_inside_tap *taps, float *patch);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_conv_transpose_float(onnxi_compiler *compiler, const onnxi_float_conv_params *params, const float *x, const float *w, const float *bias, float *y, onnxi_inside_tap *taps);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_copy_table(onnxi_compiler *compiler, const onnxi_copy_table_params *params, const void *x, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_cube_floats(onnxi_compiler *compiler, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_dense_float(onnxi_compiler *compiler, const onnxi_dense_params *params, const float *a, const float *b, const float *addend, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_depthwise_float(onnxi_compiler *compiler, const onnxi_float_conv_params *params, const float *x, const float *w, const float *bias, float *y, onnxi_inside_tap *taps);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_dequantize_bytes(onnxi_compiler *compiler, const onnxi_quantization *params, const uint8_t *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_gather_elements(onnxi_compiler *compiler, const onnxi_gather_elements_params *params, const void *x, const void *indices, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_gather_slices(onnxi_compiler *compiler, const onnxi_gather_params *params, const void *x, const void *indices, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_gelu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_gelu_tanh_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_global_average_float(onnxi_compiler *compiler, const float *x, float *y, size_t planes, size_t pixels);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_global_max_float(onnxi_compiler *compiler, const float *x, float *y, size_t planes, size_t pixels);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_group_norm_floats(onnxi_compiler *compiler, const onnxi_channel_norm_params *params, size_t group_size, size_t sharing, const float *x, const float *scale, const float *bias, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_hard_sigmoid_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_hard_swish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_interpolate_float(onnxi_compiler *compiler, const onnxi_interpolation_params *params, const float *x, float *y, float *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_is_inf_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_is_nan_floats(onnxi_compiler *compiler, const float *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_l1_norm_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
@@ -65,6 +79,7 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_log_sum_exp_floats(onnxi_compiler *compiler
 ONNX_LINKAGE onnxi_layer *onnxi_emit_look_up_bytes(onnxi_compiler *compiler, const uint8_t *table, const uint8_t *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_look_up_floats(onnxi_compiler *compiler, const float *table, const uint8_t *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_map_integers(onnxi_compiler *compiler, const onnxi_integer_map *map, const void *x, void *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_max_pool_float(onnxi_compiler *compiler, const onnxi_float_pool_params *params, const float *x, float *y, onnxi_inside_tap *taps);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_max_pool_int8(onnxi_compiler *compiler, const onnxi_byte_pool_params *params, const void *x, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_mish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_mul_int8(onnxi_compiler *compiler, const onnxi_byte_pair_params *params, const void *a, const void *b, void *y);
