@@ -1,4 +1,4 @@
-/* Lowers Gather, GatherND and GatherElements. Quantized data is gathered as integers. */
+/* Lowers Gather, GatherND, GatherElements and OneHot. Quantized data is gathered as integers. */
 #include "../../ops/kernels/small/gather.h"
 #include "../../ops/tensor/indices.h"
 #include "../compiler.h"
@@ -91,7 +91,29 @@ static void lower_gather_elements(onnxi_compiler *compiler, const onnxi_step *st
   onnxi_emit_gather_elements(compiler, &params, operands.x, operands.indices, operands.y);
 }
 
+static int lower_one_hot(onnxi_compiler *compiler, const onnxi_step *step) {
+  enum { INDICES_INPUT = 0, VALUES_INPUT = 2, FIRST_OPSET_TO_COUNT_FROM_END = 11 };
+  int32_t index_type = step->inputs[INDICES_INPUT]->shape.type;
+  if (index_type != ONNX_INT32 && index_type != ONNX_INT64)
+    return onnxi_cannot_compile(compiler, "its indices must be int32 or int64");
+  const onnx_array *shape = &step->outputs[0]->shape;
+  int32_t axis = onnxi_axis(step->call, onnx_get_int(step->node, "axis", -1), shape->rank);
+  onnxi_one_hot_params params;
+  params.outer = onnxi_span(shape, 0, axis);
+  params.depth = (size_t)shape->dims[axis];
+  params.inner = onnxi_span(shape, axis + 1, shape->rank);
+  params.element_bytes = onnxi_element_size(step->call, shape->type);
+  params.counts_from_end = step->opset >= FIRST_OPSET_TO_COUNT_FROM_END;
+  params.has_wide_indices = index_type == ONNX_INT64;
+  const void *indices = onnxi_read(compiler, step->inputs[INDICES_INPUT], ONNXI_PLAIN_ORDER);
+  const void *values = onnxi_read(compiler, step->inputs[VALUES_INPUT], ONNXI_PLAIN_ORDER);
+  void *y = onnxi_write(compiler, step->outputs[0], ONNXI_PLAIN_ORDER);
+  onnxi_emit_one_hot_lines(compiler, &params, indices, values, y);
+  return 1;
+}
+
 int onnxi_lower_gather(onnxi_compiler *compiler, const onnxi_step *step) {
+  if (onnxi_step_is(step, "OneHot")) return lower_one_hot(compiler, step);
   if (onnxi_step_is(step, "Gather GatherND"))
     lower_gather_slices(compiler, step);
   else if (onnxi_step_is(step, "GatherElements"))

@@ -32,3 +32,13 @@ TEST(compiled_gathers_count_from_the_end_and_check_the_range) {
   int64_t huge = INT64_C(1) << 32;
   CHECK(!onnxi_gather_slices(&slices, "abc", &huge, &y));
 }
+
+TEST(compiled_one_hot_counts_from_the_end_and_skips_what_is_out_of_range) {
+  const char *layers =
+      compiled(ctx,
+               "opset 13; in i int32[2,3]; in v float[2]; const k int64[2,2]{-1,3,-4,0}; const d "
+               "int64[]{3}; "
+               "const w int16[2]{-2,7}; a = OneHot(i,d,w) axis=1; b = OneHot(k,d,v); out a; out b",
+               0);
+  CHECK_TEXT(layers, "one_hot_lines one_hot_lines");
+}

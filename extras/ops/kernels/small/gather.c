@@ -1,9 +1,14 @@
 /* Reading at positions that come from the data. */
 #include "gather.h"
 
+static int64_t gathered_index(const void *indices, int are_wide, size_t at) {
+  if (are_wide) return ((const int64_t *)indices)[at];
+  return ((const int32_t *)indices)[at];
+}
+
 /* Gives the position that an index stands for, or `size` if it is out of range. */
 static size_t gathered_position(const void *indices, int are_wide, size_t at, size_t size) {
-  int64_t index = are_wide ? ((const int64_t *)indices)[at] : ((const int32_t *)indices)[at];
+  int64_t index = gathered_index(indices, are_wide, at);
   if (index < 0) index += (int64_t)size;
   if (index < 0 || index >= (int64_t)size) return size;
   return (size_t)index;
@@ -51,4 +56,19 @@ int onnxi_gather_elements(const onnxi_gather_elements_params *params, const void
     memcpy((char *)y + at * bytes, (const char *)x + offset, bytes);
   }
   return 1;
+}
+
+void onnxi_one_hot_lines(const onnxi_one_hot_params *params, const void *indices,
+                         const void *values, void *y) {
+  size_t bytes = params->element_bytes;
+  const char *off = (const char *)values;
+  const char *on = off + bytes;
+  for (size_t at = 0; at < params->outer * params->inner; at++) {
+    int64_t index = gathered_index(indices, params->has_wide_indices, at);
+    if (index < 0 && params->counts_from_end) index += (int64_t)params->depth;
+    size_t first = at / params->inner * params->depth * params->inner + at % params->inner;
+    for (size_t i = 0; i < params->depth; i++)
+      memcpy((char *)y + (first + i * params->inner) * bytes, (int64_t)i == index ? on : off,
+             bytes);
+  }
 }

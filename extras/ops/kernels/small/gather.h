@@ -1,5 +1,5 @@
 /* Reading at positions that come from the data. Not public.
- * A negative index counts from the end. Each kernel returns whether all indices were in range. */
+ * A negative index counts from the end. Each gather returns whether all indices were in range. */
 #ifndef ONNXC_KERNELS_SMALL_GATHER_H
 #define ONNXC_KERNELS_SMALL_GATHER_H
 
@@ -32,5 +32,19 @@ typedef struct {
 
 ONNX_LINKAGE int onnxi_gather_elements(const onnxi_gather_elements_params *params, const void *x,
                                        const void *indices, void *y);
+
+/* The output is [outer, depth, inner]. An index that is out of range leaves its whole line off. */
+typedef struct {
+  size_t outer;
+  size_t depth;
+  size_t inner;
+  size_t element_bytes;
+  int counts_from_end; /* Without this, a negative index is out of range. */
+  int has_wide_indices;
+} onnxi_one_hot_params;
+
+/* `values` has two elements: off and on. */
+ONNX_LINKAGE void onnxi_one_hot_lines(const onnxi_one_hot_params *params, const void *indices,
+                                      const void *values, void *y);
 
 #endif
