@@ -85,6 +85,7 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_mish_floats(onnxi_compiler *compiler, const
 ONNX_LINKAGE onnxi_layer *onnxi_emit_mul_int8(onnxi_compiler *compiler, const onnxi_byte_pair_params *params, const void *a, const void *b, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_neg_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_normalize_features(onnxi_compiler *compiler, size_t rows, size_t features, int kind, const float *x, float *y);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_one_hot_lines(onnxi_compiler *compiler, const onnxi_one_hot_params *params, const void *indices, const void *values, void *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_quantize_floats(onnxi_compiler *compiler, const onnxi_quantization *params, const float *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_reciprocal_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_reduce_floats(onnxi_compiler *compiler, const onnxi_float_fold *fold, const onnxi_reduction *reduction, const float *x, float *y);
