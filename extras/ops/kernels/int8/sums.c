@@ -1,0 +1,100 @@
+/* Requantization of the sums of integer products, and the choice of its multipliers. */
+#include "sums.h"
+
+/* ---- Choosing multipliers ----
+ *
+ * The largest ratio sets the shifts. The others get fewer bits, but rounding a multiplier moves no
+ * result by more than a quarter of a step, however large the sum. */
+
+int onnxi_choose_multipliers(onnxi_requantization *requantization, const float *ratios,
+                             size_t count, int32_t largest_sum, const onnxi_quantization *result,
+                             int32_t *multipliers) {
+  /* A zero point that is shifted further could overflow when it is added to a high word. */
+  enum { MAX_RIGHT_SHIFT = 22, MAX_LEFT_SHIFT = 30 };
+  const float word = 4294967296.0f;
+  float largest = 0;
+  for (size_t i = 0; i < count; i++) {
+    if (!(ratios[i] >= 0)) return 0;
+    if (ratios[i] > largest) largest = ratios[i];
+  }
+
+  int32_t shift = MAX_RIGHT_SHIFT;
+  float factor = word * (float)((int32_t)1 << MAX_RIGHT_SHIFT);
+  while (largest * factor >= word / 2) {
+    shift--;
+    factor /= 2;
+    if (shift <= -MAX_LEFT_SHIFT) return 0;
+  }
+  /* Rounding takes a right shift of at least 1. */
+  int32_t right = shift > 1 ? shift : 1;
+  int32_t left = right - shift;
+  if (largest_sum > INT32_MAX >> left) return 0;
+
+  for (size_t i = 0; i < count; i++) {
+    float exact = ratios[i] * factor;
+    int32_t whole = (int32_t)exact;
+    multipliers[i] = whole + (exact - (float)whole >= 0.5f);
+  }
+  requantization->multipliers = multipliers;
+  requantization->multiplier_step = count > 1;
+  requantization->left_shift = left;
+  requantization->right_shift = right;
+  requantization->offset = (2 * result->zero_point + 1) * ((int32_t)1 << (right - 1));
+  requantization->low = onnxi_lowest_quantized(result->is_signed);
+  requantization->high = onnxi_highest_quantized(result->is_signed);
+  return 1;
+}
+
+/* ---- Storing results ---- */
+
+static void store_exact_sums(const int32_t *biases, const onnxi_sum_block *block, int32_t *y) {
+  for (size_t i = 0; i < block->filters; i++) {
+    size_t filter = block->first + i;
+    for (size_t pixel = 0; pixel < block->pixels; pixel++)
+      y[filter * block->filter_step + pixel * block->pixel_step] =
+          block->sums[i * block->sum_step + pixel] + biases[filter];
+  }
+}
+
+static inline uint8_t requantize_sum(const onnxi_requantization *rule, int32_t sum,
+                                     int32_t multiplier) {
+  int32_t widened = (int32_t)((uint32_t)sum << rule->left_shift);
+  int32_t high_word = (int32_t)((int64_t)widened * multiplier >> 32);
+  int32_t value = (high_word + rule->offset) >> rule->right_shift;
+  if (value < rule->low) value = rule->low;
+  if (value > rule->high) value = rule->high;
+  return (uint8_t)value;
+}
+
+void onnxi_store_sums(const onnxi_requantization *requantization, const onnxi_sum_block *block,
+                      void *y) {
+  if (!requantization->multipliers) {
+    store_exact_sums(requantization->biases, block, (int32_t *)y);
+    return;
+  }
+  /* Copies stay in registers, whereas any byte that is stored might change the originals. */
+  const onnxi_requantization rule = *requantization;
+  const onnxi_sum_block part = *block;
+  for (size_t i = 0; i < part.filters; i++) {
+    size_t filter = part.first + i;
+    int32_t bias = rule.biases[filter];
+    int32_t multiplier = rule.multipliers[filter * rule.multiplier_step];
+    for (size_t pixel = 0; pixel < part.pixels; pixel++)
+      ((uint8_t *)y)[filter * part.filter_step + pixel * part.pixel_step] =
+          requantize_sum(&rule, part.sums[i * part.sum_step + pixel] + bias, multiplier);
+  }
+}
+
+void onnxi_sums_to_floats(void *values, size_t pixels, size_t channels, const float *scales,
+                          const float *biases, float low, float high) {
+  char *place = (char *)values;
+  for (size_t pixel = 0; pixel < pixels; pixel++) {
+    for (size_t channel = 0; channel < channels; channel++) {
+      int32_t sum;
+      memcpy(&sum, place, sizeof sum);
+      float value = onnxi_clamp((float)sum * scales[channel] + biases[channel], low, high);
+      memcpy(place, &value, sizeof value);
+      place += sizeof value;
+    }
+  }
+}
