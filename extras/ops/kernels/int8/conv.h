@@ -92,9 +92,6 @@ ONNX_LINKAGE void onnxi_int8_depthwise_packed(const onnxi_int8_conv_params *para
 /* ---- Overlap (margins.c) ----
  * With channels last, `y` may overlap `x` if it starts at least this many bytes earlier. */
 
-/* The patches that onnxi_int8_conv reads before it writes their results. */
-enum { ONNXI_TILE_PIXELS = 4 };
-
 ONNX_LINKAGE size_t onnxi_int8_conv_margin(const onnxi_int8_conv_params *params);
 ONNX_LINKAGE size_t onnxi_int8_depthwise_margin(const onnxi_int8_conv_params *params);
 

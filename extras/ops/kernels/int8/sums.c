@@ -66,22 +66,50 @@ static inline uint8_t requantize_sum(const onnxi_requantization *rule, int32_t s
   return (uint8_t)value;
 }
 
+/* This and the next copy their parameters, which any byte that they store might change. */
+static void requantize_pixel(const onnxi_requantization *requantization,
+                             const onnxi_sum_block *block, const int32_t *sums, uint8_t *y) {
+  const onnxi_requantization rule = *requantization;
+  const onnxi_sum_block part = *block;
+  const int32_t *bias = rule.biases + part.first;
+  const int32_t *end = bias + part.filters;
+  const int32_t *multiplier = rule.multipliers + part.first * rule.multiplier_step;
+  size_t from = 0;
+  size_t to = part.first * part.filter_step;
+  do {
+    y[to] = requantize_sum(&rule, sums[from] + *bias, *multiplier);
+    multiplier += rule.multiplier_step;
+    from += part.sum_step;
+    to += part.filter_step;
+  } while (++bias != end);
+}
+
+static void requantize_tile(const onnxi_requantization *requantization,
+                            const onnxi_sum_block *block, uint8_t *y) {
+  const onnxi_requantization rule = *requantization;
+  const onnxi_sum_block part = *block;
+  const int32_t *sums = part.sums;
+  for (size_t filter = part.first; filter < part.first + part.filters; filter++) {
+    int32_t bias = rule.biases[filter];
+    int32_t multiplier = rule.multipliers[filter * rule.multiplier_step];
+    uint8_t *to = y + filter * part.filter_step;
+    to[0] = requantize_sum(&rule, sums[0] + bias, multiplier);
+    to[part.pixel_step] = requantize_sum(&rule, sums[1] + bias, multiplier);
+    to[2 * part.pixel_step] = requantize_sum(&rule, sums[2] + bias, multiplier);
+    to[3 * part.pixel_step] = requantize_sum(&rule, sums[3] + bias, multiplier);
+    sums += ONNXI_TILE_PIXELS;
+  }
+}
+
 void onnxi_store_sums(const onnxi_requantization *requantization, const onnxi_sum_block *block,
                       void *y) {
   if (!requantization->multipliers) {
     store_exact_sums(requantization->biases, block, (int32_t *)y);
-    return;
-  }
-  /* Copies stay in registers, whereas any byte that is stored might change the originals. */
-  const onnxi_requantization rule = *requantization;
-  const onnxi_sum_block part = *block;
-  for (size_t i = 0; i < part.filters; i++) {
-    size_t filter = part.first + i;
-    int32_t bias = rule.biases[filter];
-    int32_t multiplier = rule.multipliers[filter * rule.multiplier_step];
-    for (size_t pixel = 0; pixel < part.pixels; pixel++)
-      ((uint8_t *)y)[filter * part.filter_step + pixel * part.pixel_step] =
-          requantize_sum(&rule, part.sums[i * part.sum_step + pixel] + bias, multiplier);
+  } else if (block->pixels == ONNXI_TILE_PIXELS) {
+    requantize_tile(requantization, block, (uint8_t *)y);
+  } else {
+    for (size_t i = 0; i < block->pixels; i++)
+      requantize_pixel(requantization, block, block->sums + i, (uint8_t *)y + i * block->pixel_step);
   }
 }
 

@@ -28,13 +28,16 @@ static inline size_t onnxi_requantized_size(const onnxi_requantization *requanti
   return requantization->multipliers ? sizeof(uint8_t) : sizeof(int32_t);
 }
 
+/* A convolution works on this many pixels at once. */
+enum { ONNXI_TILE_PIXELS = 4 };
+
 /* The sums of consecutive filters at consecutive pixels, and the steps between their results. */
 typedef struct {
   int32_t *sums;     /* Those of one filter lie together. */
-  size_t sum_step;   /* From one filter's sums to the next one's. */
+  size_t sum_step;   /* From one filter's sums to the next one's: 1 or ONNXI_TILE_PIXELS. */
   size_t first;      /* The index of the first filter. */
   size_t filters;    /* At least 1. */
-  size_t pixels;     /* At least 1. */
+  size_t pixels;     /* From 1 to `sum_step`. */
   size_t pixel_step; /* This and the next count results. */
   size_t filter_step;
 } onnxi_sum_block;
