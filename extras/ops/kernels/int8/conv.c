@@ -210,7 +210,7 @@ static void filter_tile(int8_conv_work *work, size_t group, const int8_t *weight
     multiply_tile(work, filters, whole_quads);
     if (whole_quads < work->quads) add_tile_tails(work, filters);
     if (params->weight_zero_points) subtract_tile_zero_points(work);
-    onnxi_store_sums(&params->output, &work->block, y);
+    onnxi_store_results(&params->output, &work->block, y);
   }
 }
 

@@ -88,7 +88,7 @@ void onnxi_int8_dense(const onnxi_int8_dense_params *params, const void *x, cons
         for (size_t j = 0; j < block.filters; j++)
           block.sums[j] -= zero_points[block.first + j] * total;
       }
-      onnxi_store_sums(&params->output, &block, (char *)y + i * row_size);
+      onnxi_store_results(&params->output, &block, (char *)y + i * row_size);
     }
   }
 }
@@ -110,7 +110,7 @@ void onnxi_int8_dense_strided(const onnxi_int8_dense_params *params, const void 
       for (size_t k = 0; k < params->depth; k++)
         sum += ((row[k] ^ flip) - zero) * (factors[k * depth_step] - weight_zero);
       onnxi_sum_block block = {&sum, 1, filter, 1, 1, 0, 1};
-      onnxi_store_sums(&params->output, &block, (char *)y + i * row_size);
+      onnxi_store_results(&params->output, &block, (char *)y + i * row_size);
     }
   }
 }

@@ -81,7 +81,7 @@ static void run_depthwise(const onnxi_int8_conv_params *params, depthwise_summin
       for (int32_t column = 0; column < params->horizontal.output; column++) {
         int32_t left = onnxi_int8_origin(&params->horizontal, column);
         sum_pixel(&work, x + place_depthwise_window(&work, top, left), weights);
-        onnxi_store_sums(&params->output, &work.block, results);
+        onnxi_store_results(&params->output, &work.block, results);
         results += work.block.pixel_step * result_size;
       }
     }

@@ -101,15 +101,16 @@ static void requantize_tile(const onnxi_requantization *requantization,
   }
 }
 
-void onnxi_store_sums(const onnxi_requantization *requantization, const onnxi_sum_block *block,
-                      void *y) {
+void onnxi_store_results(const onnxi_requantization *requantization, const onnxi_sum_block *block,
+                         void *y) {
   if (!requantization->multipliers) {
     store_exact_sums(requantization->biases, block, (int32_t *)y);
   } else if (block->pixels == ONNXI_TILE_PIXELS) {
     requantize_tile(requantization, block, (uint8_t *)y);
   } else {
     for (size_t i = 0; i < block->pixels; i++)
-      requantize_pixel(requantization, block, block->sums + i, (uint8_t *)y + i * block->pixel_step);
+      requantize_pixel(requantization, block, block->sums + i,
+                       (uint8_t *)y + i * block->pixel_step);
   }
 }
 

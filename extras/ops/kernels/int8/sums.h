@@ -43,8 +43,8 @@ typedef struct {
 } onnxi_sum_block;
 
 /* `y` is the place of filter 0 at the block's first pixel. */
-ONNX_LINKAGE void onnxi_store_sums(const onnxi_requantization *requantization,
-                                   const onnxi_sum_block *block, void *y);
+ONNX_LINKAGE void onnxi_store_results(const onnxi_requantization *requantization,
+                                      const onnxi_sum_block *block, void *y);
 
 /* Turns int32 sums into floats where they lie. Each channel has a scale and a bias. */
 ONNX_LINKAGE void onnxi_sums_to_floats(void *values, size_t pixels, size_t channels,

@@ -94,7 +94,8 @@ static int32_t plain_sum(const trial *t, size_t image, size_t pixel, size_t filt
     channel += filter / p->filters * p->channels;
     int32_t row = top + tap / p->horizontal.kernel * p->vertical.dilation;
     int32_t column = left + tap % p->horizontal.kernel * p->horizontal.dilation;
-    if (row < 0 || row >= p->vertical.input || column < 0 || column >= p->horizontal.input) continue;
+    if (row < 0 || row >= p->vertical.input || column < 0 || column >= p->horizontal.input)
+      continue;
     size_t at = (size_t)row * (size_t)p->horizontal.input + (size_t)column;
     at = p->channels_first ? channel * pixels + at : at * all_channels + channel;
     int32_t value = onnxi_byte_value(t->x[image * pixels * all_channels + at], p->input.is_signed);
@@ -159,8 +160,10 @@ TEST(int8_conv_matches_plain_loops_at_exactly_its_margin) {
     trial t = {.params = random_shape(between(1, 2), channels, filters)};
     t.params.channels_first = i % 3 == 0;
     fill(&t, i % 4 == 0);
-    CHECK_INT(wrong_in_run(&t, onnxi_int8_conv, t.weights, onnxi_int8_conv_workspace_size(&t.params),
-                           onnxi_int8_conv_margin(&t.params)), 0);
+    CHECK_INT(wrong_in_run(&t, onnxi_int8_conv, t.weights,
+                           onnxi_int8_conv_workspace_size(&t.params),
+                           onnxi_int8_conv_margin(&t.params)),
+              0);
     release(&t);
   }
 }
@@ -173,7 +176,8 @@ TEST(int8_depthwise_matches_plain_loops_at_exactly_its_margin) {
     fill(&t, i % 2);
     CHECK_INT(wrong_in_run(&t, onnxi_int8_depthwise, t.weights,
                            onnxi_int8_depthwise_workspace_size(&t.params),
-                           onnxi_int8_depthwise_margin(&t.params)), 0);
+                           onnxi_int8_depthwise_margin(&t.params)),
+              0);
     release(&t);
   }
 }
@@ -191,7 +195,8 @@ TEST(int8_packed_depthwise_matches_plain_loops_at_exactly_its_margin) {
     }
     CHECK_INT(wrong_in_run(&t, onnxi_int8_depthwise_packed, packed,
                            onnxi_int8_depthwise_workspace_size(&t.params),
-                           onnxi_int8_depthwise_margin(&t.params)), 0);
+                           onnxi_int8_depthwise_margin(&t.params)),
+              0);
     free(packed);
     release(&t);
   }
@@ -201,7 +206,12 @@ TEST(int8_conv_goes_wrong_one_byte_below_its_margin) {
   (void)ctx;
   const onnxi_int8_axis axis = {
       .input = 8, .output = 8, .kernel = 3, .stride = 1, .dilation = 1, .pad_begin = 1};
-  trial t = {.params = {.images = 1, .vertical = axis, .horizontal = axis, .groups = 1, .channels = 4, .filters = 4}};
+  trial t = {.params = {.images = 1,
+                        .vertical = axis,
+                        .horizontal = axis,
+                        .groups = 1,
+                        .channels = 4,
+                        .filters = 4}};
   fill(&t, 0);
   t.params.output.multipliers = NULL;
   size_t workspace_size = onnxi_int8_conv_workspace_size(&t.params);
@@ -235,9 +245,12 @@ TEST(int8_dense_kernels_match_plain_loops) {
     t.params.vertical = single;
     t.params.horizontal = single;
     fill(&t, i % 3 == 0);
-    onnxi_int8_dense_params dense = {.rows = t.params.images, .depth = t.depth, .filters = t.filters,
+    onnxi_int8_dense_params dense = {.rows = t.params.images,
+                                     .depth = t.depth,
+                                     .filters = t.filters,
                                      .weight_zero_points = t.params.weight_zero_points,
-                                     .input = t.params.input, .output = t.params.output};
+                                     .input = t.params.input,
+                                     .output = t.params.output};
     check_packed_dense(&t, &dense);
     void *y = rubbish(output_size(&t));
     onnxi_int8_dense_strided(&dense, t.x, t.weights, t.params.weight_step, 1, y);

@@ -13,7 +13,7 @@ static int32_t requantized(int32_t sum, float ratio, float other) {
   if (!onnxi_choose_multipliers(&rule, ratios, 2, abs(sum), &result, multipliers)) return REFUSED;
   onnxi_sum_block block = {.sums = &sum, .sum_step = 1, .filters = 1, .pixels = 1};
   int8_t y;
-  onnxi_store_sums(&rule, &block, &y);
+  onnxi_store_results(&rule, &block, &y);
   return y;
 }
 
