@@ -8,9 +8,12 @@
 #include "../ops/kernels/copy.h"
 #include "../ops/kernels/functions.h"
 #include "../ops/kernels/int8/arithmetic.h"
+#include "../ops/kernels/int8/conv.h"
 #include "../ops/kernels/int8/convert.h"
+#include "../ops/kernels/int8/dense.h"
 #include "../ops/kernels/int8/pool.h"
 #include "../ops/kernels/int8/softmax.h"
+#include "../ops/kernels/int8/sums.h"
 #include "../ops/kernels/recurrent.h"
 #include "../ops/kernels/small/activations.h"
 #include "../ops/kernels/small/attend.h"
@@ -65,6 +68,10 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_global_max_float(onnxi_compiler *compiler, 
 ONNX_LINKAGE onnxi_layer *onnxi_emit_group_norm_floats(onnxi_compiler *compiler, const onnxi_channel_norm_params *params, size_t group_size, size_t sharing, const float *x, const float *scale, const float *bias, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_hard_sigmoid_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_hard_swish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_conv(onnxi_compiler *compiler, const onnxi_int8_conv_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_dense(onnxi_compiler *compiler, const onnxi_int8_dense_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_depthwise(onnxi_compiler *compiler, const onnxi_int8_conv_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_depthwise_packed(onnxi_compiler *compiler, const onnxi_int8_conv_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_interpolate_float(onnxi_compiler *compiler, const onnxi_interpolation_params *params, const float *x, float *y, float *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_is_inf_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_is_nan_floats(onnxi_compiler *compiler, const float *x, uint8_t *y, size_t count);
@@ -103,6 +110,7 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_softmax_int8(onnxi_compiler *compiler, cons
 ONNX_LINKAGE onnxi_layer *onnxi_emit_softmax_lines_floats(onnxi_compiler *compiler, const onnxi_lines *lines, const float *x, float *y);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_softplus_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_softsign_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_sums_to_floats(onnxi_compiler *compiler, void *values, size_t pixels, size_t channels, const float *scales, const float *biases, float low, float high);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_swish_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_thresholded_relu_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, float *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_tree_ensemble(onnxi_compiler *compiler, const onnxi_trees_params *params, const float *x, float *scores, int64_t *labels, uint8_t *has_vote);
