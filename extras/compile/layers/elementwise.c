@@ -46,33 +46,34 @@ static int lower_float_map(onnxi_compiler *compiler, const onnxi_step *step, una
 typedef struct {
   const char *op_type;
   unary_twin *emit;
-  onnxi_unary_params (*read_params)(onnx_call *call); /* This and the next may be null. */
+  /* These two may be null. */
+  void (*read_params)(onnx_call *call, onnxi_unary_params *params);
   onnxi_array_function function;
 } activation_row;
 
 static const activation_row activation_rows[] = {
     {"Abs", onnxi_emit_abs_floats, NULL, NULL},
-    {"Celu", onnxi_emit_celu_floats, onnxi_celu_params, NULL},
-    {"Elu", onnxi_emit_selu_floats, onnxi_elu_params, NULL},
+    {"Celu", onnxi_emit_celu_floats, onnxi_read_celu, NULL},
+    {"Elu", onnxi_emit_selu_floats, onnxi_read_elu, NULL},
     {"Erf", onnxi_emit_array_function_floats, NULL, onnxi_erf_floats},
     {"Exp", onnxi_emit_array_function_floats, NULL, onnxi_exp_floats},
     {"Gelu", onnxi_emit_gelu_floats, NULL, onnxi_erf_floats},
-    {"HardSigmoid", onnxi_emit_hard_sigmoid_floats, onnxi_hard_sigmoid_params, NULL},
-    {"HardSwish", onnxi_emit_hard_swish_floats, onnxi_hard_swish_params, NULL},
-    {"LeakyRelu", onnxi_emit_leaky_relu_floats, onnxi_leaky_relu_params, NULL},
+    {"HardSigmoid", onnxi_emit_hard_sigmoid_floats, onnxi_read_hard_sigmoid, NULL},
+    {"HardSwish", onnxi_emit_hard_swish_floats, onnxi_read_hard_swish, NULL},
+    {"LeakyRelu", onnxi_emit_leaky_relu_floats, onnxi_read_leaky_relu, NULL},
     {"Mish", onnxi_emit_mish_floats, NULL, NULL},
     {"Neg", onnxi_emit_neg_floats, NULL, NULL},
     {"Reciprocal", onnxi_emit_reciprocal_floats, NULL, NULL},
-    {"Relu", onnxi_emit_clip_floats, onnxi_relu_params, NULL},
-    {"Selu", onnxi_emit_selu_floats, onnxi_selu_params, NULL},
-    {"Shrink", onnxi_emit_shrink_floats, onnxi_shrink_params, NULL},
+    {"Relu", onnxi_emit_clip_floats, onnxi_read_relu, NULL},
+    {"Selu", onnxi_emit_selu_floats, onnxi_read_selu, NULL},
+    {"Shrink", onnxi_emit_shrink_floats, onnxi_read_shrink, NULL},
     {"Sigmoid", onnxi_emit_array_function_floats, NULL, onnxi_sigmoid_floats},
     {"Sign", onnxi_emit_sign_floats, NULL, NULL},
     {"Softplus", onnxi_emit_softplus_floats, NULL, NULL},
     {"Softsign", onnxi_emit_softsign_floats, NULL, NULL},
-    {"Swish", onnxi_emit_swish_floats, onnxi_swish_params, onnxi_sigmoid_floats},
+    {"Swish", onnxi_emit_swish_floats, onnxi_read_swish, onnxi_sigmoid_floats},
     {"Tanh", onnxi_emit_array_function_floats, NULL, onnxi_tanh_floats},
-    {"ThresholdedRelu", onnxi_emit_thresholded_relu_floats, onnxi_thresholded_relu_params, NULL}};
+    {"ThresholdedRelu", onnxi_emit_thresholded_relu_floats, onnxi_read_thresholded_relu, NULL}};
 
 static int lower_activation(onnxi_compiler *compiler, const onnxi_step *step,
                             const activation_row *row) {
@@ -81,7 +82,7 @@ static int lower_activation(onnxi_compiler *compiler, const onnxi_step *step,
     params.function = onnxi_sigmoid_floats;
     return lower_float_map(compiler, step, onnxi_emit_gelu_tanh_floats, &params);
   }
-  if (row->read_params) params = row->read_params(step->call);
+  if (row->read_params) row->read_params(step->call, &params);
   params.function = row->function;
   return lower_float_map(compiler, step, row->emit, &params);
 }
@@ -105,7 +106,8 @@ static int lower_float_test(onnxi_compiler *compiler, const onnxi_step *step) {
     onnxi_emit_is_nan_floats(compiler, x, y, elements.count);
     return 1;
   }
-  onnxi_unary_params params = onnxi_is_inf_params(step->call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_is_inf(step->call, &params);
   onnxi_emit_is_inf_floats(compiler, &params, x, y, elements.count);
   return 1;
 }
@@ -121,7 +123,8 @@ static const float *read_bound_of_clip(onnxi_compiler *compiler, onnxi_tensor *b
 static int lower_float_clip(onnxi_compiler *compiler, const onnxi_step *step) {
   onnxi_tensor *low = onnxi_step_input(step, ONNXI_CLIP_INPUT_MIN);
   onnxi_tensor *high = onnxi_step_input(step, ONNXI_CLIP_INPUT_MAX);
-  onnxi_unary_params params = onnxi_clip_params(step->call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_clip(step->call, &params);
   int has_computed_bound = (low && !low->shape.data) || (high && !high->shape.data);
   if (!has_computed_bound) {
     if (low) params.low = onnxi_constant_float(low);

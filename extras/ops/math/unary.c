@@ -158,7 +158,8 @@ static void is_nan_kernel(onnx_call *call) {
 }
 
 static void is_inf_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_is_inf_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_is_inf(call, &params);
   run_unary(call, &params, NULL, onnxi_is_inf_double, NULL);
 }
 
@@ -172,7 +173,8 @@ static void read_clip_bound(onnx_call *call, size_t index, double *real, uint64_
 
 static void clip_kernel(onnx_call *call) {
   if (!can_run_unary(call)) return;
-  onnxi_unary_params params = onnxi_clip_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_clip(call, &params);
   params.double_low = (double)params.low;
   params.double_high = (double)params.high;
   /* The lowest integer has only its sign bit set, and the highest has all the others. */
@@ -186,49 +188,58 @@ static void clip_kernel(onnx_call *call) {
 }
 
 static void relu_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_relu_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_relu(call, &params);
   run_unary(call, &params, onnxi_clip_floats, onnxi_relu_double, onnxi_relu_integer);
 }
 
 static void leaky_relu_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_leaky_relu_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_leaky_relu(call, &params);
   run_unary(call, &params, onnxi_leaky_relu_floats, onnxi_leaky_relu_double, NULL);
 }
 
 static void thresholded_relu_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_thresholded_relu_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_thresholded_relu(call, &params);
   run_unary(call, &params, NULL, onnxi_thresholded_relu_double, NULL);
 }
 
 static void hard_sigmoid_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_hard_sigmoid_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_hard_sigmoid(call, &params);
   run_unary(call, &params, onnxi_hard_sigmoid_floats, onnxi_hard_sigmoid_double, NULL);
 }
 
 static void shrink_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_shrink_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_shrink(call, &params);
   run_unary(call, &params, NULL, onnxi_shrink_double, NULL);
 }
 
 /* ---- Curved activations ---- */
 
 static void hard_swish_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_hard_swish_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_hard_swish(call, &params);
   run_unary(call, &params, onnxi_hard_swish_floats, onnxi_hard_swish_double, NULL);
 }
 
 static void celu_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_celu_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_celu(call, &params);
   run_unary(call, &params, NULL, onnxi_celu_double, NULL);
 }
 
 static void elu_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_elu_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_elu(call, &params);
   run_unary(call, &params, NULL, onnxi_selu_double, NULL);
 }
 
 static void selu_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_selu_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_selu(call, &params);
   run_unary(call, &params, NULL, onnxi_selu_double, NULL);
 }
 
@@ -249,7 +260,8 @@ static void sigmoid_kernel(onnx_call *call) {
 }
 
 static void swish_kernel(onnx_call *call) {
-  onnxi_unary_params params = onnxi_swish_params(call);
+  onnxi_unary_params params = onnxi_blank_unary_params();
+  onnxi_read_swish(call, &params);
   params.function = onnxi_sigmoid_for(onnxi_call_isa(call));
   run_unary(call, &params, onnxi_swish_floats, onnxi_swish_double, NULL);
 }

@@ -17,84 +17,67 @@ static inline onnxi_unary_params onnxi_blank_unary_params(void) {
   return params;
 }
 
-static inline onnxi_unary_params onnxi_read_alpha(onnx_call *call, float fallback) {
-  onnxi_unary_params params = onnxi_blank_unary_params();
-  params.alpha = onnx_get_float(NODE(call), "alpha", fallback);
-  return params;
-}
+/* Each of these sets the fields of blank parameters that its operator needs. */
 
 /* These are the bounds that hold unless an input gives others. */
-static inline onnxi_unary_params onnxi_clip_params(onnx_call *call) {
-  onnxi_unary_params params = onnxi_blank_unary_params();
+static inline void onnxi_read_clip(onnx_call *call, onnxi_unary_params *params) {
   float widest = OPSET(call) < ONNXI_CLIP_BOUNDS_AS_INPUTS_OPSET ? FLT_MAX : INFINITY;
-  params.low = onnx_get_float(NODE(call), "min", -widest);
-  params.high = onnx_get_float(NODE(call), "max", widest);
-  return params;
+  params->low = onnx_get_float(NODE(call), "min", -widest);
+  params->high = onnx_get_float(NODE(call), "max", widest);
 }
 
-static inline onnxi_unary_params onnxi_is_inf_params(onnx_call *call) {
-  onnxi_unary_params params = onnxi_blank_unary_params();
-  if (onnx_get_int(NODE(call), "detect_negative", 1)) params.alpha = 1;
-  if (onnx_get_int(NODE(call), "detect_positive", 1)) params.beta = 1;
-  return params;
+static inline void onnxi_read_is_inf(onnx_call *call, onnxi_unary_params *params) {
+  if (onnx_get_int(NODE(call), "detect_negative", 1)) params->alpha = 1;
+  if (onnx_get_int(NODE(call), "detect_positive", 1)) params->beta = 1;
 }
 
-static inline onnxi_unary_params onnxi_relu_params(onnx_call *call) {
+static inline void onnxi_read_relu(onnx_call *call, onnxi_unary_params *params) {
   (void)call;
-  onnxi_unary_params params = onnxi_blank_unary_params();
-  params.high = INFINITY;
-  return params;
+  params->high = INFINITY;
 }
 
-static inline onnxi_unary_params onnxi_leaky_relu_params(onnx_call *call) {
-  return onnxi_read_alpha(call, 0.01f);
+static inline void onnxi_read_leaky_relu(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 0.01f);
 }
 
-static inline onnxi_unary_params onnxi_thresholded_relu_params(onnx_call *call) {
-  return onnxi_read_alpha(call, 1);
+static inline void onnxi_read_thresholded_relu(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 1);
 }
 
-static inline onnxi_unary_params onnxi_hard_sigmoid_params(onnx_call *call) {
-  onnxi_unary_params params = onnxi_read_alpha(call, 0.2f);
-  params.beta = onnx_get_float(NODE(call), "beta", 0.5f);
-  params.high = 1;
-  return params;
+static inline void onnxi_read_hard_sigmoid(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 0.2f);
+  params->beta = onnx_get_float(NODE(call), "beta", 0.5f);
+  params->high = 1;
 }
 
-static inline onnxi_unary_params onnxi_shrink_params(onnx_call *call) {
-  onnxi_unary_params params = onnxi_blank_unary_params();
-  params.alpha = onnx_get_float(NODE(call), "lambd", 0.5f);
-  params.beta = onnx_get_float(NODE(call), "bias", 0);
-  return params;
+static inline void onnxi_read_shrink(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "lambd", 0.5f);
+  params->beta = onnx_get_float(NODE(call), "bias", 0);
 }
 
-static inline onnxi_unary_params onnxi_hard_swish_params(onnx_call *call) {
+static inline void onnxi_read_hard_swish(onnx_call *call, onnxi_unary_params *params) {
   (void)call;
-  onnxi_unary_params params = onnxi_blank_unary_params();
-  params.alpha = 1.0f / 6;
-  params.beta = 0.5f;
-  params.high = 1;
-  return params;
+  params->alpha = 1.0f / 6;
+  params->beta = 0.5f;
+  params->high = 1;
 }
 
-static inline onnxi_unary_params onnxi_celu_params(onnx_call *call) {
-  return onnxi_read_alpha(call, 1);
+static inline void onnxi_read_celu(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 1);
 }
 
-static inline onnxi_unary_params onnxi_elu_params(onnx_call *call) {
-  onnxi_unary_params params = onnxi_read_alpha(call, 1);
-  params.beta = 1;
-  return params;
+static inline void onnxi_read_elu(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 1);
+  params->beta = 1;
 }
 
-static inline onnxi_unary_params onnxi_selu_params(onnx_call *call) {
-  onnxi_unary_params params = onnxi_read_alpha(call, 1.67326319f);
-  params.beta = onnx_get_float(NODE(call), "gamma", 1.05070102f);
-  return params;
+static inline void onnxi_read_selu(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 1.67326319f);
+  params->beta = onnx_get_float(NODE(call), "gamma", 1.05070102f);
 }
 
-static inline onnxi_unary_params onnxi_swish_params(onnx_call *call) {
-  return onnxi_read_alpha(call, 1);
+static inline void onnxi_read_swish(onnx_call *call, onnxi_unary_params *params) {
+  params->alpha = onnx_get_float(NODE(call), "alpha", 1);
 }
 
 static inline int onnxi_gelu_is_by_tanh(onnx_call *call) {
