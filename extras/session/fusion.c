@@ -45,14 +45,19 @@ static int read_fused_bound_inputs(const onnxi_instruction *clamp,
   return 1;
 }
 
+int onnxi_read_clamp(const onnxi_instruction *clamp, onnxi_constant_reader read_constant,
+                     void *user, float bounds[2]) {
+  if (!read_fused_bound_attributes(clamp, bounds)) return 0;
+  if (!read_fused_bound_inputs(clamp, read_constant, user, bounds)) return 0;
+  return bounds[FUSED_LOW] <= bounds[FUSED_HIGH];
+}
+
 onnxi_instruction *onnxi_find_fusable_clamp(const onnxi_instruction *instruction,
                                             onnxi_constant_reader read_constant, void *user,
                                             float bounds[2]) {
   /* A constant result is kept for later runs, which may fetch it as it was before the clamp. */
   if (!(instruction->op->flags & ONNXI_CLAMPS) || instruction->constant) return NULL;
   onnxi_instruction *clamp = sole_next_instruction(instruction);
-  if (!clamp || !read_fused_bound_attributes(clamp, bounds)) return NULL;
-  if (!read_fused_bound_inputs(clamp, read_constant, user, bounds)) return NULL;
-  if (bounds[FUSED_LOW] <= bounds[FUSED_HIGH]) return clamp;
-  return NULL; /* The bounds are crossed, or one is NaN. */
+  if (!clamp || !onnxi_read_clamp(clamp, read_constant, user, bounds)) return NULL;
+  return clamp;
 }

@@ -59,6 +59,9 @@ typedef struct onnx_session_config {
   uint32_t portable;
   /* Lists the built-in operators. See onnx_session_create_with. */
   const onnx_operator *(*built_in)(size_t index);
+  /* For a static session: compute quantized layers node by node in float, so that each of their
+   * values can be fetched or fed. That takes several times the memory. */
+  uint32_t unfused;
 } onnx_session_config;
 
 typedef struct onnx_session_options {
@@ -110,7 +113,7 @@ struct onnx_factory {
 
 /* A cpu session takes any shapes, has tuned kernels, and computes what depends on constants once.
  * A static session makes one plan for fixed shapes in the caller's buffer, allocates nothing in a
- * run, and uses weights where they lie. */
+ * run, uses weights where they lie, and computes quantized layers on the integers. */
 ONNX_LINKAGE const onnx_factory *onnx_cpu_factory(void);
 ONNX_LINKAGE const onnx_factory *onnx_static_factory(void);
 

@@ -15,7 +15,8 @@ typedef struct onnxi_instruction onnxi_instruction;
 enum {
   ONNXI_SLOT_TRANSIENT,
   ONNXI_SLOT_WORTH_KEEPING, /* a constant that later runs would have to compute again */
-  ONNXI_SLOT_KEPT
+  ONNXI_SLOT_KEPT,
+  ONNXI_SLOT_FUSED_AWAY /* It lies within an integer layer, and never has a value. */
 };
 
 /* One named value of a graph. */
@@ -87,6 +88,9 @@ ONNX_LINKAGE onnx_array *onnxi_share_weight(onnx_context *ctx, onnx_map *known,
                                             const onnx_tensor *tensor);
 ONNX_LINKAGE onnx_array *onnxi_share_sparse_weight(onnx_context *ctx, onnx_map *known,
                                                    onnx_string sparse, onnx_string *name);
+/* Describes a slot's weight, with its data if that can be used where it lies or has been read.
+ * Returns 0 if the weight has no valid shape. */
+ONNX_LINKAGE int onnxi_describe_weight(const onnxi_slot *slot, onnx_array *array);
 /* Whether the slot has a weight whose elements have not been read yet. */
 ONNX_LINKAGE int onnxi_is_weight_unread(const onnxi_slot *slot);
 /* Builder. Gives an unread weight's `weight_array` its elements. */

@@ -2,7 +2,9 @@
  * region in one arena. A run then changes no shape and allocates nothing.
  *
  * Small results that need no input's data, such as shapes, are computed while planning, since later
- * rules depend on them. Weights are never converted ahead of a run. */
+ * rules depend on them. Weights are never converted ahead of a run. Quantized layers are fused
+ * first, so the values within them get neither an array nor a region. */
+#include "integer_groups.h"
 #include "memory_plan.h"
 #include "program.h"
 
@@ -13,7 +15,7 @@ enum {
   STATIC_CONTEXT_ALIGNMENT = 8       /* onnx_alloc rounds sizes up to this. */
 };
 
-/* What a slot's `value` points to. */
+/* What a slot's `value` points to, once the slot is planned. */
 typedef struct {
   onnx_array array;
   onnxi_region *region; /* null if the data lies elsewhere: a weight, a feed, or a view of one */
@@ -101,27 +103,16 @@ static void start_static_call(static_session *session, onnx_call *call,
 
 /* ---- Planning the weights and the inputs ---- */
 
-/* Describes a weight, with its data if that can be used where it lies. Returns 0 if the weight has
- * no valid shape. */
-static int describe_planned_weight(const onnxi_slot *slot) {
-  const onnx_tensor *weight = slot->weight;
-  onnx_array *array = slot->value;
-  if (!weight) {
-    *array = *slot->weight_array;
-    return 1;
-  }
-  if (weight->dims.count > ONNX_MAX_RANK || onnx_tensor_count(weight) < 0) return 0;
-  const void *view = onnx_view_tensor(weight);
-  array->type = weight->data_type;
-  array->rank = (int32_t)weight->dims.count;
-  if (array->rank) memcpy(array->dims, weight->dims.data, weight->dims.count * sizeof(onnx_size));
-  memcpy(&array->data, &view, sizeof view); /* This drops the const; no kernel writes an input. */
-  return 1;
+/* Builder. Returns the slot's new array. */
+static onnx_array *new_planned_value(static_session *session, onnxi_slot *slot) {
+  slot->value = (onnx_array *)onnx_alloc(session->ctx, 1, sizeof(planned_value));
+  return slot->value;
 }
 
 /* Measuring only counts the bytes of a large weight that would have to be copied. */
 static void plan_weight(static_session *session, onnxi_slot *slot) {
-  if (describe_planned_weight(slot)) {
+  if (!new_planned_value(session, slot)) return;
+  if (onnxi_describe_weight(slot, slot->value)) {
     if (slot->value->data) return;
     size_t size = onnx_array_bytes(slot->value);
     if (session->measuring && size > ONNXI_SMALL_WEIGHT_BYTES) {
@@ -138,18 +129,14 @@ static int is_planned_input(const onnxi_slot *slot) {
   return slot && slot->info && !slot->constant;
 }
 
-/* Gives each slot its array, and fills in those that no instruction writes. */
+/* Marks the weights as constant, and gives each input its declared type and shape. */
 static void plan_slots(static_session *session) {
-  onnx_context *ctx = session->ctx;
   for (onnxi_slot *slot = session->program->slots; slot; slot = slot->next) {
-    slot->value = (onnx_array *)onnx_alloc(ctx, 1, sizeof(planned_value));
-    if (!slot->value) return;
     if (slot->producer || slot->program != session->program) continue;
     slot->constant = slot->weight || slot->weight_array;
-    if (slot->constant)
-      plan_weight(session, slot);
-    else
-      onnxi_array_of_type(ctx, slot->value, &slot->info->type);
+    if (slot->constant) continue;
+    if (!new_planned_value(session, slot)) return;
+    onnxi_array_of_type(session->ctx, slot->value, &slot->info->type);
   }
 }
 
@@ -190,17 +177,7 @@ static void validate_planned_shapes(static_session *session, const onnx_session_
   }
 }
 
-/* ---- Planning an instruction ---- */
-
-/* The region goes into the first gap behind the latest one, or of all if that is null. */
-static onnxi_region *new_planned_region(static_session *session, size_t size, uint32_t readers) {
-  onnxi_region *region = (onnxi_region *)onnx_alloc(session->ctx, 1, sizeof *region);
-  if (!region) return NULL;
-  if (!onnxi_place_region_after(&session->plan, session->latest_region, region, size, readers))
-    onnx_fail(session->ctx, ONNX_ERROR_LIMIT, "an output is too large");
-  session->latest_region = region;
-  return region;
-}
+/* ---- Planning the shapes ---- */
 
 static int planned_inputs_are_known(const onnx_call *call, const onnxi_instruction *instruction) {
   onnx_string op_type = onnx_text(call->op->op_type);
@@ -225,6 +202,10 @@ static int planned_outputs_are_small(const onnx_call *call) {
   return 1;
 }
 
+static int is_integer_layer(const onnxi_instruction *instruction) {
+  return instruction->op->flags & ONNXI_INTEGER_LAYER;
+}
+
 /* Applies the rule. Then the kernel either computes a constant, or only asks for its workspace. */
 static void plan_call(onnx_call *call, onnxi_instruction *instruction) {
   call->mode = ONNXI_CALL_PLANS;
@@ -232,7 +213,7 @@ static void plan_call(onnx_call *call, onnxi_instruction *instruction) {
     onnx_unsupported(call, "a static session has no control flow");
     return;
   }
-  if (!onnxi_apply_rule(call)) return;
+  if (!is_integer_layer(instruction) && !onnxi_apply_rule(call)) return;
   for (size_t i = 0; i < call->node->output.count; i++) {
     const onnx_array *output = call->outputs[i];
     if (output && (onnx_array_count(output) < 0 || output->type == ONNX_STRING)) {
@@ -244,6 +225,93 @@ static void plan_call(onnx_call *call, onnxi_instruction *instruction) {
                           planned_outputs_are_small(call) && onnxi_is_deterministic(instruction);
   if (instruction->constant) call->mode = ONNXI_CALL_RUNS;
   onnxi_apply_kernel(call);
+}
+
+/* Gives the outputs their shapes, and the instruction a region with the size of its workspace. What
+ * it reads must be planned. An integer layer's output has its shape already. */
+static void plan_shapes(static_session *session, onnxi_instruction *instruction) {
+  for (size_t i = 0; i < instruction->node->output.count; i++) {
+    onnxi_slot *slot = instruction->writes[i];
+    if (slot && !slot->value) new_planned_value(session, slot);
+  }
+  if (onnx_failed(session->ctx)) return;
+  onnx_call call;
+  start_static_call(session, &call, instruction);
+  session->workspace_size = 0;
+  plan_call(&call, instruction);
+  if (onnx_failed(session->ctx)) {
+    onnxi_locate_call(&call);
+    return;
+  }
+  for (size_t i = 0; i < call.node->output.count; i++)
+    if (instruction->writes[i]) instruction->writes[i]->constant = instruction->constant;
+  if (!session->workspace_size) return;
+  onnxi_region *workspace = (onnxi_region *)onnx_alloc(session->ctx, 1, sizeof *workspace);
+  if (workspace) workspace->size = session->workspace_size;
+  instruction->state = workspace;
+}
+
+/* Weights and the results of DequantizeLinear are planned only once it is known that they are not
+ * fused away. Such a DequantizeLinear reads only weights and values that are planned. */
+static void plan_postponed(static_session *session, onnxi_slot *slot) {
+  if (!slot || slot->value || onnx_failed(session->ctx)) return;
+  onnxi_instruction *producer = slot->producer;
+  if (!producer) {
+    plan_weight(session, slot);
+    return;
+  }
+  for (size_t i = 0; i < producer->reads.count; i++)
+    plan_postponed(session, producer->reads.data[i]);
+  plan_shapes(session, producer);
+}
+
+static void plan_instruction(static_session *session, const onnxi_group_finder *finder,
+                             onnxi_instruction *instruction) {
+  int fuses = !finder->config->unfused;
+  int is_postponed = fuses && onnxi_may_start_group(finder, instruction);
+  onnx_array result;
+  if (fuses && !is_postponed && onnxi_fuse_integer_group(finder, instruction, &result)) {
+    if (!new_planned_value(session, instruction->writes[0])) return;
+    *instruction->writes[0]->value = result;
+  }
+  for (size_t i = 0; i < instruction->reads.count; i++) {
+    onnxi_slot *slot = instruction->reads.data[i];
+    if (slot && (slot->producer || !is_postponed)) plan_postponed(session, slot);
+  }
+  if (!is_postponed) plan_shapes(session, instruction);
+}
+
+/* Afterwards the program has only the instructions that are left by fusion, and each slot that is
+ * not fused away has its array. */
+static void plan_instructions(static_session *session, const onnx_session_config *config) {
+  onnxi_program *program = session->program;
+  onnxi_instruction **instructions = program->instructions.data;
+  onnxi_group_finder finder = {session->ctx, config, &static_driver, session};
+  for (size_t i = 0; i < program->instructions.count && !onnx_failed(session->ctx); i++)
+    if (instructions[i]->op) plan_instruction(session, &finder, instructions[i]);
+  for (onnxi_slot *slot = program->slots; slot; slot = slot->next)
+    if (slot->retention != ONNXI_SLOT_FUSED_AWAY) plan_postponed(session, slot);
+
+  uint32_t count = 0;
+  for (size_t i = 0; i < program->instructions.count; i++)
+    if (instructions[i]->op) instructions[count++] = instructions[i];
+  program->instructions.count = count;
+}
+
+/* ---- Planning the regions ---- */
+
+/* The region goes into the first gap behind the latest one, or of all if that is null. */
+static void place_planned_region(static_session *session, onnxi_region *region, size_t size,
+                                 uint32_t readers) {
+  if (!onnxi_place_region_after(&session->plan, session->latest_region, region, size, readers))
+    onnx_fail(session->ctx, ONNX_ERROR_LIMIT, "an output is too large");
+  session->latest_region = region;
+}
+
+static onnxi_region *new_planned_region(static_session *session, size_t size, uint32_t readers) {
+  onnxi_region *region = (onnxi_region *)onnx_alloc(session->ctx, 1, sizeof *region);
+  if (region) place_planned_region(session, region, size, readers);
+  return region;
 }
 
 /* The region of an input that the first output may overwrite, or null. */
@@ -282,25 +350,15 @@ static void plan_output(static_session *session, const onnxi_instruction *instru
   slot->value->data = NULL;
 }
 
-static void plan_instruction(static_session *session, onnxi_instruction *instruction) {
-  onnx_call call;
-  start_static_call(session, &call, instruction);
-  session->workspace_size = 0;
-  plan_call(&call, instruction);
-  if (onnx_failed(session->ctx)) {
-    onnxi_locate_call(&call);
-    return;
-  }
-  for (size_t i = 0; i < call.node->output.count; i++) {
-    onnxi_slot *slot = instruction->writes[i];
+static void plan_regions(static_session *session, const onnxi_instruction *instruction) {
+  for (size_t i = 0; i < instruction->node->output.count; i++) {
+    const onnxi_slot *slot = instruction->writes[i];
     if (i < STATIC_MAX_FIRST_FIT_OUTPUTS) session->latest_region = NULL;
-    if (!slot) continue;
-    slot->constant = instruction->constant;
-    if (!slot->constant) plan_output(session, instruction, i);
+    if (slot && !slot->constant) plan_output(session, instruction, i);
   }
   session->latest_region = NULL;
-  if (session->workspace_size)
-    instruction->state = new_planned_region(session, session->workspace_size, 0);
+  onnxi_region *workspace = (onnxi_region *)instruction->state;
+  if (workspace) place_planned_region(session, workspace, workspace->size, 0);
   for (size_t i = 0; i < instruction->reads.count; i++) {
     const onnxi_slot *slot = instruction->reads.data[i];
     if (slot && planned_value_of(slot)->region) planned_value_of(slot)->region->readers--;
@@ -345,8 +403,9 @@ static static_session *plan_static_session(onnx_context *ctx, const onnx_model *
   plan_input_shapes(session, config);
   validate_planned_shapes(session, config);
   count_planned_reads(program);
+  plan_instructions(session, config);
   for (size_t i = 0; i < program->instructions.count && !onnx_failed(ctx); i++)
-    plan_instruction(session, program->instructions.data[i]);
+    plan_regions(session, program->instructions.data[i]);
   session->plan.size += ONNXI_PLAN_ALIGNMENT; /* This leaves space to align the arena's start. */
   if (onnx_failed(ctx)) return NULL;
   return session;
@@ -370,10 +429,20 @@ static int is_as_planned(const onnx_array *given, const onnx_array *planned) {
   return memcmp(given->dims, planned->dims, (size_t)given->rank * sizeof(onnx_size)) == 0;
 }
 
+/* Fails if the slot lies within an integer layer. */
+static int has_planned_value(onnx_context *ctx, const onnxi_slot *slot) {
+  if (slot->value) return 1;
+  onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
+            "'%.*s' was fused into an integer layer: to use it, set `unfused` in the static "
+            "session's config",
+            ONNX_FORMAT(slot->name));
+  return 0;
+}
+
 static void static_take_feed(static_session *session, const onnx_feed *feed) {
   onnx_context *ctx = session->ctx;
   onnxi_slot *slot = onnxi_slot_to_feed(ctx, session->program, feed);
-  if (!slot) return;
+  if (!slot || !has_planned_value(ctx, slot)) return;
   const onnx_array *given = &feed->value;
   uintptr_t offset_in_arena = (uintptr_t)given->data - (uintptr_t)session->arena;
   if (slot->constant) {
@@ -443,7 +512,7 @@ static void static_execute(static_session *session, onnxi_instruction *instructi
   }
   onnx_call call;
   start_static_call(session, &call, instruction);
-  confirm_plan(session, &call, instruction);
+  if (!is_integer_layer(instruction)) confirm_plan(session, &call, instruction);
   place_planned_outputs(session, &call, instruction);
   if (session->observe) session->observe(session->user, call.node, 0);
   if (!onnx_failed(session->ctx)) onnxi_apply_kernel(&call);
@@ -464,7 +533,7 @@ static void static_run(onnx_context *ctx, void *state, const onnx_feed *feeds, s
   size_t last_allowed = SIZE_MAX;
   for (size_t i = 0; i < fetch_count; i++) {
     onnxi_slot *slot = onnxi_slot_to_fetch(ctx, program, fetches[i]);
-    if (!slot) return;
+    if (!slot || !has_planned_value(ctx, slot)) return;
     slot->pending_reads++;
     results[i] = slot->value;
     size_t last_safe = last_safe_position(program, slot);
@@ -491,6 +560,18 @@ const onnx_factory *onnx_static_factory(void) {
 
 /* ---- Measuring ---- */
 
+/* The memory of the initializers that planning has copied, because it needed their elements. */
+static size_t planned_copies_size(const onnxi_program *program) {
+  size_t total = 0;
+  for (size_t i = 0; i < program->graph->initializer.count; i++) {
+    const onnx_tensor *weight = program->graph->initializer.data[i];
+    const onnxi_slot *slot = (const onnxi_slot *)onnx_map_get(&program->names, weight->name);
+    size_t size = slot->weight_array ? onnx_array_bytes(slot->weight_array) : 0;
+    if (size) total += size + sizeof(onnx_array);
+  }
+  return total;
+}
+
 /* Plans as static_create does, but allocates no arena. The config's `user` receives the result. */
 static void *static_measure(onnx_context *ctx, const onnx_model *model,
                             const onnx_session_options *options) {
@@ -498,7 +579,7 @@ static void *static_measure(onnx_context *ctx, const onnx_model *model,
   static_session *session = plan_static_session(ctx, model, &options->config, 1);
   if (!session) return NULL;
   size_t arena_size = session->plan.size + STATIC_CONTEXT_ALIGNMENT;
-  needs->copied_weights = session->copied_weights;
+  needs->copied_weights = session->copied_weights + planned_copies_size(session->program);
   size_t weights_size = session->copied_weights + session->dense_weights;
   needs->buffer_size = onnx_peak_memory(ctx) + weights_size + arena_size;
   return session;

@@ -75,6 +75,21 @@ int onnxi_is_weight_unread(const onnxi_slot *slot) {
   return slot->weight != NULL;
 }
 
+int onnxi_describe_weight(const onnxi_slot *slot, onnx_array *array) {
+  const onnx_tensor *weight = slot->weight;
+  if (!weight || !onnxi_is_weight_unread(slot)) {
+    *array = *slot->weight_array;
+    return 1;
+  }
+  if (weight->dims.count > ONNX_MAX_RANK || onnx_tensor_count(weight) < 0) return 0;
+  const void *view = onnx_view_tensor(weight);
+  array->type = weight->data_type;
+  array->rank = (int32_t)weight->dims.count;
+  if (array->rank) memcpy(array->dims, weight->dims.data, weight->dims.count * sizeof(onnx_size));
+  memcpy(&array->data, &view, sizeof view); /* This drops the const; no kernel writes an input. */
+  return 1;
+}
+
 void onnxi_read_weight(onnx_context *ctx, onnxi_slot *slot) {
   onnx_array *array = slot->weight ? onnx_array_from_tensor(ctx, slot->weight)
                                    : densify_weight(ctx, slot, WEIGHT_MAX_SPARSE_BYTES);

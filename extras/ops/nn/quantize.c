@@ -1,5 +1,6 @@
 /* Linear quantization and its inverse, with a scale for the tensor, along an axis, or by blocks. */
 #include "../math/elementwise.h"
+#include "integer_layers.h"
 
 enum { QUANTIZE_INPUT_SCALE = 1, QUANTIZE_INPUT_ZERO_POINT };
 enum { QUANTIZE_OUTPUT_SCALE = 1, QUANTIZE_OUTPUT_ZERO_POINT };
@@ -365,6 +366,10 @@ static void dequantize_kernel(onnx_call *call) {
   onnxi_split_elements(call, onnxi_elements(job.x), dequantize_task, &job);
 }
 
+/* It is never written, but a row's `user` cannot point to a constant. */
+static onnxi_layer_maker quantize_layer_maker = {onnxi_prepare_integer_layer};
+
 OPERATOR(DequantizeLinear, dequantize_rule, dequantize_kernel, 2, 0, 0)
 OPERATOR(DynamicQuantizeLinear, dynamic_quantize_rule, dynamic_quantize_kernel, 1, 0, 0)
-OPERATOR(QuantizeLinear, quantize_rule, quantize_kernel, 2, 0, 0)
+OPERATOR_WITH(QuantizeLinear, quantize_rule, quantize_kernel, 2, ONNXI_ENDS_LAYERS,
+              &quantize_layer_maker)

@@ -25,7 +25,7 @@ static inline onnxi_sliding_window onnxi_window_for_kernel(const onnxi_window *w
   return result;
 }
 
-/* For the compiler. Each gives the window that the node's kernel uses, or returns 0. That of a
+/* Each gives the window that the node's kernel uses, or returns 0. That of a
  * ConvTranspose slides over the output. */
 ONNX_LINKAGE int onnxi_window_of_conv(onnx_call *call, onnxi_window *window);
 ONNX_LINKAGE int onnxi_window_of_pool(onnx_call *call, onnxi_window *window);

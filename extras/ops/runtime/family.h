@@ -20,23 +20,29 @@ enum {
   /* The part that it plays in a network, which a drawing shows as a colour. */
   ONNXI_PRODUCT = 0x800,
   ONNXI_ACTIVATION = 0x1000,
-  ONNXI_AGGREGATES = 0x2000
+  ONNXI_AGGREGATES = 0x2000,
+  /* These two are explained in nn/integer_layers.h. */
+  ONNXI_ENDS_LAYERS = 0x4000,  /* Its `user` makes integer layers. */
+  ONNXI_INTEGER_LAYER = 0x8000 /* It stands for a group of nodes, and its `user` is the layer. */
 };
 
 /* Defines onnx_op_NAME, and onnxi_rule_NAME, which leaves the kernel unlinked. */
-#define OPERATOR_IN(domain, name, rule, kernel, required_inputs, flags, variant)                   \
+#define OPERATOR_ROWS(domain, name, rule, kernel, required_inputs, flags, variant, user) \
   const onnx_operator *onnx_op_##name(void) {                                                      \
     static const char op_type[] = #name;                                                           \
     static const onnx_operator row = {domain,          op_type, rule,    kernel,                   \
-                                      required_inputs, flags,   variant, NULL};                    \
-    return &row;                                                                                   \
-  }                                                                                                \
+                                      required_inputs, flags,   variant, user}; \
+    return &row; \
+  }                                                                              \
   const onnx_operator *onnxi_rule_##name(void) {                                                   \
     static const char op_type[] = #name;                                                           \
     static const onnx_operator row = {domain,          op_type, rule,    NULL,                     \
                                       required_inputs, flags,   variant, NULL};                    \
     return &row;                                                                                   \
   }
+#define OPERATOR_IN(...) OPERATOR_ROWS(__VA_ARGS__, NULL)
+#define OPERATOR_WITH(name, rule, kernel, required_inputs, flags, user) \
+  OPERATOR_ROWS("", name, rule, kernel, required_inputs, flags, 0, user)
 #define OPERATOR(...) OPERATOR_IN("", __VA_ARGS__)
 #define ML_OPERATOR(...) OPERATOR_IN("ai.onnx.ml", __VA_ARGS__)
 #define TRAINING_OPERATOR(...) OPERATOR_IN("ai.onnx.preview.training", __VA_ARGS__)
