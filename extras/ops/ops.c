@@ -98,6 +98,8 @@
 #include "nn/image/roi.c"
 #include "nn/image/sample.c"
 #include "nn/image/suppression.c"
+#include "nn/integer_layers.c"
+#include "nn/integer_weights.c"
 #include "nn/losses.c"
 #include "nn/normalize.c"
 #include "nn/optimizers.c"

@@ -18,12 +18,12 @@ static onnxi_instruction *sole_next_instruction(const onnxi_instruction *instruc
 /* Returns 0 for an operator that is no clamp. An old Clip has its bounds as attributes. */
 static int read_fused_bound_attributes(const onnxi_instruction *clamp, float *bounds) {
   if (!IS_STANDARD(clamp->op)) return 0;
-  if (strcmp(clamp->op->op_type, "Relu") == 0) {
+  if (onnx_is(clamp->node->op_type, "Relu")) {
     bounds[FUSED_LOW] = 0;
     bounds[FUSED_HIGH] = INFINITY;
     return 1;
   }
-  if (strcmp(clamp->op->op_type, "Clip") == 0) {
+  if (onnx_is(clamp->node->op_type, "Clip")) {
     bounds[FUSED_LOW] = onnx_get_float(clamp->node, "min", -INFINITY);
     bounds[FUSED_HIGH] = onnx_get_float(clamp->node, "max", INFINITY);
     return 1;

@@ -40,7 +40,7 @@ static int may_join_group(const onnxi_group_finder *finder, const onnxi_instruct
 }
 
 static int is_group_operator(const onnxi_instruction *instruction, const char *op_type) {
-  return instruction && strcmp(instruction->op->op_type, op_type) == 0;
+  return instruction && onnx_is(instruction->node->op_type, op_type);
 }
 
 int onnxi_may_start_group(const onnxi_group_finder *finder, const onnxi_instruction *instruction) {

@@ -65,7 +65,6 @@ static onnxi_slot *new_slot(program_builder *builder, onnxi_program *program, sl
                             onnx_string name) {
   onnxi_slot *slot = (onnxi_slot *)onnx_alloc(builder->ctx, 1, sizeof *slot);
   if (!slot) return NULL;
-  slot->name = name;
   slot->program = program;
   slot->next = builder->main->slots;
   builder->main->slots = slot;
@@ -106,9 +105,9 @@ static void note_unsupported(program_builder *builder, const onnx_node *node, in
 
   /* The search is spelled out because strstr would cost a microcontroller a kilobyte. */
   char *list = builder->unsupported;
-  size_t used = 0;
-  for (; list[used]; used++)
-    if (strncmp(list + used, name, size) == 0) return;
+  size_t used = strlen(list);
+  for (size_t start = 0; start + size <= used; start++)
+    if (memcmp(list + start, name, size) == 0) return;
   onnxi_format(list + used, sizeof builder->unsupported - used, "%s", name);
 }
 

@@ -19,9 +19,8 @@ enum {
   ONNXI_SLOT_FUSED_AWAY /* It lies within an integer layer, and never has a value. */
 };
 
-/* One named value of a graph. */
+/* One value of a graph. Its name is its key in the scope's map. */
 typedef struct onnxi_slot {
-  onnx_string name;
   const onnxi_program *program; /* the one that defines it */
   const onnx_value_info *info;  /* the declaration, if it is an input */
   const onnx_tensor *weight;    /* the tensor, if it is an initializer or a Constant */

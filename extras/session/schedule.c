@@ -21,7 +21,7 @@ static void require_needed_inputs(onnx_context *ctx, const onnxi_program *progra
     const onnxi_slot *slot = program->inputs[i];
     if (slot->pending_reads && !slot->fed && !slot->weight && !slot->weight_array)
       onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "input '%.*s' is needed, but not fed",
-                ONNX_FORMAT(slot->name));
+                ONNX_FORMAT(slot->info->name));
   }
 }
 

@@ -161,7 +161,7 @@ static void plan_input_shapes(static_session *session, const onnx_session_config
     if (onnx_array_count(array) < 0 || array->optional)
       onnx_fail(session->ctx, ONNX_ERROR_UNSUPPORTED,
                 "a static session needs a tensor's shape for input '%.*s'",
-                ONNX_FORMAT(slot->name));
+                ONNX_FORMAT(slot->info->name));
   }
 }
 
@@ -430,19 +430,19 @@ static int is_as_planned(const onnx_array *given, const onnx_array *planned) {
 }
 
 /* Fails if the slot lies within an integer layer. */
-static int has_planned_value(onnx_context *ctx, const onnxi_slot *slot) {
+static int has_planned_value(onnx_context *ctx, const onnxi_slot *slot, const char *name) {
   if (slot->value) return 1;
   onnx_fail(ctx, ONNX_ERROR_UNSUPPORTED,
-            "'%.*s' was fused into an integer layer: to use it, set `unfused` in the static "
+            "'%s' was fused into an integer layer: to use it, set `unfused` in the static "
             "session's config",
-            ONNX_FORMAT(slot->name));
+            name);
   return 0;
 }
 
 static void static_take_feed(static_session *session, const onnx_feed *feed) {
   onnx_context *ctx = session->ctx;
   onnxi_slot *slot = onnxi_slot_to_feed(ctx, session->program, feed);
-  if (!slot || !has_planned_value(ctx, slot)) return;
+  if (!slot || !has_planned_value(ctx, slot, feed->name)) return;
   const onnx_array *given = &feed->value;
   uintptr_t offset_in_arena = (uintptr_t)given->data - (uintptr_t)session->arena;
   if (slot->constant) {
@@ -533,7 +533,7 @@ static void static_run(onnx_context *ctx, void *state, const onnx_feed *feeds, s
   size_t last_allowed = SIZE_MAX;
   for (size_t i = 0; i < fetch_count; i++) {
     onnxi_slot *slot = onnxi_slot_to_fetch(ctx, program, fetches[i]);
-    if (!slot || !has_planned_value(ctx, slot)) return;
+    if (!slot || !has_planned_value(ctx, slot, fetches[i])) return;
     slot->pending_reads++;
     results[i] = slot->value;
     size_t last_safe = last_safe_position(program, slot);

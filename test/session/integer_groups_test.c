@@ -13,7 +13,9 @@ static const char *text_of(onnx_context *ctx, const char *format, ...) {
   return text;
 }
 
-static int between(int low, int high) { return low + (int)random_below((uint32_t)(high - low + 1)); }
+static int between(int low, int high) {
+  return low + (int)random_below((uint32_t)(high - low + 1));
+}
 
 /* Random integers, each followed by `unit`, such as "e-3". */
 static const char *numbers(onnx_context *ctx, int count, int low, int high, const char *unit) {
@@ -91,7 +93,7 @@ static int largest_step(const onnx_array *a, const onnx_array *b) {
 /* Checks y in a buffer of the measured size, and returns whether `r` was fused away. */
 static int check_layer(onnx_context *ctx, const char *text) {
   const onnx_model *model = parse_model(ctx, text);
-  onnx_static_needs needs;
+  onnx_static_needs needs = {.buffer_size = 1};
   if (!check(__FILE__, __LINE__, model && !onnx_measure_static(model, NULL, &needs, &status),
              "%s: %s", text, status.message))
     return 0;
@@ -100,8 +102,8 @@ static int check_layer(onnx_context *ctx, const char *text) {
   onnx_session *cpu = onnx_session_create(model, NULL, NULL);
   onnx_session *session = onnx_session_create(model, &options, &status);
   onnx_feed x = random_feed(ctx, cpu);
-  const onnx_array *expected;
-  const onnx_array *got;
+  const onnx_array *expected = NULL;
+  const onnx_array *got = NULL;
   int agrees = !onnx_session_run(cpu, &x, 1, ONNX_NAMES("y"), &expected, &status) &&
                !onnx_session_run(session, &x, 1, ONNX_NAMES("y"), &got, &status) &&
                got->type == expected->type && got->rank == expected->rank &&
@@ -157,7 +159,8 @@ TEST(a_static_int8_matrix_product_is_within_one_step) {
     size_t form = i % COUNT(forms);
     int depth = between(1, 20);
     int filters = between(1, 9);
-    const char *shape = text_of(ctx, "%d,%d", form ? depth : filters, form ? filters : depth);
+    const char *shape = text_of(ctx, "%d,%d", depth, filters);
+    if (form == 0) shape = text_of(ctx, "%d,%d", filters, depth);
     const char *weights = random_weights(ctx, shape, filters, form != 0);
     const char *bias = random_bias(ctx, filters);
     const char *rows = numbers(ctx, form < 2 ? 1 : between(1, 2), 1, 4, "");
@@ -169,11 +172,11 @@ TEST(a_static_int8_matrix_product_is_within_one_step) {
 TEST(a_static_int8_sum_broadcasts_and_is_within_one_step) {
   static const char *const shapes[] = {"2,3,4", "4", "3,1", "1", "5,1,1,1"};
   for (size_t i = 0; i < 20; i++) {
-    check_fused(ctx, "2,3,4",
-                text_of(ctx,
-                        "const k int8[%s]{%s}; const sk float[]{0.03}; b=DequantizeLinear(k,sk); %s",
-                        shapes[i % COUNT(shapes)], numbers(ctx, 1, -128, 127, ""),
-                        i % 2 ? "r=Add(a,b)" : "r=Add(b,a)"));
+    check_fused(
+        ctx, "2,3,4",
+        text_of(ctx, "const k int8[%s]{%s}; const sk float[]{0.03}; b=DequantizeLinear(k,sk); %s",
+                shapes[i % COUNT(shapes)], numbers(ctx, 1, -128, 127, ""),
+                i % 2 ? "r=Add(a,b)" : "r=Add(b,a)"));
   }
   check_fused(ctx, "2,3", "r=Add(a,a)");
   check_fused(ctx, "3,3", "t=Transpose(x); b=DequantizeLinear(t,sx,zx); r=Add(a,b)");

@@ -27,6 +27,25 @@ TEST(a_static_session_fits_the_measured_buffer_and_agrees_with_cpu) {
   CHECK_HAS(status.message, "do not depend on data");
 }
 
+TEST(measuring_a_static_session_counts_a_small_copied_weight_as_copied) {
+  enum { SIZE = 3 * sizeof(float) };
+  static const union {
+    float aligned;
+    char bytes[SIZE + 1];
+  } storage = {0};
+  onnx_model *model = parse_model(ctx, "in x float[3]; const w float[3]{1}; y=Add(x,w); out y");
+  onnx_string *raw = &model->graph->initializer.data[0]->raw_data;
+  onnx_static_needs in_place;
+  onnx_static_needs copied;
+  *raw = (onnx_string){storage.bytes, SIZE};
+  REQUIRE(!onnx_measure_static(model, NULL, &in_place, NULL));
+  raw->data++;
+  REQUIRE(!onnx_measure_static(model, NULL, &copied, NULL));
+  CHECK(copied.copied_weights > SIZE);
+  CHECK(copied.buffer_size - copied.copied_weights >=
+        in_place.buffer_size - in_place.copied_weights);
+}
+
 TEST(a_static_session_checks_the_arguments_that_are_fed) {
   onnx_session *s = open_on(
       ctx, "static", "opset 14; const x float[2]{1,2}; in a int32[]; y=CumSum(x,a); out y", PLAIN);

@@ -19,6 +19,38 @@ enum {
   BYTES_PER_LINE = 24
 };
 
+/* ---- Leaving out what would take RAM when decoded, and tells a session nothing ---- */
+
+static void remove_if_filled_with(onnx_node *node, const char *name, size_t count, int64_t value) {
+  const onnx_ints *list = onnx_get_ints(node, name);
+  if (!list || list->count != count) return;
+  for (size_t i = 0; i < count; i++) {
+    if (list->data[i] != value) return;
+  }
+  onnx_remove_attribute(node, name);
+}
+
+/* Exporters spell out the defaults of each convolution. */
+static void remove_conv_defaults(onnx_node *node) {
+  const onnx_ints *kernel_shape = onnx_get_ints(node, "kernel_shape");
+  if (!kernel_shape) return;
+  size_t rank = kernel_shape->count;
+  remove_if_filled_with(node, "dilations", rank, 1);
+  remove_if_filled_with(node, "strides", rank, 1);
+  remove_if_filled_with(node, "pads", 2 * rank, 0);
+  if (onnx_get_int(node, "group", 0) == 1) onnx_remove_attribute(node, "group");
+}
+
+static void trim_graph(onnx_graph *graph) {
+  graph->value_info.count = 0;
+  for (size_t i = 0; i < graph->node.count; i++) {
+    onnx_node *node = graph->node.data[i];
+    if (onnx_is(node->op_type, "Conv") && onnx_is_default_domain(node->domain)) {
+      remove_conv_defaults(node);
+    }
+  }
+}
+
 /* ---- Encoding with aligned weights ---- */
 
 static void make_raw(onnx_context *ctx, onnx_tensor *tensor, int temporary, void *user) {
@@ -186,6 +218,7 @@ static int run_embed(const invocation *call) {
   }
   /* A static session needs the nodes in topological order, and does not sort them itself. */
   if (onnx_sort_nodes(ctx, model->graph)) return EXIT_FAILED;
+  trim_graph(model->graph);
   onnx_string bytes = encode_aligned(ctx, model);
   if (onnx_failed(ctx)) return EXIT_FAILED;
 

@@ -153,7 +153,7 @@ int onnxi_prepare_integer_layer(onnx_call *call, onnxi_integer_layer *layer) {
   const onnx_operator *op = onnx_call_operator(call);
   for (size_t i = 0; i < sizeof integer_layer_kinds / sizeof *integer_layer_kinds; i++) {
     const integer_layer_kind *kind = &integer_layer_kinds[i];
-    if (strcmp(kind->op_type, op->op_type) != 0) continue;
+    if (!onnx_is(NODE(call)->op_type, kind->op_type)) continue;
     layer->op = *op;
     layer->op.rule = NULL;
     layer->op.kernel = kind->kernel;

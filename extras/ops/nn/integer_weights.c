@@ -39,7 +39,7 @@ static float layer_ratio(const onnxi_integer_layer *layer, size_t filter) {
 /* A filter's bias in the units of its sum, before rounding. */
 static double exact_layer_bias(const onnxi_integer_layer *layer, size_t filter) {
   const onnxi_layer_constant *bias = &layer->bias;
-  if (!bias->tensor) return 0;
+  if (!bias->values) return 0;
   double sum_scale = (double)layer_sum_scale(layer, filter);
   if (!bias->scales) return (double)((const float *)bias->values)[filter] / sum_scale;
   size_t index = layer_scale_index(bias, filter);

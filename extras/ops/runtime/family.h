@@ -27,13 +27,13 @@ enum {
 };
 
 /* Defines onnx_op_NAME, and onnxi_rule_NAME, which leaves the kernel unlinked. */
-#define OPERATOR_ROWS(domain, name, rule, kernel, required_inputs, flags, variant, user) \
+#define OPERATOR_ROWS(domain, name, rule, kernel, required_inputs, flags, variant, user)           \
   const onnx_operator *onnx_op_##name(void) {                                                      \
     static const char op_type[] = #name;                                                           \
     static const onnx_operator row = {domain,          op_type, rule,    kernel,                   \
-                                      required_inputs, flags,   variant, user}; \
-    return &row; \
-  }                                                                              \
+                                      required_inputs, flags,   variant, user};                    \
+    return &row;                                                                                   \
+  }                                                                                                \
   const onnx_operator *onnxi_rule_##name(void) {                                                   \
     static const char op_type[] = #name;                                                           \
     static const onnx_operator row = {domain,          op_type, rule,    NULL,                     \
@@ -41,7 +41,7 @@ enum {
     return &row;                                                                                   \
   }
 #define OPERATOR_IN(...) OPERATOR_ROWS(__VA_ARGS__, NULL)
-#define OPERATOR_WITH(name, rule, kernel, required_inputs, flags, user) \
+#define OPERATOR_WITH(name, rule, kernel, required_inputs, flags, user)                            \
   OPERATOR_ROWS("", name, rule, kernel, required_inputs, flags, 0, user)
 #define OPERATOR(...) OPERATOR_IN("", __VA_ARGS__)
 #define ML_OPERATOR(...) OPERATOR_IN("ai.onnx.ml", __VA_ARGS__)

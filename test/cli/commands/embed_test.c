@@ -9,3 +9,23 @@ TEST(the_embed_command_names_the_data_and_lists_the_operators) {
                  "  case 2: return onnx_op_Relu();\n  default:");
   CHECK_REFUSES("embed embed.onnx --name 2nd", 2, "--name must be a C identifier");
 }
+
+TEST(the_embed_command_leaves_out_value_info_and_the_defaults_of_conv) {
+  write_model(ctx, "embed_conv.onnx",
+              "in x float[1,1,4]; in w float[1,1,1]; info c float[1,1,2];"
+              "c=Conv(x,w) kernel_shape=[1] strides=[2] dilations=[1] pads=[0,0] group=1;"
+              "y=Conv(c,w) kernel_shape=[1] strides=[1] pads=[0,1]; out y float[1,1,3]");
+  const char *out = CHECK_RUN("embed embed_conv.onnx", "model_data[] = {");
+  char *bytes = onnx_alloc(ctx, strlen(out), 1);
+  size_t size = 0;
+  for (const char *at = strstr(out, "= {") + strlen("= {"); strncmp(at, "\n}", 2) != 0;) {
+    char *comma;
+    bytes[size++] = (char)strtol(at, &comma, 10);
+    at = comma + 1;
+  }
+  onnx_model *embedded;
+  REQUIRE(!onnx_decode_model(ctx, bytes, size, &embedded));
+  CHECK_INT(embedded->graph->value_info.count, 0);
+  CHECK_TEXT(describe(ctx, embedded->graph),
+             "c=Conv(x,w) kernel_shape=[1] strides=[2]; y=Conv(c,w) kernel_shape=[1] pads=[0,1]");
+}
