@@ -232,6 +232,13 @@ static void stand_in_for_outputs(onnxi_compiler *compiler, const onnxi_step *ste
   }
 }
 
+/* These read only the shape or the type of a tensor that is computed. */
+static int reads_no_computed_values(const onnxi_step *step) {
+  const onnxi_tensor *first = onnxi_step_input(step, 0);
+  if (onnxi_step_is(step, "CastLike")) return first && first->shape.data;
+  return onnxi_step_is(step, "Shape Size");
+}
+
 /* The first pass computes what is constant, so that a layer can look ahead to any constant. */
 typedef enum { CONSTANTS_PASS, LAYERS_PASS } compile_pass;
 
@@ -252,7 +259,7 @@ static void visit_node(onnxi_compiler *compiler, size_t index, compile_pass pass
   step.call = onnxi_host_call(compiler, node, onnxi_step_arrays(compiler, &step));
   if (step.call) step.opset = step.call->opset;
   if (onnx_failed(compiler->ctx) || !may_be_compiled(compiler, &step) || survey.any_unknown) return;
-  if (survey.any_computed && !onnxi_step_is(&step, "Shape Size"))
+  if (survey.any_computed && !reads_no_computed_values(&step))
     lower_step(compiler, &step);
   else
     compute_constants(compiler, &step);
@@ -349,6 +356,8 @@ int onnx_compile(onnx_context *ctx, const onnx_model *model, const onnx_compile_
   if (!model || !model->graph) onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the model has no graph");
   if (!is_c_name(compiler.name))
     onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the name '%s' is not a C identifier", compiler.name);
+  if (!strcmp(compiler.name, "onnxi") || !strncmp(compiler.name, "onnxi_", strlen("onnxi_")))
+    onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "the name '%s' is kept for the kernels", compiler.name);
 
   if (!onnx_failed(ctx)) onnxi_prepare_model(&compiler, model, options);
   if (compiler.model && !onnx_failed(ctx)) lower_model(&compiler, options);

@@ -41,11 +41,9 @@ typedef struct onnxi_buffer {
 
 typedef ONNX_LIST(onnxi_buffer *) onnxi_buffers;
 
-/* An argument of a kernel. The kernel's row in kernel_text.h says which member is in use. */
+/* An argument of a kernel, whose row in kernel_text.h gives its type. */
 typedef struct {
-  const void *pointer; /* Null, an address within a buffer, or a copy of a struct of parameters. */
-  int64_t integer;
-  double real;
+  const void *pointer; /* It points to a copy of the argument. */
 } onnxi_argument;
 
 /* Lets an output share bytes with an input that dies in the same layer. */
