@@ -118,10 +118,9 @@ void onnxi_int8_depthwise(const onnxi_int8_conv_params *params, const void *x,
 /* ---- Four channels at a time ---- */
 
 #if ONNXI_ARM_DSP
-static inline void sum_depthwise_quad(const depthwise_work *work, const uint8_t *x,
-                                      const int8_t *weights, int32_t *sums) {
-  uint32_t flip = onnxi_quad_flip(&work->params->input);
-  uint32_t offset = onnxi_pair_offset(&work->params->input);
+static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_byte_coding *coding, const uint8_t *x, const int8_t *weights, int32_t *sums) {
+  uint32_t flip = onnxi_quad_flip(coding);
+  uint32_t offset = onnxi_pair_offset(coding);
   for (const depthwise_tap *tap = work->taps; tap != work->end; tap++) {
     uint32_t inputs = onnxi_load_quad(x + tap->input) ^ flip;
     uint32_t word = onnxi_load_quad(weights + tap->weight);
@@ -136,10 +135,9 @@ static inline void sum_depthwise_quad(const depthwise_work *work, const uint8_t 
   }
 }
 #else
-static inline void sum_depthwise_quad(const depthwise_work *work, const uint8_t *x,
-                                      const int8_t *weights, int32_t *sums) {
-  int32_t flip = -onnxi_lowest_quantized(work->params->input.is_signed);
-  int32_t zero = work->params->input.zero_point + flip;
+static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_byte_coding *coding, const uint8_t *x, const int8_t *weights, int32_t *sums) {
+  int32_t flip = -onnxi_lowest_quantized(coding->is_signed);
+  int32_t zero = coding->zero_point + flip;
   for (const depthwise_tap *tap = work->taps; tap != work->end; tap++) {
     const uint8_t *inputs = x + tap->input;
     const int8_t *factors = weights + tap->weight;
@@ -153,6 +151,8 @@ static inline void sum_depthwise_quad(const depthwise_work *work, const uint8_t 
 
 static void sum_depthwise_quads(const depthwise_work *work, const uint8_t *x,
                                 const int8_t *weights) {
+  /* A sum that is stored might change the original, for all that a compiler knows. */
+  const onnxi_byte_coding coding = work->params->input;
   size_t groups = work->params->groups;
   size_t filters = work->params->filters;
   for (size_t filter = 0; filter < filters; filter++) {
@@ -160,7 +160,7 @@ static void sum_depthwise_quads(const depthwise_work *work, const uint8_t *x,
       /* The last quad steps back over the one before, rather than pass the last channel. */
       size_t group = onnxi_min_size(next, groups - ONNXI_QUAD);
       int32_t sums[ONNXI_QUAD] = {0, 0, 0, 0};
-      sum_depthwise_quad(work, x + group, weights + group, sums);
+      sum_depthwise_quad(work, &coding, x + group, weights + group, sums);
       int32_t *to = work->block.sums + group * filters + filter;
       to[0] = sums[0];
       to[filters] = sums[1];

@@ -1,6 +1,8 @@
 /* Requantization of the sums of integer products, and the choice of its multipliers. */
 #include "sums.h"
 
+#include "pairs.h"
+
 /* ---- Choosing multipliers ----
  *
  * The largest ratio sets the shifts. The others get fewer bits, but rounding a multiplier moves no
@@ -56,6 +58,21 @@ static void store_exact_sums(const int32_t *biases, const onnxi_sum_block *block
   }
 }
 
+#if ONNXI_ARM_DSP
+/* Clamps by saturating twice: with `low` moved to 0, and then with `high` moved to 255. */
+static inline uint8_t requantize_sum(const onnxi_requantization *rule, int32_t sum,
+                                     int32_t multiplier) {
+  int32_t low = rule->low < rule->high ? rule->low : rule->high;
+  int32_t offset = rule->offset - low * ((int32_t)1 << rule->right_shift);
+  int32_t headroom = UINT8_MAX - (rule->high - low);
+  int32_t value = (int32_t)((uint32_t)sum << rule->left_shift);
+  __asm__("smmla %0, %0, %1, %2" : "+r"(value) : "r"(multiplier), "r"(offset));
+  value >>= rule->right_shift;
+  __asm__("usat %0, #8, %0" : "+r"(value));
+  __asm__("uqadd8 %0, %0, %1" : "+r"(value) : "r"(headroom));
+  return (uint8_t)(value + rule->high + 1);
+}
+#else
 static inline uint8_t requantize_sum(const onnxi_requantization *rule, int32_t sum,
                                      int32_t multiplier) {
   int32_t widened = (int32_t)((uint32_t)sum << rule->left_shift);
@@ -65,6 +82,7 @@ static inline uint8_t requantize_sum(const onnxi_requantization *rule, int32_t s
   if (value > rule->high) value = rule->high;
   return (uint8_t)value;
 }
+#endif
 
 /* This and the next copy their parameters, which any byte that they store might change. */
 static void requantize_pixel(const onnxi_requantization *requantization,
@@ -81,7 +99,8 @@ static void requantize_pixel(const onnxi_requantization *requantization,
     multiplier += rule.multiplier_step;
     from += part.sum_step;
     to += part.filter_step;
-  } while (++bias != end);
+    bias++;
+  } while (bias != end);
 }
 
 static void requantize_tile(const onnxi_requantization *requantization,
