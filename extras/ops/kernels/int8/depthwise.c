@@ -118,7 +118,8 @@ void onnxi_int8_depthwise(const onnxi_int8_conv_params *params, const void *x,
 /* ---- Four channels at a time ---- */
 
 #if ONNXI_ARM_DSP
-static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_byte_coding *coding, const uint8_t *x, const int8_t *weights, int32_t *sums) {
+static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_byte_coding *coding,
+                                      const uint8_t *x, const int8_t *weights, int32_t *sums) {
   uint32_t flip = onnxi_quad_flip(coding);
   uint32_t offset = onnxi_pair_offset(coding);
   for (const depthwise_tap *tap = work->taps; tap != work->end; tap++) {
@@ -135,7 +136,8 @@ static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_by
   }
 }
 #else
-static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_byte_coding *coding, const uint8_t *x, const int8_t *weights, int32_t *sums) {
+static inline void sum_depthwise_quad(const depthwise_work *work, const onnxi_byte_coding *coding,
+                                      const uint8_t *x, const int8_t *weights, int32_t *sums) {
   int32_t flip = -onnxi_lowest_quantized(coding->is_signed);
   int32_t zero = coding->zero_point + flip;
   for (const depthwise_tap *tap = work->taps; tap != work->end; tap++) {
