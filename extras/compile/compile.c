@@ -48,10 +48,13 @@ static void declare_input(onnxi_compiler *compiler, const onnx_value_info *info)
   if (!tensor || tensor->shape.data) return;
   onnx_array declared;
   onnxi_array_of_type(compiler->ctx, &declared, &info->type);
-  /* Open sizes have been refused already, with what to do about them. */
-  if (declared.type && declared.kind == ONNX_IS_TENSOR && !has_fixed_shape(&declared) &&
-      compiler->refusals.count)
+  if (declared.type && declared.kind == ONNX_IS_TENSOR && !has_fixed_shape(&declared)) {
+    /* An open size has been refused already. What else reads as unknown is a size of 0. */
+    if (!compiler->refusals.count)
+      onnxi_add_refusal(compiler, "input '%.*s' is empty, or has a rank above %d",
+                        ONNX_FORMAT(info->name), ONNX_MAX_RANK);
     return;
+  }
   const char *cause = why_not_storable(&declared);
   if (cause)
     onnxi_add_refusal(compiler, "input '%.*s' %s", ONNX_FORMAT(info->name), cause);

@@ -79,7 +79,7 @@ static void write_main(onnx_context *ctx, onnx_session *session, const onnx_arra
       onnx_session_run(session, feeds, input_count, fetches, output_count, results, &status);
   check(__FILE__, __LINE__, !failed, "the session fails: %s", status.message);
   for (size_t i = 0; i < output_count && !failed; i++) write_output(file, i, results[i]);
-  (void)fputs("  return 0;\n}\n", file);
+  (void)fputs("  free(arena);\n  return 0;\n}\n", file);
   CHECK(!fclose(file));
 }
 
