@@ -8,7 +8,7 @@
 
 #define AVX512_TARGET __attribute__((target("avx512f")))
 #define AVX512_INLINE static inline __attribute__((always_inline)) AVX512_TARGET
-#define AVX512_UNROLL _Pragma("GCC unroll 8")
+#define AVX512_UNROLL ONNXI_UNROLL_TILE
 
 enum {
   AVX512_TILE_WIDTH = 4, /* In vectors. */

@@ -18,6 +18,19 @@
 #define ONNXI_HAS_SIMD 0
 #endif
 
+/* AddressSanitizer keeps a tile's sizes from being constants, and unrolling its loops blindly would
+ * then take the compiler minutes. */
+#if defined __SANITIZE_ADDRESS__
+#define ONNXI_UNROLL_TILE
+#elif defined __has_feature
+#if __has_feature(address_sanitizer)
+#define ONNXI_UNROLL_TILE
+#endif
+#endif
+#ifndef ONNXI_UNROLL_TILE
+#define ONNXI_UNROLL_TILE _Pragma("GCC unroll 8")
+#endif
+
 typedef enum { ONNXI_ISA_PORTABLE, ONNXI_ISA_NEON, ONNXI_ISA_AVX2, ONNXI_ISA_AVX512 } onnxi_isa;
 
 /* The widest instruction set that is both compiled in and present. Every processor with AVX2 and

@@ -4,7 +4,7 @@
  * the operations that avx2.c describes, and then includes this one. When a function is inlined
  * with constant sizes, its arrays of vectors become registers. */
 
-#define LANES_UNROLL _Pragma("GCC unroll 8")
+#define LANES_UNROLL ONNXI_UNROLL_TILE
 
 enum {
   LANES_MAX_SUMS = 12, /* A tile keeps at most this many vectors of sums in registers. */
