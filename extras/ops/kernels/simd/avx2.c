@@ -5,7 +5,7 @@
 #include <immintrin.h>
 
 #define LANES_ROUTINE static __attribute__((target("avx2,fma,f16c")))
-#define LANES_INLINE LANES_ROUTINE inline __attribute__((always_inline))
+#define LANES_INLINE LANES_ROUTINE ONNXI_INLINE_TILE
 
 typedef __m256 lane_vector;
 

@@ -7,7 +7,7 @@
 #include <immintrin.h>
 
 #define AVX512_TARGET __attribute__((target("avx512f")))
-#define AVX512_INLINE static inline __attribute__((always_inline)) AVX512_TARGET
+#define AVX512_INLINE static ONNXI_INLINE_TILE AVX512_TARGET
 #define AVX512_UNROLL ONNXI_UNROLL_TILE
 
 enum {

@@ -18,16 +18,20 @@
 #define ONNXI_HAS_SIMD 0
 #endif
 
-/* AddressSanitizer keeps a tile's sizes from being constants, and unrolling its loops blindly would
- * then take the compiler minutes. */
+/* AddressSanitizer keeps a tile's sizes from being constants. Inlining and unrolling its loops
+ * would then gain nothing, and take the compiler minutes. */
 #if defined __SANITIZE_ADDRESS__
-#define ONNXI_UNROLL_TILE
+#define ONNXI_SANITIZED
 #elif defined __has_feature
 #if __has_feature(address_sanitizer)
+#define ONNXI_SANITIZED
+#endif
+#endif
+#ifdef ONNXI_SANITIZED
+#define ONNXI_INLINE_TILE inline
 #define ONNXI_UNROLL_TILE
-#endif
-#endif
-#ifndef ONNXI_UNROLL_TILE
+#else
+#define ONNXI_INLINE_TILE inline __attribute__((always_inline))
 #define ONNXI_UNROLL_TILE _Pragma("GCC unroll 8")
 #endif
 
