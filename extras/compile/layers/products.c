@@ -102,10 +102,6 @@ static void finish_dense_product(onnxi_compiler *compiler, const onnxi_step *ste
                                  onnxi_dense_product *product, onnxi_tensor *addend) {
   int fusable = addend ? ONNXI_FUSE_CLAMP : ONNXI_FUSE_CLAMP | ONNXI_FUSE_BIAS;
   onnxi_epilogue epilogue = onnxi_find_epilogue(compiler, step, fusable);
-  if (epilogue.bias) {
-    addend = (onnxi_tensor *)epilogue.bias;
-    product->beta = 1;
-  }
   for (int32_t i = 0; addend && i < product->rank; i++)
     product->axes[i].addend_step = dense_step_from_end(&addend->shape, product->rank - 1 - i);
 
@@ -116,6 +112,14 @@ static void finish_dense_product(onnxi_compiler *compiler, const onnxi_step *ste
   else
     product->b = (const float *)onnxi_flash_copy(compiler, "one", ONNX_FLOAT, &one, 1);
   product->addend = (const float *)onnxi_read(compiler, addend, ONNXI_PLAIN_ORDER);
+  if (epilogue.bias) {
+    onnxi_dense_axis *last = &product->axes[product->rank - 1];
+    const void *bias = epilogue.bias->shape.data;
+    product->addend =
+        (const float *)onnxi_flash_copy(compiler, "bias", ONNX_FLOAT, bias, last->size);
+    product->beta = 1;
+    last->addend_step = 1;
+  }
   onnxi_add_dense_layer(compiler, product, &epilogue);
 }
 
