@@ -33,9 +33,9 @@ TEST(the_compile_command_makes_the_folder_and_reports_the_layers) {
 
 TEST(the_compile_command_takes_a_name) {
   write_model(ctx, "dense.onnx", DENSE_MODEL);
-  CHECK_RUN("compile dense.onnx named --name wake --trust-links", "named/wake.c\nnamed/wake.h\n");
-  CHECK_HAS(text_in(ctx, "named/wake.h"), "wake_run(");
-  CHECK_REFUSES("compile dense.onnx named --name ../wake", 2, "--name must be a C identifier");
+  CHECK_RUN("compile dense.onnx wake --name wake --trust-links", "wake/wake.c\nwake/wake.h\n");
+  CHECK_HAS(text_in(ctx, "wake/wake.h"), "wake_run(");
+  CHECK_REFUSES("compile dense.onnx wake --name ../wake", 2, "--name must be a C identifier");
   CHECK_REFUSES("compile dense.onnx ''", 2, "DIR is empty");
 }
 
