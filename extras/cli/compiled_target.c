@@ -3,6 +3,7 @@
 #include "onnx_compile.h"
 #include "running.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* The program around the generated code. Its arguments are the files of inputs and of outputs, the
@@ -45,18 +46,76 @@ enum { HEADER_FILE, SOURCE_FILE, DRIVER_FILE, PROGRAM_FILE, INPUTS_FILE, OUTPUTS
 static const char *const file_names[] = {"model.h", "model.c", "driver.c",
                                          "program", "inputs",  "outputs"};
 
+/* ---- Inputs and outputs ----
+ * They come from the graph, as a session would refuse some operators that can be compiled. */
+
+static void add_declared(onnx_context *ctx, feed_list *ports, const onnx_value_info *info) {
+  const onnx_tensor_type *type = &info->type.tensor_type;
+  onnx_array shape = {.type = type->elem_type, .rank = -1};
+  size_t rank = type->shape.dim.count;
+  if ((type->shape.present || rank) && rank <= ONNX_MAX_RANK) shape.rank = (int32_t)rank;
+  for (int32_t axis = 0; axis < shape.rank; axis++) {
+    const onnx_dimension *dim = &type->shape.dim.data[axis];
+    shape.dims[axis] = dim->dim_value > 0 ? dim->dim_value : ONNX_UNKNOWN;
+  }
+  add_feed(ctx, ports, c_string(ctx, info->name), &shape);
+}
+
+void open_compiled_target(onnx_context *ctx, compiled_target *target, const onnx_model *model) {
+  const onnx_graph *graph = model->graph;
+  const onnx_map initializers = index_initializers(ctx, graph);
+  *target = (compiled_target){.ctx = ctx, .model = model};
+  for (size_t i = 0; i < graph->input.count; i++) {
+    if (onnx_map_get(&initializers, graph->input.data[i]->name)) continue;
+    add_declared(ctx, &target->inputs, graph->input.data[i]);
+  }
+  for (size_t i = 0; i < graph->output.count; i++) {
+    add_declared(ctx, &target->outputs, graph->output.data[i]);
+  }
+  target->sizes = onnx_alloc(ctx, graph->input.count + graph->output.count, sizeof(size_t));
+}
+
+/* The header defines the size of each input and then of each output, as NAME_BYTES. */
+static void read_sizes(compiled_target *target, const char *header) {
+  static const char suffix[] = "_BYTES";
+  size_t wanted = target->inputs.count + target->outputs.count;
+  size_t found = 0;
+  const char *line = strstr(header, "\n#define ");
+  for (; line && found < wanted; line = strstr(line + 1, "\n#define ")) {
+    const char *value = strchr(line + strlen("\n#define "), ' ');
+    if (!value || strncmp(value - strlen(suffix), suffix, strlen(suffix)) != 0) continue;
+    target->sizes[found++] = strtoul(value, NULL, 10);
+  }
+}
+
+/* Fails unless a data set's value has the size in the header, and what the graph declares. */
+static void require_fit(onnx_context *ctx, const onnx_feed *port, size_t size,
+                        const onnx_array *value) {
+  const onnx_array *declared = &port->value;
+  int fits = !declared->type || declared->type == value->type;
+  if (declared->rank >= 0 && declared->rank != value->rank) fits = 0;
+  if (fits && onnx_array_bytes(value) == size) return;
+  char declared_text[MAX_DESCRIPTION];
+  char value_text[MAX_DESCRIPTION];
+  onnx_describe_array(declared, declared_text, sizeof declared_text);
+  onnx_describe_array(value, value_text, sizeof value_text);
+  onnx_fail(ctx, ONNX_ERROR_INVALID, "'%s' is compiled as %s of %zu bytes, not as %s", port->name,
+            declared_text, size, value_text);
+}
+
 /* ---- Building ---- */
 
 static void write_file(onnx_context *ctx, const char *path, onnx_string bytes) {
   if (!onnx_failed(ctx)) onnx_write_file(ctx, path, bytes.data, bytes.size);
 }
 
-static void build_program(onnx_context *ctx, const char *const *paths, const onnx_model *model,
-                          port_list inputs) {
+static void build_program(onnx_context *ctx, compiled_target *target, port_list inputs) {
+  const char *const *paths = target->paths;
   const onnx_compile_options settings = {.shapes = as_input_shapes(ctx, inputs),
                                          .shape_count = inputs.count};
   onnx_compiled compiled;
-  if (onnx_failed(ctx) || onnx_compile(ctx, model, &settings, &compiled)) return;
+  if (onnx_failed(ctx) || onnx_compile(ctx, target->model, &settings, &compiled)) return;
+  read_sizes(target, c_string(ctx, compiled.header));
   write_file(ctx, paths[HEADER_FILE], compiled.header);
   write_file(ctx, paths[SOURCE_FILE], compiled.source);
   write_file(ctx, paths[DRIVER_FILE], onnx_text(driver_source));
@@ -78,8 +137,7 @@ static onnx_string describe_shapes(onnx_context *ctx, port_list inputs) {
 }
 
 /* Builds the program, unless that of the last data set has these shapes. */
-static void require_program(onnx_context *ctx, compiled_target *target, const onnx_model *model,
-                            port_list inputs) {
+static void require_program(onnx_context *ctx, compiled_target *target, port_list inputs) {
   onnx_string shapes = describe_shapes(ctx, inputs);
   if (target->shapes && onnx_is(shapes, target->shapes)) return;
   if (!target->paths)
@@ -88,7 +146,7 @@ static void require_program(onnx_context *ctx, compiled_target *target, const on
     onnx_fail(ctx, ONNX_ERROR_IO, "%s", onnx_message(target->ctx));
     return;
   }
-  build_program(ctx, target->paths, model, inputs);
+  build_program(ctx, target, inputs);
   target->shapes = c_string(target->ctx, shapes);
 }
 
@@ -100,12 +158,12 @@ static const char *number_text(onnx_context *ctx, size_t number) {
   return contents(&text).data;
 }
 
-/* Returns the bytes of all outputs, which have the sizes of `shapes`. */
-static onnx_string run_program(onnx_context *ctx, const char *const *paths, port_list inputs,
-                               const onnx_array *const *shapes, size_t output_count) {
+/* Returns the bytes of all outputs. */
+static onnx_string run_program(onnx_context *ctx, const compiled_target *target, port_list inputs) {
+  const char *const *paths = target->paths;
   onnx_string output_bytes = {0};
-  size_t count = DRIVER_FIXED_ARGUMENTS + inputs.count + output_count;
-  const char **arguments = onnx_alloc(ctx, count + 1, sizeof *arguments);
+  size_t count = inputs.count + target->outputs.count;
+  const char **arguments = onnx_alloc(ctx, DRIVER_FIXED_ARGUMENTS + count + 1, sizeof *arguments);
   if (!arguments) return output_bytes;
   const char **next = arguments;
   *next++ = paths[PROGRAM_FILE];
@@ -116,9 +174,9 @@ static onnx_string run_program(onnx_context *ctx, const char *const *paths, port
   for (size_t i = 0; i < inputs.count; i++) {
     const onnx_array *value = &inputs.data[i].value;
     append_string(ctx, &input_bytes, (onnx_string){value->data, onnx_array_bytes(value)});
-    *next++ = number_text(ctx, onnx_array_bytes(value));
+    require_fit(ctx, &target->inputs.data[i], target->sizes[i], value);
   }
-  for (size_t i = 0; i < output_count; i++) *next++ = number_text(ctx, onnx_array_bytes(shapes[i]));
+  for (size_t i = 0; i < count; i++) *next++ = number_text(ctx, target->sizes[i]);
 
   write_file(ctx, paths[INPUTS_FILE], contents(&input_bytes));
   int status = run_process(ctx, arguments);
@@ -131,35 +189,53 @@ static onnx_string run_program(onnx_context *ctx, const char *const *paths, port
   return output_bytes;
 }
 
-static feed_list split_outputs(onnx_context *ctx, onnx_string bytes, port_list outputs,
-                               const onnx_array *const *shapes) {
-  feed_list values = {0};
-  for (size_t i = 0; i < outputs.count && !onnx_failed(ctx); i++) {
-    onnx_array value = *shapes[i];
-    size_t size = onnx_array_bytes(&value);
-    if (size > bytes.size)
-      onnx_fail(ctx, ONNX_ERROR_IO, "the compiled model's outputs are cut off");
-    value.data = onnx_alloc(ctx, size, 1);
-    if (value.data && bytes.data) {
-      memcpy(value.data, bytes.data, size);
-      bytes.data += size;
-      bytes.size -= size;
-    }
-    add_feed(ctx, &values, outputs.data[i].name, &value);
+/* Gives an output's bytes the expected type and shape, but for sizes that the graph fixes. */
+static const onnx_array *as_result(onnx_context *ctx, const onnx_feed *port, onnx_string bytes,
+                                   const onnx_array *expected) {
+  require_fit(ctx, port, bytes.size, expected);
+  onnx_array *result = onnx_alloc(ctx, 1, sizeof *result);
+  void *data = onnx_alloc(ctx, bytes.size, 1);
+  if (!result || !data) return NULL;
+  *result = *expected;
+  result->data = memcpy(data, bytes.data, bytes.size);
+  if (onnx_array_count(&port->value) == onnx_array_count(expected)) {
+    memcpy(result->dims, port->value.dims, sizeof result->dims);
   }
-  return values;
+  return result;
 }
 
-/* Gives the value for each of the ports, in their order. `side` is "input" or "output". */
-static feed_list select_values(onnx_context *ctx, const feed_list *values, port_list ports,
-                               const char *side) {
-  const port_index index = index_ports(ctx, ports_of(values));
+static const onnx_array **split_outputs(onnx_context *ctx, const compiled_target *target,
+                                        onnx_string rest, port_list expected) {
+  const onnx_array **results = onnx_alloc(ctx, expected.count, sizeof *results);
+  const port_index index = index_ports(ctx, expected);
+  if (!results) return NULL;
+  if (!rest.data) rest = onnx_text("");
+  for (size_t i = 0; i < target->outputs.count; i++) {
+    const onnx_feed *port = &target->outputs.data[i];
+    const onnx_string bytes = {rest.data, target->sizes[target->inputs.count + i]};
+    if (bytes.size > rest.size) break;
+    const onnx_feed *wanted = find_port(&index, onnx_text(port->name));
+    if (wanted) results[wanted - expected.data] = as_result(ctx, port, bytes, &wanted->value);
+    rest.data += bytes.size;
+    rest.size -= bytes.size;
+  }
+  for (size_t i = 0; i < expected.count; i++) {
+    if (results[i]) continue;
+    onnx_fail(ctx, ONNX_ERROR_INVALID, "the compiled model gave no output '%s'",
+              expected.data[i].name);
+  }
+  return onnx_failed(ctx) ? NULL : results;
+}
+
+/* Gives the value for each of the inputs, in their order. */
+static feed_list select_inputs(onnx_context *ctx, const feed_list *feeds, port_list inputs) {
+  const port_index index = index_ports(ctx, ports_of(feeds));
   feed_list selected = {0};
-  for (size_t i = 0; i < ports.count; i++) {
-    const char *name = ports.data[i].name;
+  for (size_t i = 0; i < inputs.count; i++) {
+    const char *name = inputs.data[i].name;
     const onnx_feed *found = find_port(&index, onnx_text(name));
     if (!found) {
-      onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "there is no value for %s '%s'", side, name);
+      onnx_fail(ctx, ONNX_ERROR_ARGUMENT, "there is no value for input '%s'", name);
       break;
     }
     add_feed(ctx, &selected, name, &found->value);
@@ -167,25 +243,13 @@ static feed_list select_values(onnx_context *ctx, const feed_list *values, port_
   return selected;
 }
 
-const onnx_array **run_compiled(onnx_context *ctx, compiled_target *target, const onnx_model *model,
-                                onnx_session *session, const feed_list *feeds, port_list fetches) {
-  const feed_list inputs = select_values(ctx, feeds, inputs_of(session), "input");
+const onnx_array **run_compiled(onnx_context *ctx, compiled_target *target, const feed_list *feeds,
+                                port_list expected) {
+  const feed_list inputs = select_inputs(ctx, feeds, ports_of(&target->inputs));
   if (onnx_failed(ctx)) return NULL;
-  require_program(ctx, target, model, ports_of(&inputs));
-
-  /* The session checks the inputs' types, and gives the outputs' shapes. Its values are not used.
-   */
-  const port_list outputs = outputs_of(session);
-  const onnx_array **shapes = run_session(ctx, session, &inputs, outputs);
-  if (!shapes) return NULL;
-  onnx_string bytes = run_program(ctx, target->paths, ports_of(&inputs), shapes, outputs.count);
-  const feed_list values = split_outputs(ctx, bytes, outputs, shapes);
-
-  const feed_list fetched = select_values(ctx, &values, fetches, "output");
-  const onnx_array **results = onnx_alloc(ctx, fetched.count, sizeof *results);
-  if (!results) return NULL;
-  for (size_t i = 0; i < fetched.count; i++) results[i] = &fetched.data[i].value;
-  return results;
+  require_program(ctx, target, ports_of(&inputs));
+  if (onnx_failed(ctx)) return NULL;
+  return split_outputs(ctx, target, run_program(ctx, target, ports_of(&inputs)), expected);
 }
 
 void close_compiled_target(compiled_target *target) {

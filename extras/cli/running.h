@@ -22,18 +22,22 @@ const onnx_array **run_session(onnx_context *ctx, onnx_session *session, const f
 
 /* ---- compiled_target.c ---- */
 
-/* A model's generated code, built in a temporary folder. Start with zeros and a context that
- * outlasts the runs. */
+/* A model's generated code, built in a temporary folder. */
 typedef struct {
-  onnx_context *ctx;
+  onnx_context *ctx; /* It outlasts the runs. */
+  const onnx_model *model;
+  feed_list inputs; /* As the graph declares them, without those that have an initializer. */
+  feed_list outputs;
   const char *const *paths;
   const char *shapes; /* Those of the inputs that the program was built for, as text. */
+  size_t *sizes;      /* The bytes of that program's inputs, and then of its outputs. */
 } compiled_target;
 
-/* Works as run_session does, in generated code that is compiled for the shapes of `feeds`. Inputs
- * that have an initializer are not fed. `session` is a cpu session of the model. */
-const onnx_array **run_compiled(onnx_context *ctx, compiled_target *target, const onnx_model *model,
-                                onnx_session *session, const feed_list *feeds, port_list fetches);
+void open_compiled_target(onnx_context *ctx, compiled_target *target, const onnx_model *model);
+/* Compiles for the shapes of `feeds`, builds and runs. It returns a result for each of the
+ * `expected` outputs, or null after a failure. */
+const onnx_array **run_compiled(onnx_context *ctx, compiled_target *target, const feed_list *feeds,
+                                port_list expected);
 void close_compiled_target(compiled_target *target);
 
 /* ---- unknown_attributes.c ---- */

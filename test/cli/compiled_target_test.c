@@ -69,3 +69,22 @@ TEST(the_compiled_target_names_an_input_that_a_data_set_lacks) {
   CHECK_INT(unlink("built/test_data_set_0/input_1.pb"), 0);
   check_compiled(ctx, "", "", 1, "there is no value for input 'y'");
 }
+
+TEST(the_compiled_target_refuses_values_of_another_type_or_size) {
+  write_built_case(ctx);
+  write_tensor(ctx, "built/test_data_set_0/output_0.pb", "int8[1,2]{2,1}");
+  check_compiled(ctx, "", "", 1, "of 3 bytes, not as int8[1,2]");
+  write_tensor(ctx, "built/test_data_set_0/input_0.pb", "uint8[1,1]{1}");
+  check_compiled(ctx, "", "", 1, "not as uint8[1,1]");
+}
+
+TEST(the_compiled_target_takes_operators_that_no_session_runs) {
+  write_built_case(ctx);
+  write_model(ctx, "built/model.onnx",
+              "opset 13; import com.microsoft 1; in x int8[1,N]; in y int8[1,1];"
+              "const s float[]{1}; const p int8[]{0};"
+              "z = com.microsoft.QLinearAdd(x,s,p,y,s,p,s,p); out z int8[1,N]");
+  write_tensor(ctx, "built/test_data_set_0/output_0.pb", "int8[1,1]{3}");
+  write_tensor(ctx, "built/test_data_set_1/output_0.pb", "int8[1,2]{8,9}");
+  check_compiled(ctx, "", "", 0, "ok      built\n");
+}

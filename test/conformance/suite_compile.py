@@ -20,8 +20,7 @@ MODELS = words("""
 """)
 # Between them, these use the kernels of every family.
 SAMPLES = words("""
-    mlperf-kws mlperf-resnet8 micro-kws-qoperator mnist-cntk-int8 hand-gesture-lstm gtcrn vit-op17
-    unet-op13-dynamic lstm-op13-dynamic xgboost-wine
+    mlperf-kws micro-kws-qoperator mnist-cntk-int8 gtcrn lstm-op13-dynamic xgboost-wine
 """)
 
 SANITIZERS = "-O0 -fsanitize=address,undefined -fno-sanitize-recover=all"

@@ -50,8 +50,8 @@ static int read_states(const invocation *call, const onnx_graph *graph,
 
 /* ---- The report ---- */
 
-/* A longer name pushes the rest of its own row to the right, and widens no other. */
-enum { MAX_COLUMN_WIDTH = 48, COLUMN_GAP = 2 };
+#define ELLIPSIS "..."
+enum { MAX_COLUMN_WIDTH = 40, COLUMN_GAP = 2 };
 enum { LAYER_COLUMN, OPERATOR_COLUMN, KERNEL_COLUMN, TEXT_COLUMNS };
 
 typedef struct {
@@ -70,9 +70,22 @@ static void widen_columns(size_t *widths, row_text row) {
   }
 }
 
+/* A long name keeps its end, as the names of one model tend to start alike. */
+static void print_cell(onnx_string text, size_t width) {
+  if (text.size > width) {
+    printf(ELLIPSIS);
+    width -= strlen(ELLIPSIS);
+    while (text.size > width || (text.size && is_utf8_continuation(text.data[0]))) {
+      text.data++;
+      text.size--;
+    }
+  }
+  put_padded(stdout, text, width);
+}
+
 static void print_cells(const size_t *widths, row_text row) {
   for (size_t i = 0; i < TEXT_COLUMNS; i++) {
-    put_padded(stdout, row.cells[i], widths[i]);
+    print_cell(row.cells[i], widths[i]);
     printf("%*s", COLUMN_GAP, "");
   }
 }

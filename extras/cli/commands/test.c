@@ -121,8 +121,22 @@ typedef struct {
   compiled_target compiled;
 } case_state;
 
-/* Returns the number of outputs that the data set expects. */
-static size_t run_data_set(const invocation *call, case_state *state, const char *folder) {
+/* `results` is null after a failure. */
+static void compare_outputs(onnx_context *ctx, const onnx_array *const *results,
+                            const feed_list *expected, const char *folder, tolerance *within) {
+  if (!results) return;
+  for (size_t i = 0; i < expected->count; i++) {
+    compare_values(ctx, results[i], &expected->data[i].value, within);
+    if (onnx_failed(ctx)) {
+      const char *set_name = strrchr(folder, '/') + 1;
+      onnx_locate(ctx, "%s: output '%s' is wrong: ", set_name, expected->data[i].name);
+      return;
+    }
+  }
+}
+
+/* This and the next return the number of outputs that the data set expects. */
+static size_t run_in_session(const invocation *call, case_state *state, const char *folder) {
   onnx_context *ctx = call->ctx;
   const onnx_model *model = state->model;
   onnx_session_options session_options = {0};
@@ -131,26 +145,22 @@ static size_t run_data_set(const invocation *call, case_state *state, const char
   feed_list feeds = {0};
   feed_list expected = {0};
   read_data_set(ctx, model, folder, DATA_SET_INPUTS, inputs_of(session), &feeds);
-  int is_compiled = is_target(call, "compiled");
-  if (!is_compiled) session = switch_to_target(call, model, session, &session_options, &feeds);
+  session = switch_to_target(call, model, session, &session_options, &feeds);
   read_data_set(ctx, model, folder, DATA_SET_OUTPUTS, outputs_of(session), &expected);
-
-  const onnx_array **results;
-  if (is_compiled) {
-    results = run_compiled(ctx, &state->compiled, model, session, &feeds, ports_of(&expected));
-  } else {
-    results = run_session(ctx, session, &feeds, ports_of(&expected));
-  }
-  size_t result_count = results ? expected.count : 0;
-  for (size_t i = 0; i < result_count; i++) {
-    compare_values(ctx, results[i], &expected.data[i].value, &state->within);
-    if (onnx_failed(ctx)) {
-      const char *set_name = strrchr(folder, '/') + 1;
-      onnx_locate(ctx, "%s: output '%s' is wrong: ", set_name, expected.data[i].name);
-      break;
-    }
-  }
+  const onnx_array **results = run_session(ctx, session, &feeds, ports_of(&expected));
+  compare_outputs(ctx, results, &expected, folder, &state->within);
   onnx_session_close(session);
+  return expected.count;
+}
+
+static size_t run_as_generated_code(onnx_context *ctx, case_state *state, const char *folder) {
+  compiled_target *target = &state->compiled;
+  feed_list feeds = {0};
+  feed_list expected = {0};
+  read_data_set(ctx, state->model, folder, DATA_SET_INPUTS, ports_of(&target->inputs), &feeds);
+  read_data_set(ctx, state->model, folder, DATA_SET_OUTPUTS, ports_of(&target->outputs), &expected);
+  const onnx_array **results = run_compiled(ctx, target, &feeds, ports_of(&expected));
+  compare_outputs(ctx, results, &expected, folder, &state->within);
   return expected.count;
 }
 
@@ -161,7 +171,12 @@ static size_t test_data_set(const invocation *call, case_state *state, const cha
   invocation set_call = *call;
   set_call.ctx = ctx;
   size_t mark = onnx_begin(ctx);
-  size_t compared = run_data_set(&set_call, state, folder);
+  size_t compared;
+  if (is_target(call, "compiled")) {
+    compared = run_as_generated_code(ctx, state, folder);
+  } else {
+    compared = run_in_session(&set_call, state, folder);
+  }
   int error = onnx_end(ctx, mark);
   if (error) onnx_fail(call->ctx, error, "%s", onnx_message(ctx));
   onnx_destroy(ctx);
@@ -175,7 +190,8 @@ static size_t test_data_sets(const invocation *call, const char *folder, toleran
   onnx_model *model = open_model(call, path, NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return 0;
   notice_unknown_attributes(ctx, model, path);
-  case_state state = {model, tolerance_for(call, folder, model), {.ctx = ctx}};
+  case_state state = {.model = model, .within = tolerance_for(call, folder, model)};
+  if (is_target(call, "compiled")) open_compiled_target(ctx, &state.compiled, model);
   const path_list sets = list_folders(ctx, folder, "test_data_set_");
   size_t compared = 0;
   for (size_t i = 0; i < sets.count && !onnx_failed(ctx); i++) {

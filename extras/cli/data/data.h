@@ -63,6 +63,8 @@ int path_exists(const char *path);
 onnx_array *read_value(onnx_context *ctx, const char *path, const onnx_feed *port,
                        const char **name);
 
+onnx_map index_initializers(onnx_context *ctx, const onnx_graph *graph);
+
 typedef enum { DATA_SET_INPUTS, DATA_SET_OUTPUTS } data_set_side;
 /* Reads input_J.pb or output_J.pb. A value goes by its own name if that is known, and otherwise
  * by its position among `ports`. */

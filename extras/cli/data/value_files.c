@@ -57,7 +57,7 @@ static const char *data_set_path(onnx_context *ctx, const char *folder, data_set
   return contents(&path).data;
 }
 
-static onnx_map index_initializers(onnx_context *ctx, const onnx_graph *graph) {
+onnx_map index_initializers(onnx_context *ctx, const onnx_graph *graph) {
   onnx_map by_name = {0};
   for (size_t i = 0; i < graph->initializer.count; i++) {
     void **slot = onnx_map_put(ctx, &by_name, graph->initializer.data[i]->name);

@@ -88,3 +88,10 @@ TEST(the_compile_command_marks_layers_that_fall_back_to_float) {
   const char *out = CHECK_RUN("compile mixed.onnx mixed", "  in float\n");
   CHECK_HAS(out, "\nIn float  ");
 }
+
+TEST(the_compile_command_cuts_a_long_name_to_its_end) {
+  write_model(ctx, "long.onnx",
+              "opset 13; in x float[2]; a_name_that_is_longer_than_the_column_of_layers = Neg(x);"
+              "out a_name_that_is_longer_than_the_column_of_layers");
+  CHECK_RUN("compile long.onnx cut_name", "\n...t_is_longer_than_the_column_of_layers  Neg");
+}
