@@ -72,6 +72,7 @@ ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_conv(onnxi_compiler *compiler, const o
 ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_dense(onnxi_compiler *compiler, const onnxi_int8_dense_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_depthwise(onnxi_compiler *compiler, const onnxi_int8_conv_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_depthwise_packed(onnxi_compiler *compiler, const onnxi_int8_conv_params *params, const void *x, const int8_t *weights, void *y, void *workspace);
+ONNX_LINKAGE onnxi_layer *onnxi_emit_int8_depthwise_wide(onnxi_compiler *compiler, const onnxi_int8_conv_params *params, const void *x, const int16_t *weights, void *y, void *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_interpolate_float(onnxi_compiler *compiler, const onnxi_interpolation_params *params, const float *x, float *y, float *workspace);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_is_inf_floats(onnxi_compiler *compiler, const onnxi_unary_params *params, const float *x, uint8_t *y, size_t count);
 ONNX_LINKAGE onnxi_layer *onnxi_emit_is_nan_floats(onnxi_compiler *compiler, const float *x, uint8_t *y, size_t count);

@@ -228,6 +228,24 @@ static const int8_t *flash_depthwise_taps(const integer_layer *layer) {
   return weights;
 }
 
+static const int16_t *flash_wide_taps(const integer_layer *layer) {
+  const onnxi_int8_conv_params *conv = &layer->conv;
+  size_t taps = layer->filters.depth;
+  size_t elements = onnxi_ceil_divide(conv->groups, ONNXI_QUAD) * ONNXI_QUAD;
+  int16_t *weights = (int16_t *)onnxi_flash_array(layer->compiler, "weights", ONNX_INT16,
+                                                  conv->filters * elements * taps);
+  if (!weights) return NULL;
+  for (size_t i = 0; i < conv->filters * elements; i++) {
+    size_t group = onnxi_int8_wide_group(conv->groups, i % elements);
+    size_t filter = group * conv->filters + i / elements;
+    int16_t *to = weights + (i - i % ONNXI_QUAD) * taps + onnxi_place_in_quad(i);
+    for (size_t tap = 0; tap < taps; tap++)
+      to[tap * ONNXI_QUAD] =
+          (int16_t)(channels_last_weight(layer, filter, tap) - layer->filters.zero_points[filter]);
+  }
+  return weights;
+}
+
 static void emit_tiled_layer(integer_layer *layer) {
   onnxi_compiler *compiler = layer->compiler;
   const onnxi_int8_conv_params *conv = &layer->conv;
@@ -238,16 +256,27 @@ static void emit_tiled_layer(integer_layer *layer) {
   onnxi_allow_overlap(compiler, call, layer->y, layer->x, onnxi_int8_conv_margin(conv));
 }
 
-static int can_pack_depthwise(const integer_layer *layer) {
-  return layer->conv.groups >= ONNXI_QUAD && !layer->filters.has_zero_points;
+/* Wide weights take twice the flash. They serve where packed ones cannot, and where a few groups
+ * fill their quads badly. */
+static int suits_wide_weights(const integer_layer *layer) {
+  enum { FEW_GROUPS = 16 };
+  size_t groups = layer->conv.groups;
+  if (groups == 1) return 0;
+  return layer->filters.has_zero_points || (groups < FEW_GROUPS && groups % ONNXI_QUAD != 0);
 }
 
 static void emit_depthwise_layer(integer_layer *layer) {
   onnxi_compiler *compiler = layer->compiler;
   const onnxi_int8_conv_params *conv = &layer->conv;
-  void *workspace = onnxi_layer_workspace(compiler, onnxi_int8_depthwise_workspace_size(conv));
+  int is_wide = suits_wide_weights(layer);
+  size_t size = is_wide ? onnxi_int8_depthwise_wide_workspace_size(conv)
+                        : onnxi_int8_depthwise_workspace_size(conv);
+  void *workspace = onnxi_layer_workspace(compiler, size);
   onnxi_layer *call;
-  if (can_pack_depthwise(layer)) {
+  if (is_wide) {
+    const int16_t *weights = flash_wide_taps(layer);
+    call = onnxi_emit_int8_depthwise_wide(compiler, conv, layer->x, weights, layer->y, workspace);
+  } else if (conv->groups >= ONNXI_QUAD) {
     const int8_t *weights = flash_depthwise_taps(layer);
     call = onnxi_emit_int8_depthwise_packed(compiler, conv, layer->x, weights, layer->y, workspace);
   } else {
@@ -297,10 +326,6 @@ static void emit_sums_to_floats(const integer_layer *layer) {
 
 /* ---- Choosing the kernel ---- */
 
-static int is_pointwise_axis(const onnxi_int8_axis *axis) {
-  return axis->kernel == 1 && axis->stride == 1 && axis->input == axis->output;
-}
-
 static int window_covers_axis(const onnxi_int8_axis *axis) {
   return axis->output == 1 && axis->kernel == axis->input && axis->dilation == 1 &&
          !axis->pad_begin;
@@ -309,7 +334,7 @@ static int window_covers_axis(const onnxi_int8_axis *axis) {
 /* Whether the patches are consecutive rows of the input, and too few to fill a tile. */
 static int suits_dense_kernel(const onnxi_int8_conv_params *conv) {
   if (conv->groups > 1 || onnxi_int8_output_pixels(conv) >= ONNXI_TILE_PIXELS) return 0;
-  return (is_pointwise_axis(&conv->vertical) && is_pointwise_axis(&conv->horizontal)) ||
+  return (onnxi_int8_is_pointwise(&conv->vertical) && onnxi_int8_is_pointwise(&conv->horizontal)) ||
          (window_covers_axis(&conv->vertical) && window_covers_axis(&conv->horizontal));
 }
 
@@ -317,8 +342,12 @@ static int suits_dense_kernel(const onnxi_int8_conv_params *conv) {
 static int suits_depthwise_kernel(const integer_layer *layer) {
   enum { FILTERS_TO_BEAT_SINGLE = 4, FILTERS_TO_BEAT_PACKED = 16 };
   if (layer->conv.channels > 1) return 0;
-  if (can_pack_depthwise(layer)) return layer->conv.filters < FILTERS_TO_BEAT_PACKED;
-  return layer->conv.filters < FILTERS_TO_BEAT_SINGLE;
+  if (layer->conv.groups >= ONNXI_QUAD) return layer->conv.filters < FILTERS_TO_BEAT_PACKED;
+  return layer->conv.filters < FILTERS_TO_BEAT_SINGLE * layer->conv.groups;
+}
+
+static int takes_wide_weights(const integer_layer *layer) {
+  return suits_depthwise_kernel(layer) && suits_wide_weights(layer);
 }
 
 static void place_integer_layer(integer_layer *layer) {
@@ -338,7 +367,8 @@ static void place_integer_layer(integer_layer *layer) {
     layer->y = onnxi_write(compiler, epilogue->result, layer->order);
   layer->conv.input = layer->filters.input;
   layer->conv.output = onnxi_flash_requantization(compiler, &layer->filters);
-  layer->conv.weight_zero_points = onnxi_flash_zero_points(compiler, &layer->filters);
+  if (!takes_wide_weights(layer))
+    layer->conv.weight_zero_points = onnxi_flash_zero_points(compiler, &layer->filters);
 }
 
 int onnxi_lower_integer_products(onnxi_compiler *compiler, const onnxi_step *step) {

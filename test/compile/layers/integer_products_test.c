@@ -24,10 +24,17 @@ TEST(compiled_integer_convolutions_are_within_one_step) {
              "y3 = Conv(x,w3); out y3 float;"
              "in q uint8[1,3,11]; t = DequantizeLinear(q,s,u);"
              "const k4 uint8[3,1,4]" UNSIGNED "; w4 = DequantizeLinear(k4,v,u);"
-             "c4 = Conv(t,w4) group=3 pads=[3,0]; y4 = QuantizeLinear(c4,r,z); out y4 int8",
+             "c4 = Conv(t,w4) group=3 pads=[3,0]; y4 = QuantizeLinear(c4,r,z); out y4 int8;"
+             "const k5 uint8[12,1,3,2]" UNSIGNED "; const z5 uint8[12]{100,3,250,128,77};"
+             "const s5 float[12]{0.004,0.001}; w5 = DequantizeLinear(k5,s5,z5) axis=0;"
+             "c5 = Conv(x,w5) group=6 pads=[1,1,1,0]; y5 = QuantizeLinear(c5,r,z); out y5 int8;"
+             "in e int8[1,4,5]; f = DequantizeLinear(e,s,z); const k6 int8[8,1,3]" SIGNED ";"
+             "w6 = DequantizeLinear(k6,v,o); c6 = Conv(f,w6) group=4 pads=[1,1];"
+             "y6 = QuantizeLinear(c6,r,z); out y6 int8",
       1);
   CHECK_HAS(kernels, "int8_conv");
   CHECK_HAS(kernels, "int8_depthwise_packed");
+  CHECK_HAS(kernels, "int8_depthwise_wide");
   CHECK_HAS(kernels, "int8_dense sums_to_floats");
 }
 

@@ -12,7 +12,8 @@ typedef struct {
   size_t quads;        /* The quads that hold them. */
   size_t pixel_step;   /* In the input. */
   size_t channel_step; /* In the input. */
-  int has_whole_rows;  /* Whether the taps of a row of the window lie together in the input. */
+  size_t run; /* With channels last, how many elements of a patch lie together in the input. */
+  int is_pointwise; /* Whether the patches are simply the pixels of the input. */
   uint8_t *patch;
   int16_t *tile;
   onnxi_sum_block block;
@@ -22,10 +23,9 @@ static size_t conv_block_sums(const onnxi_int8_conv_params *params) {
   return onnxi_min_size(params->filters, CONV_BLOCK_FILTERS) * ONNXI_TILE_PIXELS;
 }
 
-static int conv_has_whole_rows(const onnxi_int8_conv_params *params) {
-  if (params->channels_first) return 0;
-  return params->horizontal.kernel == 1 ||
-         (params->groups == 1 && params->horizontal.dilation == 1);
+static size_t conv_run_length(const onnxi_int8_conv_params *params) {
+  int has_whole_rows = params->groups == 1 && params->horizontal.dilation == 1;
+  return params->channels * (has_whole_rows ? (size_t)params->horizontal.kernel : 1);
 }
 
 size_t onnxi_int8_conv_workspace_size(const onnxi_int8_conv_params *params) {
@@ -74,6 +74,25 @@ static void gather_patch_taps(const int8_conv_work *work, const uint8_t *x, int3
   }
 }
 
+/* Gathers a window that is wholly inside an image with channels last. */
+static ONNXI_OWN_REGISTERS void gather_patch_runs(const int8_conv_work *work, const uint8_t *x,
+                                                  size_t row_step) {
+  size_t run = work->run;
+  size_t run_step = work->pixel_step * (size_t)work->params->horizontal.dilation;
+  size_t row_size = (size_t)work->params->horizontal.kernel * work->params->channels;
+  uint8_t *to = work->patch;
+  const uint8_t *end = to + work->depth;
+  for (size_t row = 0; to != end; row += row_step) {
+    const uint8_t *row_end = to + row_size;
+    size_t at = row;
+    do {
+      copy_patch_run(to, x + at, run);
+      at += run_step;
+      to += run;
+    } while (to != row_end);
+  }
+}
+
 /* Gives the bytes under the window, in the order of the weights. */
 static const uint8_t *gather_patch(const int8_conv_work *work, const uint8_t *x, int32_t top,
                                    int32_t left) {
@@ -86,19 +105,15 @@ static const uint8_t *gather_patch(const int8_conv_work *work, const uint8_t *x,
     uint8_t *end = work->patch + work->quads * ONNXI_QUAD;
     for (uint8_t *to = work->patch; to != end; to += ONNXI_QUAD) memcpy(to, zero, sizeof zero);
   }
-  if (!is_inside || !work->has_whole_rows) {
+  if (!is_inside || params->channels_first) {
     gather_patch_taps(work, x, top, left);
     return work->patch;
   }
 
   size_t row_step = (size_t)params->horizontal.input * work->pixel_step;
   size_t at = (size_t)top * row_step + (size_t)left * work->pixel_step;
-  if (params->vertical.kernel == 1) return x + at;
-  size_t run = (size_t)params->horizontal.kernel * params->channels;
-  row_step *= (size_t)params->vertical.dilation;
-  uint8_t *end = work->patch + work->depth;
-  for (uint8_t *to = work->patch; to != end; to += run, at += row_step)
-    copy_patch_run(to, x + at, run);
+  if (work->run == work->depth) return x + at;
+  gather_patch_runs(work, x + at, row_step * (size_t)params->vertical.dilation);
   return work->patch;
 }
 
@@ -108,8 +123,12 @@ static void gather_tile(const int8_conv_work *work, const uint8_t *x, size_t fir
   int32_t row = (int32_t)first_pixel / params->horizontal.output;
   int32_t column = (int32_t)first_pixel % params->horizontal.output;
   for (size_t i = 0; i < work->block.pixels; i++) {
-    const uint8_t *patch = gather_patch(work, x, onnxi_int8_origin(&params->vertical, row),
-                                        onnxi_int8_origin(&params->horizontal, column));
+    const uint8_t *patch;
+    if (work->is_pointwise)
+      patch = x + (first_pixel + i) * work->pixel_step;
+    else
+      patch = gather_patch(work, x, onnxi_int8_origin(&params->vertical, row),
+                           onnxi_int8_origin(&params->horizontal, column));
     onnxi_widen_quads(&params->input, patch, work->depth, work->tile + i * ONNXI_QUAD,
                       CONV_TILE_STEP);
     column++;
@@ -189,13 +208,21 @@ static void add_tile_tails(const int8_conv_work *work, const int8_t *weights) {
 }
 
 /* The sum of x * (w - z) is that of x * w, less z times the sum of x. */
-static void subtract_tile_zero_points(const int8_conv_work *work) {
+static ONNXI_OWN_REGISTERS void subtract_tile_zero_points(const int8_conv_work *work) {
+  const int8_t ones[ONNXI_QUAD] = {1, 1, 1, 1};
+  int32_t totals[ONNXI_TILE_PIXELS] = {0, 0, 0, 0};
+  const int16_t *tile = work->tile;
+  for (size_t left = work->quads; left; left--) tile = add_tile_quad(totals, tile, ones);
+
   const int8_t *zero_points = work->params->weight_zero_points + work->block.first;
-  for (size_t pixel = 0; pixel < work->block.pixels; pixel++) {
-    int32_t total =
-        onnxi_sum_of_quads(work->tile + pixel * ONNXI_QUAD, work->quads, CONV_TILE_STEP);
-    for (size_t filter = 0; filter < work->block.filters; filter++)
-      work->block.sums[filter * ONNXI_TILE_PIXELS + pixel] -= zero_points[filter] * total;
+  int32_t *sums = work->block.sums;
+  for (size_t left = work->block.filters; left; left--) {
+    int32_t zero_point = (int32_t)*zero_points++;
+    sums[0] -= zero_point * totals[0];
+    sums[1] -= zero_point * totals[1];
+    sums[2] -= zero_point * totals[2];
+    sums[3] -= zero_point * totals[3];
+    sums += ONNXI_TILE_PIXELS;
   }
 }
 
@@ -223,7 +250,9 @@ static void begin_int8_conv(int8_conv_work *work, const onnxi_int8_conv_params *
   work->quads = onnxi_ceil_divide(work->depth, ONNXI_QUAD);
   work->pixel_step = params->channels_first ? 1 : params->groups * params->channels;
   work->channel_step = params->channels_first ? onnxi_int8_input_pixels(params) : 1;
-  work->has_whole_rows = conv_has_whole_rows(params);
+  work->run = conv_run_length(params);
+  work->is_pointwise = !params->channels_first && onnxi_int8_is_pointwise(&params->vertical) &&
+                       onnxi_int8_is_pointwise(&params->horizontal);
   work->block = onnxi_int8_conv_block(params, (int32_t *)workspace, ONNXI_TILE_PIXELS);
   work->tile = (int16_t *)(work->block.sums + conv_block_sums(params));
   work->patch = (uint8_t *)(work->tile + work->quads * CONV_TILE_STEP);

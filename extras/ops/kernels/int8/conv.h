@@ -61,6 +61,10 @@ static inline int onnxi_int8_window_is_inside(const onnxi_int8_axis *axis, int32
   return origin >= 0 && origin + (axis->kernel - 1) * axis->dilation < axis->input;
 }
 
+static inline int onnxi_int8_is_pointwise(const onnxi_int8_axis *axis) {
+  return axis->kernel == 1 && axis->stride == 1 && !axis->pad_begin && axis->input == axis->output;
+}
+
 /* Describes the sums of one filter at one pixel, with the steps of the layer's output. */
 static inline onnxi_sum_block onnxi_int8_conv_block(const onnxi_int8_conv_params *params,
                                                     int32_t *sums, size_t sum_step) {
@@ -88,6 +92,21 @@ ONNX_LINKAGE void onnxi_int8_depthwise(const onnxi_int8_conv_params *params, con
  * axes of the weights are the tap, the filter within its group, and the group. */
 ONNX_LINKAGE void onnxi_int8_depthwise_packed(const onnxi_int8_conv_params *params, const void *x,
                                               const int8_t *weights, void *y, void *workspace);
+
+ONNX_LINKAGE size_t onnxi_int8_depthwise_wide_workspace_size(const onnxi_int8_conv_params *params);
+/* Wide weights are int16 that have had their zero points taken off. They need channels last and
+ * at least two groups. Their axes are the filter within its group, the quad of groups, the tap, and
+ * the place in a widened quad. */
+ONNX_LINKAGE void onnxi_int8_depthwise_wide(const onnxi_int8_conv_params *params, const void *x,
+                                            const int16_t *weights, void *y, void *workspace);
+
+/* Gives the group of an element of the wide quads. The last quad steps back rather than pass the
+ * last group. If there are fewer than four groups, only its second pair does. */
+static inline size_t onnxi_int8_wide_group(size_t groups, size_t element) {
+  size_t length = groups < ONNXI_QUAD ? ONNXI_PAIR : ONNXI_QUAD;
+  size_t within = element % length;
+  return onnxi_min_size(element - within, groups - length) + within;
+}
 
 /* ---- Overlap (margins.c) ----
  * With channels last, `y` may overlap `x` if it starts at least this many bytes earlier. */

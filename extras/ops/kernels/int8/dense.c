@@ -78,7 +78,7 @@ void onnxi_int8_dense(const onnxi_int8_dense_params *params, const void *x, cons
   for (size_t i = 0; i < params->rows; i++) {
     onnxi_widen_quads(&params->input, (const uint8_t *)x + i * params->depth, params->depth, row,
                       ONNXI_QUAD);
-    int32_t total = zero_points ? onnxi_sum_of_quads(row, quads, ONNXI_QUAD) : 0;
+    int32_t total = zero_points ? onnxi_sum_of_quads(row, quads) : 0;
     for (block.first = 0; block.first < params->filters; block.first += DENSE_BLOCK_FILTERS) {
       block.filters = onnxi_min_size(params->filters - block.first, DENSE_BLOCK_FILTERS);
       for (size_t j = 0; j < block.filters; j += ONNXI_QUAD)

@@ -42,9 +42,9 @@ void onnxi_widen_quads(const onnxi_byte_coding *coding, const uint8_t *bytes, si
   widen_whole_quads(coding, last, last + ONNXI_QUAD, quads + count / ONNXI_QUAD * step, step);
 }
 
-int32_t onnxi_sum_of_quads(const int16_t *quads, size_t count, size_t step) {
+int32_t onnxi_sum_of_quads(const int16_t *quads, size_t count) {
   int32_t sum = 0;
-  for (size_t at = 0; at < count * step; at += step)
+  for (size_t at = 0; at < count * ONNXI_QUAD; at += ONNXI_QUAD)
     sum += quads[at] + quads[at + 1] + quads[at + 2] + quads[at + 3];
   return sum;
 }

@@ -20,7 +20,7 @@
 #define ONNXI_OWN_REGISTERS
 #endif
 
-enum { ONNXI_QUAD = 4 };
+enum { ONNXI_PAIR = 2, ONNXI_QUAD = 4 };
 
 /* How to read the bytes of a quantized input. */
 typedef struct {
@@ -37,7 +37,7 @@ static inline size_t onnxi_place_in_quad(size_t index) {
  * `step` elements apart, and are aligned as int32. */
 ONNX_LINKAGE void onnxi_widen_quads(const onnxi_byte_coding *coding, const uint8_t *bytes,
                                     size_t count, int16_t *quads, size_t step);
-ONNX_LINKAGE int32_t onnxi_sum_of_quads(const int16_t *quads, size_t count, size_t step);
+ONNX_LINKAGE int32_t onnxi_sum_of_quads(const int16_t *quads, size_t count);
 
 /* ---- Arm's instructions ----
  * They are assembly because gcc's intrinsics do not fold a rotation into an extension. */

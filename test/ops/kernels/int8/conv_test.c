@@ -29,7 +29,7 @@ static int32_t between(int32_t low, int32_t high) {
 }
 
 static void *rubbish(size_t size) {
-  uint8_t *bytes = malloc(size);
+  uint8_t *bytes = malloc(onnxi_max_size(size, 1));
   for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)random_below(ONNXI_BYTE_VALUES);
   return bytes;
 }
@@ -198,6 +198,37 @@ TEST(int8_packed_depthwise_matches_plain_loops_at_exactly_its_margin) {
                            onnxi_int8_depthwise_margin(&t.params)),
               0);
     free(packed);
+    release(&t);
+  }
+}
+
+static int16_t *wide_weights(const trial *t) {
+  size_t elements = onnxi_ceil_divide(t->params.groups, ONNXI_QUAD) * ONNXI_QUAD;
+  int16_t *wide = rubbish(t->params.filters * elements * t->depth * sizeof(int16_t));
+  for (size_t i = 0; i < t->params.filters * elements; i++) {
+    size_t group = onnxi_int8_wide_group(t->params.groups, i % elements);
+    size_t filter = group * t->params.filters + i / elements;
+    for (size_t tap = 0; tap < t->depth; tap++)
+      wide[(i / ONNXI_QUAD * t->depth + tap) * ONNXI_QUAD + onnxi_place_in_quad(i)] =
+          (int16_t)(t->weights[filter * t->params.weight_step + tap] - t->zero_points[filter]);
+  }
+  return wide;
+}
+
+TEST(int8_wide_depthwise_matches_plain_loops_at_exactly_its_margin) {
+  (void)ctx;
+  for (int i = 0; i < TRIALS; i++) {
+    trial t = {.params = random_shape(between(2, 10), 1, 1 + i % 3)};
+    fill(&t, 1);
+    int16_t *weights = wide_weights(&t);
+    size_t margin = onnxi_int8_depthwise_margin(&t.params);
+    uint8_t *y = overlapping(&t, margin);
+    void *workspace = rubbish(onnxi_int8_depthwise_wide_workspace_size(&t.params));
+    onnxi_int8_depthwise_wide(&t.params, y + margin, weights, y, workspace);
+    CHECK_INT(count_wrong(&t, y), 0);
+    free(workspace);
+    free(y);
+    free(weights);
     release(&t);
   }
 }
