@@ -88,7 +88,7 @@ compatibility: all examples
 	ONNXC_BUILD=$(abspath $(B)) python3 test/compatibility/run.py $(RELEASES)
 
 no-simd:
-	$(MAKE) B=$(B)/no-simd CFLAGS='-O1 -DONNX_NO_SIMD' test
+	$(MAKE) B=$(B)/no-simd CFLAGS='-O0 -DONNX_NO_SIMD' test
 
 packaging: dist
 	test/packaging/run.sh $(B)/onnxc-$(VERSION).tar.gz
