@@ -6,7 +6,6 @@ import subprocess
 
 from generated import ROOT, update
 
-
 # The groups are an operator's name, its kernel, and the rest of its row.
 OPERATOR_ROW = re.compile(
     r'^\w*OPERATOR\w*\((?:"[\w.]+",\s*)?(\w+),\s*\w+,\s*(\w+),([^)]*)\)', re.M

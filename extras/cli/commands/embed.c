@@ -5,8 +5,6 @@
 #include "../cli.h"
 #include "onnx_session.h"
 
-#include <ctype.h>
-
 static const option_spec options[] = {
     {"--name", "NAME", "The prefix of the C names; the default is model"},
     TRUST_LINKS_OPTION,
@@ -196,19 +194,10 @@ static void print_operator_table(const char *name, operator_list used) {
 
 /* ---- The command ---- */
 
-static int is_c_identifier(const char *name) {
-  if (name[0] == '\0' || isdigit((unsigned char)name[0])) return 0;
-  for (size_t i = 0; name[i]; i++) {
-    if (!isalnum((unsigned char)name[i]) && name[i] != '_') return 0;
-  }
-  return 1;
-}
-
 static int run_embed(const invocation *call) {
   onnx_context *ctx = call->ctx;
-  const char *name = option(call, "--name");
-  if (!name) name = "model";
-  if (!is_c_identifier(name)) return usage_error(call, "--name must be a C identifier");
+  const char *name = c_name_option(call);
+  if (!name) return EXIT_USAGE;
   onnx_model *model = open_model(call, call->operands[0], NEEDS_GRAPH | NEEDS_WEIGHTS);
   if (!model) return EXIT_FAILED;
   uint64_t size = measure_model(ctx, model).total;
