@@ -86,9 +86,10 @@ static int64_t choose_input_size(shape_fixer *fixer, const onnx_value_info *inpu
     onnxi_add_notice(fixer->compiler, "input '%.*s': the open batch size '%.*s' becomes 1",
                      ONNX_FORMAT(input->name), ONNX_FORMAT(name));
   else
-    onnxi_add_refusal(fixer->compiler,
-                      "input '%.*s': the size '%.*s' of axis %zu is open; fix it with --input-shape",
-                      ONNX_FORMAT(input->name), ONNX_FORMAT(name), axis);
+    onnxi_add_refusal(
+        fixer->compiler,
+        "input '%.*s': the size '%.*s' of axis %zu is open; fix it with --input-shape",
+        ONNX_FORMAT(input->name), ONNX_FORMAT(name), axis);
   return 1;
 }
 
