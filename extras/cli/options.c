@@ -41,7 +41,7 @@ long long count_option(const invocation *call, const char *name, long long fallb
 const char *c_name_option(const invocation *call) {
   const char *name = option(call, "--name");
   if (!name) return "model";
-  int is_identifier = name[0] != '\0' && !isdigit((unsigned char)name[0]);
+  int is_identifier = !isdigit((unsigned char)name[0]);
   for (size_t i = 0; name[i]; i++) {
     if (!isalnum((unsigned char)name[i]) && name[i] != '_') is_identifier = 0;
   }

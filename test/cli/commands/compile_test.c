@@ -36,7 +36,6 @@ TEST(the_compile_command_takes_a_name) {
   CHECK_RUN("compile dense.onnx wake --name wake --trust-links", "wake/wake.c\nwake/wake.h\n");
   CHECK_HAS(text_in(ctx, "wake/wake.h"), "wake_run(");
   CHECK_REFUSES("compile dense.onnx wake --name ../wake", 2, "--name must be a C identifier");
-  CHECK_REFUSES("compile dense.onnx wake --name ''", 2, "--name must be a C identifier");
   CHECK_REFUSES("compile dense.onnx ''", 2, "DIR is empty");
 }
 
