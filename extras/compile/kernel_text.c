@@ -2358,7 +2358,7 @@ static const char *const carried_lines[] = {
   "  for (size_t i = 0; i < count; i++) y[i] = onnxi_clamp(x[i], lowest, highest);",
   "}",
   "static ONNXI_LAYER void onnxi_is_nan_floats(const float *x, uint8_t *y, size_t count) {",
-  "  for (size_t i = 0; i < count; i++) y[i] = isnan(x[i]) ? 1 : 0;",
+  "  for (size_t i = 0; i < count; i++) y[i] = (uint8_t)(isnan(x[i]) != 0);",
   "}",
   "static ONNXI_LAYER void onnxi_is_inf_floats(const onnxi_unary_params *params, const float *x,",
   "                                            uint8_t *y, size_t count) {",

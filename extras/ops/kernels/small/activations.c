@@ -83,7 +83,7 @@ void onnxi_clip_floats_between(const float *x, const float *low, const float *hi
 }
 
 void onnxi_is_nan_floats(const float *x, uint8_t *y, size_t count) {
-  for (size_t i = 0; i < count; i++) y[i] = isnan(x[i]) ? 1 : 0;
+  for (size_t i = 0; i < count; i++) y[i] = (uint8_t)(isnan(x[i]) != 0);
 }
 
 void onnxi_is_inf_floats(const onnxi_unary_params *params, const float *x, uint8_t *y,
