@@ -2,11 +2,13 @@
 
 import onnx
 from common import nodes_in, onnxc, tolerance
+from firmware import compiled_tolerance
 
 
 def gives_expected(case, target):
     model = onnx.load(case.path, load_external_data=False)
-    rtol, atol, share = (f"{number:.9f}" for number in tolerance(case, model))
+    within = compiled_tolerance(case) if target == "static" else tolerance(case, model)
+    rtol, atol, share = (f"{number:.9f}" for number in within)
     options = ["--target", target, "--rtol", rtol, "--atol", atol, "--share", share]
     line = onnxc("test", case.folder, *options, check=False).stdout.decode().splitlines()[0]
     known = {"", "ai.onnx", "ai.onnx.ml", *(function.domain for function in model.functions)}

@@ -112,21 +112,42 @@ static tolerance tolerance_for(const invocation *call, const char *folder, onnx_
   return within;
 }
 
+/* Maps the output of each DequantizeLinear that has one constant scale to that scale, a double. */
+static onnx_map index_scales(onnx_context *ctx, const onnx_graph *graph) {
+  const onnx_map initializers = index_initializers(ctx, graph);
+  onnx_map scales = {0};
+  for (size_t i = 0; i < graph->node.count; i++) {
+    const onnx_node *node = graph->node.data[i];
+    if (!onnx_is(node->op_type, "DequantizeLinear")) continue;
+    if (node->input.count < 2 || node->output.count != 1) continue;
+    const onnx_tensor *tensor = onnx_map_get(&initializers, node->input.data[1]);
+    if (onnx_tensor_count(tensor) != 1) continue;
+    double *scale = onnx_alloc(ctx, 1, sizeof *scale);
+    void **slot = onnx_map_put(ctx, &scales, node->output.data[0]);
+    if (!scale || !slot || onnx_read_tensor(ctx, tensor, ONNX_DOUBLE, scale, 1)) break;
+    *slot = scale;
+  }
+  return scales;
+}
+
 /* ---- Cases ---- */
 
 /* What the data sets of a case share. */
 typedef struct {
   onnx_model *model;
   tolerance within;
+  onnx_map scales; /* It is empty unless the tolerance allows quantization steps. */
   compiled_target compiled;
 } case_state;
 
 /* `results` is null after a failure. */
 static void compare_outputs(onnx_context *ctx, const onnx_array *const *results,
-                            const feed_list *expected, const char *folder, tolerance *within) {
+                            const feed_list *expected, const char *folder, case_state *state) {
   if (!results) return;
   for (size_t i = 0; i < expected->count; i++) {
-    compare_values(ctx, results[i], &expected->data[i].value, within);
+    const double *scale = onnx_map_get(&state->scales, onnx_text(expected->data[i].name));
+    state->within.scale = scale ? *scale : 0;
+    compare_values(ctx, results[i], &expected->data[i].value, &state->within);
     if (onnx_failed(ctx)) {
       const char *set_name = strrchr(folder, '/') + 1;
       onnx_locate(ctx, "%s: output '%s' is wrong: ", set_name, expected->data[i].name);
@@ -148,7 +169,7 @@ static size_t run_in_session(const invocation *call, case_state *state, const ch
   session = switch_to_target(call, model, session, &session_options, &feeds);
   read_data_set(ctx, model, folder, DATA_SET_OUTPUTS, outputs_of(session), &expected);
   const onnx_array **results = run_session(ctx, session, &feeds, ports_of(&expected));
-  compare_outputs(ctx, results, &expected, folder, &state->within);
+  compare_outputs(ctx, results, &expected, folder, state);
   onnx_session_close(session);
   return expected.count;
 }
@@ -160,7 +181,7 @@ static size_t run_as_generated_code(onnx_context *ctx, case_state *state, const 
   read_data_set(ctx, state->model, folder, DATA_SET_INPUTS, ports_of(&target->inputs), &feeds);
   read_data_set(ctx, state->model, folder, DATA_SET_OUTPUTS, ports_of(&target->outputs), &expected);
   const onnx_array **results = run_compiled(ctx, target, &feeds, ports_of(&expected));
-  compare_outputs(ctx, results, &expected, folder, &state->within);
+  compare_outputs(ctx, results, &expected, folder, state);
   return expected.count;
 }
 
@@ -191,6 +212,7 @@ static size_t test_data_sets(const invocation *call, const char *folder, toleran
   if (!model) return 0;
   notice_unknown_attributes(ctx, model, path);
   case_state state = {.model = model, .within = tolerance_for(call, folder, model)};
+  if (state.within.steps > 0) state.scales = index_scales(ctx, model->graph);
   if (is_target(call, "compiled")) open_compiled_target(ctx, &state.compiled, model);
   const path_list sets = list_folders(ctx, folder, "test_data_set_");
   size_t compared = 0;
@@ -219,7 +241,7 @@ static void report_pass(const char *folder, const tolerance *within, tally *case
   cases->passed_by_share++;
   char reason[MAX_DESCRIPTION];
   if (within->within_steps_only) {
-    (void)snprintf(reason, sizeof reason, "only within %g quantization steps; %zu integers differ",
+    (void)snprintf(reason, sizeof reason, "only within %g quantization steps; %zu values differ",
                    within->steps, within->within_steps_only);
     print_verdict("ok", folder, reason);
     return;

@@ -101,8 +101,13 @@ static int numbers_agree(const tensor_comparison *comparison, double got, double
   double allowed = within->absolute + relative * fabs(expected);
   if (difference <= allowed) return 1;
   int is_within_share = difference <= allowed + within->share * comparison->largest_expected;
-  if (is_within_share) within->within_share_only++;
-  return is_within_share;
+  if (is_within_share) {
+    within->within_share_only++;
+    return 1;
+  }
+  int is_within_steps = difference <= allowed + within->steps * within->scale;
+  if (is_within_steps) within->within_steps_only++;
+  return is_within_steps;
 }
 
 static int elements_agree(const tensor_comparison *comparison, size_t index) {

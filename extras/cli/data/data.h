@@ -84,12 +84,13 @@ void add_random_feeds(onnx_context *ctx, port_list inputs, port_list shapes, int
 double number_at(const onnx_array *array, size_t index);
 
 /* A float agrees within absolute + relative * |expected| + share * the tensor's largest. An
- * int8 or uint8 agrees within absolute + steps. */
+ * int8 or uint8 agrees within absolute + steps, and a dequantized float within steps * scale. */
 typedef struct {
   double relative;
   double absolute;
   double share;
   double steps;
+  double scale;              /* It is 0 unless the value to compare was dequantized. */
   double bfloat16_relative;  /* For bfloat16, this replaces a smaller `relative`. */
   double largest_difference; /* Comparisons raise this to the largest that they have seen. */
   size_t within_share_only;  /* They count here the values that would differ without the share. */

@@ -58,10 +58,23 @@ TEST(the_test_command_allows_integer_kernels_some_steps) {
   CHECK_PRINTS("test steps", 1, "number 0 is 10, not 18");
   CHECK_RUN("test steps --atol 8", "ok      steps\n");
   CHECK_PRINTS("test steps --atol 7", 1, "1 failed");
-  CHECK_RUN("test steps --target static", "only within 8 quantization steps; 1 integers differ");
+  CHECK_RUN("test steps --target static", "only within 8 quantization steps; 1 values differ");
   CHECK_PRINTS("test steps --target static --share 0", 1, "1 failed");
   write_tensor(ctx, "steps/test_data_set_0/output_0.pb", "uint8[1]{19}");
   CHECK_PRINTS("test steps --target static", 1, "1 failed");
+}
+
+TEST(the_test_command_counts_the_steps_of_a_dequantized_output) {
+  make_test_folder("scaled_steps");
+  make_test_folder("scaled_steps/test_data_set_0");
+  write_model(ctx, "scaled_steps/model.onnx",
+              "opset 13; const x float[1]{5}; const s float[]{0.5}; q = QuantizeLinear(x,s);"
+              "y = DequantizeLinear(q,s); out y");
+  write_tensor(ctx, "scaled_steps/test_data_set_0/output_0.pb", "float[1]{9}");
+  CHECK_PRINTS("test scaled_steps", 1, "number 0 is 5, not 9");
+  CHECK_RUN("test scaled_steps --target static", "only within 8 quantization steps");
+  write_tensor(ctx, "scaled_steps/test_data_set_0/output_0.pb", "float[1]{9.5}");
+  CHECK_PRINTS("test scaled_steps --target static", 1, "number 0 is 5, not 9.5");
 }
 
 TEST(the_test_command_names_an_unknown_attribute) {
