@@ -190,14 +190,14 @@ static onnx_graph *graph(parser *p) {
     else if (!strcmp(first, "const"))
       onnx_add_initializer(ctx, made, tensor(p, word(p)));
     else if (!strcmp(first, "ir"))
-      p->ir_version = strtol(word(p), NULL, 10);
+      p->ir_version = strtoll(word(p), NULL, 10);
     else if (!strcmp(first, "function"))
       function(p);
     else if (strcmp(first, "opset") != 0 && strcmp(first, "import") != 0)
       p->at = start, onnx_add_node(ctx, made, node(p));
     else {
       const char *domain = *first == 'i' ? word(p) : "";
-      onnx_set_opset(ctx, p->header, domain, strtol(word(p), NULL, 10));
+      onnx_set_opset(ctx, p->header, domain, strtoll(word(p), NULL, 10));
     }
   }
   return made;
