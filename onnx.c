@@ -3523,14 +3523,15 @@ typedef struct calling_function {
 static onnx_string key_of_function(onnx_context *ctx, onnx_string domain, onnx_string name,
                                    onnx_string overload) {
   const onnx_string separator = onnx_text("::");
-  const onnx_string parts[] = {onnx_is_default_domain(domain) ? onnx_text("") : domain, separator,
-                               name, separator, overload};
   size_t capacity = domain.size + name.size + overload.size + 2 * separator.size;
   char *start = (char *)onnx_scratch(ctx, capacity, 1);
   if (!start) return onnx_text("");
   char *to = start;
-  for (size_t i = 0; i < sizeof parts / sizeof *parts; i++)
-    if (parts[i].size) to = append_slice(to, parts[i]);
+  if (!onnx_is_default_domain(domain)) to = append_slice(to, domain);
+  to = append_slice(to, separator);
+  if (name.size) to = append_slice(to, name);
+  to = append_slice(to, separator);
+  if (overload.size) to = append_slice(to, overload);
   return string_of(start, (size_t)(to - start));
 }
 

@@ -2020,15 +2020,17 @@ static void **slot_by_content(onnx_rewriter *rw, onnx_value *value, onnx_string 
  * that is inlined many times. They are found equal without being read. */
 static void **slot_by_storage(onnx_rewriter *rw, const onnx_value *value) {
   const onnx_tensor *tensor = value->constant;
-  const onnx_string key[] = {bytes_at(value->graph, (size_t)tensor->data_type),
-                             bytes_at(tensor->dims.data, tensor->dims.count),
-                             tensor->raw_data,
-                             tensor->float_data,
-                             tensor->double_data,
-                             tensor->int32_data,
-                             tensor->int64_data,
-                             tensor->uint64_data,
-                             tensor->external_bytes};
+  enum { KEY_PARTS = 9 };
+  onnx_string key[KEY_PARTS];
+  key[0] = bytes_at(value->graph, (size_t)tensor->data_type);
+  key[1] = bytes_at(tensor->dims.data, tensor->dims.count);
+  key[2] = tensor->raw_data;
+  key[3] = tensor->float_data;
+  key[4] = tensor->double_data;
+  key[5] = tensor->int32_data;
+  key[6] = tensor->int64_data;
+  key[7] = tensor->uint64_data;
+  key[8] = tensor->external_bytes;
   return remember(rw, bytes_at(key, sizeof key));
 }
 
